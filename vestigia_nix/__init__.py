@@ -1,0 +1,1 @@
+"""Constant-time checks, protocol verification and nonce proofs as reproducible build checks."""

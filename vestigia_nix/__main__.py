@@ -1,0 +1,3 @@
+from vestigia_nix.cli.main import main
+
+main()

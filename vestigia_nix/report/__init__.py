@@ -1,0 +1,1 @@
+"""What every analysis returns, and the forms in which it is shown."""

@@ -1,0 +1,189 @@
+"""Finds and runs outside programs. No other module starts a process, and no child outlives us."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
+
+from vestigia_nix.errors import MissingTool, ToolFailure
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Command = Sequence[str | os.PathLike[str]]
+
+
+class Tool(NamedTuple):
+    variable: str
+    programs: tuple[str, ...]
+    purpose: str
+    remedy: str
+
+
+_QEMU_REMEDY = "install QEMU 10.1 or later built with --enable-plugins, or use the Nix package"
+TOOLS = {
+    "valgrind": Tool("VESTIGIA_VALGRIND", ("valgrind",), "taint", "install the package valgrind"),
+    "qemu-x86_64": Tool("VESTIGIA_QEMU_X86_64", ("qemu-x86_64",), "the differential on x86_64", _QEMU_REMEDY),
+    "qemu-aarch64": Tool("VESTIGIA_QEMU_AARCH64", ("qemu-aarch64",), "the differential on aarch64", _QEMU_REMEDY),
+    "cc": Tool("VESTIGIA_CC", ("cc", "gcc", "clang"), "building the QEMU plugin", "install the package gcc"),
+    "pkg-config": Tool(
+        "VESTIGIA_PKG_CONFIG",
+        ("pkg-config",),
+        "building the QEMU plugin",
+        "install the packages pkg-config and libglib2.0-dev",
+    ),
+    "addr2line": Tool("VESTIGIA_ADDR2LINE", ("addr2line",), "source lines of findings", "install the package binutils"),
+    "c++filt": Tool("VESTIGIA_CXXFILT", ("c++filt",), "C++ and Rust names", "install the package binutils"),
+    "clang": Tool(
+        "VESTIGIA_CLANG",
+        ("clang", *(f"clang-{version}" for version in range(23, 14, -1))),
+        "proving laws",
+        "install clang 15 or later with its sanitizer runtime (Debian: clang-19 libclang-rt-19-dev)",
+    ),
+}
+
+
+def find(name: str) -> Path:
+    """The program that the tool's variable names, else the first of its names on PATH."""
+    tool = TOOLS[name]
+    chosen = os.environ.get(tool.variable)
+    for program in [chosen] if chosen else tool.programs:
+        if found := shutil.which(program):
+            return Path(found).absolute()
+    if chosen:
+        raise MissingTool(f"{tool.variable} names {chosen}, which is not a program")
+    raise MissingTool(f"{name} is needed for {tool.purpose} and is not on PATH: {tool.remedy}, or set {tool.variable}")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+class Child:
+    """A running program, in a process group of its own."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+        self.ended = os.pidfd_open(process.pid)  # Readable once it exits, so that waiting needs no polling.
+
+    def wait(self, timeout: float | None) -> int | None:
+        """Its exit status, negative for a signal, or None if it is still running."""
+        if not select.select([self.ended], [], [], None if timeout is None else max(timeout, 0))[0]:
+            return None
+        self.kill()  # Whatever it forked, while its unreaped pid still names the group.
+        return self.process.wait()
+
+    def kill(self) -> None:
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+
+_children: set[Child] = set()
+_stopping = False
+
+
+@contextmanager
+def started(command: Command, **options: Any) -> Iterator[Child]:
+    """Ties a child's life to a block. The options are Popen's; streams that they omit are closed off."""
+    options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | options
+    child = Child(subprocess.Popen(command, start_new_session=True, **options))
+    _children.add(child)
+    try:
+        if _stopping:
+            raise KeyboardInterrupt
+        yield child
+    finally:
+        child.kill()
+        child.process.wait()
+        _children.discard(child)
+        os.close(child.ended)
+
+
+class Finished(NamedTuple):
+    status: int | None  # None after a time-out, negative for a signal.
+    stdout: bytes
+    stderr: bytes
+
+
+def run(command: Command, *, timeout: float | None, stdin: bytes = b"", **options: Any) -> Finished:
+    """Runs a program to its end, or to the time-out, and collects its output."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        with started(command, **{"stdin": given, "stdout": out, "stderr": err} | options) as child:
+            status = child.wait(timeout)
+        return Finished(status, _written_to(out), _written_to(err))
+
+
+def _written_to(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    return stream.read()
+
+
+def stop_children_on_signals() -> None:
+    """Makes Ctrl-C, a hang-up and a termination kill the children of every thread, then unwind."""
+
+    def stop(number: int, _frame: object) -> None:
+        global _stopping  # noqa: PLW0603
+        _stopping = True
+        for child in list(_children):
+            child.kill()
+        raise SystemExit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, stop)
+
+
+def in_processes(
+    function: Callable[[Item], Result], items: Sequence[Item], *, workers: int | None = None
+) -> Generator[tuple[int, Result], None, None]:
+    """Calls `function` on each item in a forked worker, and yields (index, result) as each ends.
+
+    A worker's exception is raised here. Closing the generator kills the workers that still run.
+    """
+    from multiprocessing import get_context
+    from multiprocessing.connection import Connection, wait
+
+    def work(item: Item, answer: Connection) -> None:
+        _children.clear()
+        try:
+            answer.send((function(item), None))
+        except Exception as error:
+            answer.send((None, error))
+
+    context = get_context("fork")
+    waiting = list(enumerate(items))[::-1]
+    running: dict[Any, tuple[int, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < (workers or cores()):
+                index, item = waiting.pop()
+                receiver, sender = context.Pipe(duplex=False)
+                worker = context.Process(target=work, args=(item, sender), daemon=False)
+                worker.start()
+                sender.close()
+                running[receiver] = index, worker
+            ready: Any = wait(list(running))[0]
+            try:
+                result, error = ready.recv()
+            except EOFError:
+                raise ToolFailure("a worker process was killed; the machine may have run out of memory") from None
+            index, worker = running.pop(ready)
+            worker.join()
+            ready.close()
+            if error:
+                raise error
+            yield index, result
+    finally:
+        for _, worker in running.values():
+            worker.terminate()  # Lets it stop its own children, unless it is deep in a solver.
+        for _, worker in running.values():
+            worker.join(0.05)
+            worker.kill()
+            worker.join()
