@@ -17,9 +17,9 @@ _VERBS = sorted(path.stem.replace("_", "-") for path in Path(__file__).with_name
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from vestigia_nix.version import version
 
-        print("vestigia", version("vestigia-nix"))
+        print("vestigia", version())
         raise typer.Exit
 
 

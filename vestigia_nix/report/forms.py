@@ -3,19 +3,21 @@
 from enum import StrEnum
 from importlib import import_module
 
-import orjson
-
+from vestigia_nix.report.encoding import json_bytes, printable
 from vestigia_nix.report.model import Report
 
 
 class Form(StrEnum):
     TEXT = "text"
     JSON = "json"
+    SARIF = "sarif"
+    JUNIT = "junit"
+    HTML = "html"
 
 
 def render(report: Report, form: Form) -> bytes:
     if form is Form.JSON:
-        return orjson.dumps(report.to_json(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        return json_bytes(report.to_json())
     # Imported by name, so that start-up pays only for the form that was asked for.
-    text: str = import_module(f"vestigia_nix.report.{form}").render(report)
-    return text.encode(errors="replace")
+    rendered = import_module(f"vestigia_nix.report.{form}").render(report)
+    return json_bytes(rendered) if form is Form.SARIF else printable(rendered).encode()

@@ -66,6 +66,10 @@ class Report:
             return Verdict.FAIL
         return Verdict.INCONCLUSIVE if self.reasons else Verdict.PASS
 
+    @property
+    def level(self) -> str:
+        return {"verify": "protocol", "prove": "law", "merged": "merged"}.get(self.kind, "binary")
+
     def to_json(self) -> Json:
         return {
             "schema": SCHEMA,
@@ -86,7 +90,7 @@ class Report:
             kind=rest.pop("kind"),
             subject=rest.pop("subject"),
             findings=[Finding.from_json(finding) for finding in rest.pop("findings")],
-            reasons=[Reason(**reason) for reason in rest.pop("reasons")],
+            reasons=[Reason(reason["kind"], reason["message"]) for reason in rest.pop("reasons")],
             coverage=rest.pop("coverage"),
             parts=[cls.from_json(part) for part in rest.pop("parts", [])],
             details=rest,

@@ -1,20 +1,52 @@
 """The readable summary. Each level has a module here whose `lines` yields the body of its reports."""
 
+from collections.abc import Iterator
 from importlib import import_module
 
-from vestigia_nix.report.model import Report
-
-_LEVELS = {"verify": "protocol", "prove": "law"}
-# Names and source lines come from users' files, and must not steer a terminal.
-_CONTROLS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
+from vestigia_nix.report import matrix
+from vestigia_nix.report.encoding import counted
+from vestigia_nix.report.model import Report, Verdict
 
 
 def render(report: Report) -> str:
+    # A line break in a user's text must not start what looks like a line of ours.
+    return "".join(line.replace("\n", "\n    | ") + "\n" for line in _lines(report))
+
+
+def _lines(report: Report) -> Iterator[str]:
     if report.kind == "merged":
-        passed = sum(part.verdict == "pass" for part in report.parts)
-        return "\n".join([*map(render, report.parts), f"{report.verdict}: {passed} of {len(report.parts)} passed\n"])
-    body = import_module(f"{__name__}.{_LEVELS.get(report.kind, 'binary')}").lines(report)
-    doubts = [f"inconclusive: {reason.message}" for reason in report.reasons]
-    count = len(report.findings)
-    tally = f" ({count} finding{'s' * (count > 1)})" if count else ""
-    return "\n".join([*body, *doubts, f"{report.subject}: {report.verdict}{tally}\n"]).translate(_CONTROLS)
+        yield from _merged(report)
+        return
+    yield from import_module(f"{__name__}.{report.level}").lines(report)
+    yield from (f"inconclusive: {reason.message}" for reason in report.reasons)
+    tally = f" ({counted(len(report.findings), 'finding')})" if report.findings else ""
+    yield f"{report.subject}: {report.verdict}{tally}"
+
+
+def _merged(report: Report) -> Iterator[str]:
+    is_matrix = matrix.is_matrix(report)
+    for part in report.parts:
+        if not is_matrix:
+            yield from (*_lines(part), "")
+        elif part.verdict is not Verdict.PASS:
+            yield from (f"== {matrix.place(part)}", *_lines(part), "")
+    if is_matrix:
+        yield from (*_table(matrix.grid(report)), "")
+    passed = sum(part.verdict is Verdict.PASS for part in report.parts)
+    title = f"{report.subject}: " if report.subject else ""
+    yield f"{title}{report.verdict} ({passed:,} of {len(report.parts):,} passed)"
+
+
+def _table(grid: matrix.Grid) -> Iterator[str]:
+    if grid.shared:
+        yield ", ".join(f"{axis}: {value}" for axis, value in grid.shared if value)
+    rows = [[*grid.row_axes, *grid.columns], *([*names, *map(_cell, cells)] for names, cells in grid.rows.items())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _cell(report: Report | None) -> str:
+    if report is None:
+        return "-"
+    return f"FAIL ({len(report.findings):,})" if report.findings else report.verdict
