@@ -1,0 +1,5 @@
+# The library, for use without flakes.
+{
+  pkgs ? import <nixpkgs> { },
+}:
+import ./nix/lib.nix { inherit pkgs; }

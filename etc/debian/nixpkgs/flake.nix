@@ -1,0 +1,8 @@
+{
+  description = "A stand-in for nixpkgs, made of Debian's packages";
+
+  outputs = _: {
+    lib = import ./lib;
+    legacyPackages.x86_64-linux = import ./. { };
+  };
+}

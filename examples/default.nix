@@ -1,0 +1,20 @@
+# The examples, as the flake's templates.
+let
+  template = path: description: {
+    inherit path description;
+    welcomeText = ''
+      Run `git add .` if this is a git repository, then `nix build -L`.
+
+      The input `vestigia` is `vestigia-nix`, a name that `etc/with-debian` resolves to its checkout. With a Nix of
+      your own, replace it in `flake.nix` with the address that you took this template from.
+    '';
+  };
+in
+rec {
+  default = c-library;
+  c-library = template ./c-library "Checks that a C library runs in constant time";
+  protocol = template ./protocol "Verifies a Verifpal model of a protocol";
+  law = template ./law "Proves that a nonce counter never repeats";
+  matrix = template ./matrix "Checks C code under several compilers, flags and architectures";
+  wireguard = template ./wireguard "Audits WireGuard's handshake, nonces and primitives";
+}

@@ -1,0 +1,49 @@
+# Both instruments over several secrets, as `vestigia check` runs them.
+{
+  lib,
+  arguments,
+  gateOf,
+  runsOf,
+}:
+{
+  name,
+  harness,
+  args ? [ "{seed}" ],
+  seeds ? 4,
+  only ? null,
+  contract ? null,
+  cpu ? null,
+  mutate ? false,
+  objects ? [ ],
+  mustReach ? [ ],
+  accept ? null,
+  env ? { },
+  target ? null,
+  expect ? "pass",
+  timeout ? null,
+  requiredSystemFeatures ? [ ],
+  meta ? { },
+}@given:
+let
+  inherit (runsOf given) traces recordings fileOf analysis;
+  demand = arguments.demandOf "checkOf" given;
+  compares = only != "taint";
+
+  plan = map (seed: { inherit seed; argv = args; }) (lib.range 1 seeds);
+  recorded = recordings plan [ ];
+  runs = {
+    kept = lib.optionals (only != "differential") (traces plan);
+    dump = lib.optionals compares recorded.declared;
+    control = lib.optional compares recorded.control;
+  };
+in
+assert arguments.valid "checkOf" given;
+assert demand (!compares || seeds > 1) ''`seeds` must be at least 2 to compare runs, unless `only = "taint"`'';
+assert demand (!compares || mutate || lib.any (word: lib.isString word && lib.hasInfix "{seed}" word) args)
+  ''`args` has no "{seed}", so there is nothing to compare; add it, or set `mutate = true` or `only = "taint"`'';
+assert demand (compares || (contract == null && cpu == null && !mutate))
+  ''`contract`, `cpu` and `mutate` belong to the differential, which `only = "taint"` leaves out'';
+gateOf given {
+  runs = runs.kept ++ runs.dump ++ runs.control;
+  analysis = analysis "combine" (arguments.options (lib.mapAttrs (_: map fileOf) runs));
+}

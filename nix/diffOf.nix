@@ -1,0 +1,48 @@
+# The differential under QEMU, over the given runs and a control that repeats the first.
+{
+  lib,
+  arguments,
+  gateOf,
+  runsOf,
+}:
+{
+  name,
+  harness,
+  runs,
+  designed ? [ ],
+  contract ? null,
+  cpu ? null,
+  mutate ? false,
+  objects ? [ ],
+  mustReach ? [ ],
+  accept ? null,
+  env ? { },
+  target ? null,
+  expect ? "pass",
+  timeout ? null,
+  requiredSystemFeatures ? [ ],
+  meta ? { },
+}@given:
+let
+  inherit (runsOf given) recordings fileOf analysis;
+  demand = arguments.demandOf "diffOf" given;
+
+  # `mutate` draws each run's secret from its seed.
+  plan = offset: lib.imap1 (index: argv: { inherit argv; seed = if mutate then offset + index else null; });
+  recorded = recordings (plan 0 runs) (plan (lib.length runs) designed);
+  others = arguments.options {
+    control = fileOf recorded.control;
+    designed = map fileOf recorded.designed;
+  };
+  shapeOf = map (word: lib.stringLength (arguments.text word));
+in
+assert arguments.valid "diffOf" given;
+assert demand (lib.length runs > 1) "`runs` needs at least two runs to compare";
+assert demand (mutate || lib.any (argv: argv != lib.head runs) runs)
+  "all `runs` are the same, so a secret would be compared with itself; vary an argument, or set `mutate = true`";
+assert demand (lib.all (argv: shapeOf argv == shapeOf (lib.head runs)) (runs ++ designed))
+  ''the arguments of all runs must agree in number and length, or the stack moves; pad them, as in [ [ "07" ] [ "42" ] ]'';
+gateOf given {
+  runs = recorded.declared ++ [ recorded.control ] ++ recorded.designed;
+  analysis = analysis "diff" "${others} ${toString (map fileOf recorded.declared)}";
+}

@@ -1,0 +1,1 @@
+{ pkgs, toolchain }: pkgs.writeShellScriptBin "format" ''exec ${toolchain.ruff} format "$@"''

@@ -1,0 +1,2 @@
+# The command that runs judge.py.
+{ toolchain }: "${toolchain.python} -IS ${./judge.py}"

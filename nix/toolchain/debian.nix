@@ -1,0 +1,38 @@
+# Where the tools come from under etc/with-debian, whose stand-in for nixpkgs gives each build a Debian root as /usr.
+{ pkgs, lib }:
+let
+  inherit (pkgs) debian;
+
+  kernel = import <nix/fetchurl.nix> {
+    name = "linux-source.deb";
+    inherit (debian.kernel) url sha256;
+  };
+in
+{
+  python = "/usr/bin/python3";
+  pythonPath = debian.python;
+
+  path = {
+    constant_time = [
+      "${debian.qemu}/bin"
+      "/usr/bin"
+    ];
+    law = [ "/usr/bin" ];
+    protocol = [ ];
+  };
+  environment = { };
+
+  qemuInclude = "${debian.qemu}/include";
+  valgrindInclude = "/usr/include";
+
+  guest = _: lib.genAttrs [ "differential" "taint" ] (_: { VESTIGIA_SYSROOT_AARCH64 = debian.arm64; });
+
+  wireguardSource = pkgs.runCommand "wireguard-source" { } ''
+    mkdir $out
+    dpkg-deb --fsys-tarfile ${kernel} | tar -xO --wildcards './usr/src/linux-source-*.tar.xz' |
+      tar -xJ -C $out --no-same-owner --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
+  '';
+
+  ruff = "${debian.python}/bin/ruff";
+  development = [ ];
+}

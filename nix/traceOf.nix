@@ -1,0 +1,29 @@
+# Taint under memcheck, over the given runs.
+{
+  arguments,
+  gateOf,
+  runsOf,
+}:
+{
+  name,
+  harness,
+  runs,
+  objects ? [ ],
+  mustReach ? [ ],
+  accept ? null,
+  env ? { },
+  target ? null,
+  expect ? "pass",
+  timeout ? null,
+  requiredSystemFeatures ? [ ],
+  meta ? { },
+}@given:
+let
+  inherit (runsOf given) traces fileOf analysis;
+  kept = traces (map (argv: { inherit argv; seed = null; }) runs);
+in
+assert arguments.valid "traceOf" given;
+gateOf given {
+  runs = kept;
+  analysis = analysis "read" (toString (map fileOf kept));
+}
