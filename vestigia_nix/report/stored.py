@@ -41,7 +41,7 @@ def load_matrix(path: Path, subject: str) -> Report:
     _check_grid(matrix["axes"], [cell["at"] for cell in matrix["cells"]], f"{path}: matrix")
     parts = [load(path.parent / cell["report"]) for cell in matrix["cells"]]
     for part, cell in zip(parts, matrix["cells"], strict=True):
-        part.details["cell"] = cell["at"]
+        part.details |= {"cell": cell["at"]} | ({"expected": cell["expected"]} if "expected" in cell else {})
     report = merged(parts, subject)
     report.details["axes"] = matrix["axes"]
     return report

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 
-from vestigia_nix.report import matrix
+from vestigia_nix.report import matrix, parts
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Report, Verdict
 
@@ -20,7 +20,7 @@ def _lines(report: Report) -> Iterator[str]:
     yield from import_module(f"{__name__}.{report.level}").lines(report)
     yield from (f"inconclusive: {reason.message}" for reason in report.reasons)
     tally = f" ({counted(len(report.findings), 'finding')})" if report.findings else ""
-    yield f"{report.subject}: {report.verdict}{tally}"
+    yield f"{report.subject}: {parts.outcome(report)}{tally}"
 
 
 def _merged(report: Report) -> Iterator[str]:
@@ -34,7 +34,7 @@ def _merged(report: Report) -> Iterator[str]:
         yield from (*_table(matrix.grid(report)), "")
     passed = sum(part.verdict is Verdict.PASS for part in report.parts)
     title = f"{report.subject}: " if report.subject else ""
-    yield f"{title}{report.verdict} ({passed:,} of {len(report.parts):,} passed)"
+    yield f"{title}{parts.outcome(report)} ({passed:,} of {len(report.parts):,} passed)"
 
 
 def _table(grid: matrix.Grid) -> Iterator[str]:
@@ -49,4 +49,5 @@ def _table(grid: matrix.Grid) -> Iterator[str]:
 def _cell(report: Report | None) -> str:
     if report is None:
         return "-"
-    return f"FAIL ({len(report.findings):,})" if report.findings else report.verdict
+    alarming = report.findings and not parts.is_fine(report)
+    return f"FAIL ({len(report.findings):,})" if alarming else parts.outcome(report)

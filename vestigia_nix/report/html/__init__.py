@@ -1,0 +1,26 @@
+"""One page that needs no network and runs no script."""
+
+from itertools import count
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader
+
+from vestigia_nix.report import matrix, parts, wording
+from vestigia_nix.report.encoding import counted
+from vestigia_nix.report.html import views
+from vestigia_nix.report.model import Report
+from vestigia_nix.version import version
+
+
+def render(report: Report) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    numbers = count(1)
+    anchors: dict[int, str] = {}
+
+    def anchor(part: Report) -> str:
+        return anchors.get(id(part)) or anchors.setdefault(id(part), f"part-{next(numbers)}")
+
+    environment.globals.update(anchor=anchor, counted=counted, matrix=matrix, parts=parts, views=views, wording=wording)
+    return environment.get_template("page.jinja").render(report=report, version=version()).lstrip() + "\n"

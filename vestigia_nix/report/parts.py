@@ -1,0 +1,38 @@
+"""The analyses inside a merged report, and how each turned out."""
+
+from collections.abc import Iterator
+
+from vestigia_nix.report import matrix
+from vestigia_nix.report.model import Report, Verdict
+
+
+def analyses(report: Report) -> Iterator[tuple[str, Report]]:
+    """Each report that is not a merge, under a name that tells the cells of a matrix apart."""
+    if report.kind != "merged":
+        yield report.subject, report
+    for part in report.parts:
+        for name, analysis in analyses(part):
+            yield f"{report.subject} [{matrix.place(part)}]".strip() if matrix.is_matrix(report) else name, analysis
+
+
+def fails_as_expected(report: Report) -> bool:
+    """Whether it is a broken twin that was caught, or a merge whose only blemishes are such."""
+    if report.kind == "merged":
+        return bool(report.findings) and all(is_fine(part) for part in report.parts)
+    return report.verdict is Verdict.FAIL and report.details.get("expected") == "fail"
+
+
+def misses_expected_failure(report: Report) -> bool:
+    return report.verdict is Verdict.PASS and report.details.get("expected") == "fail"
+
+
+def is_fine(report: Report) -> bool:
+    if report.kind == "merged":
+        return all(map(is_fine, report.parts))
+    return fails_as_expected(report) or (report.verdict is Verdict.PASS and not misses_expected_failure(report))
+
+
+def outcome(report: Report) -> str:
+    if fails_as_expected(report):
+        return "fail, as expected"
+    return "pass, but expected to fail" if report.verdict is Verdict.PASS and not is_fine(report) else report.verdict
