@@ -1,0 +1,1 @@
+"""The design level: reads Verifpal models, and decides their queries over real executions."""

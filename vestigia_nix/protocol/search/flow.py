@@ -1,0 +1,93 @@
+"""What a session can pass on without knowing: an over-estimate of the values of its variables.
+
+A session that decrypts something and publishes it could, for all its own text says, publish any secret. But a value
+that the attacker does not know reached the session inside a term that the attacker could not build, and so took from
+some session's output. Following such terms back leaves few values, and stops the search from regressing without end.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from vestigia_nix.protocol.search.likeness import Likeness
+from vestigia_nix.protocol.search.sources import TUPLE, Sources
+from vestigia_nix.protocol.search.unify import Equations
+from vestigia_nix.protocol.terms import VARIABLE, Term
+from vestigia_nix.protocol.theory import PRIMITIVE_OF
+
+Path = tuple[tuple[Term, int], ...]  # Calls, each with the position of the next.
+
+
+class Held(NamedTuple):
+    """A term of some session, with the inputs that its variables come from."""
+
+    term: Term
+    inputs: tuple[Term, ...]
+
+
+class Flow:
+    def __init__(self, sources: Sources, likeness: Likeness) -> None:
+        self.unifier, self.likeness = sources.unifier, likeness
+        self.anything = Held(self.unifier.terms.atom(VARIABLE, "anything"), ())
+        self._forged = {each.call.primitive for each in sources.strands.model.weaknesses if each.capability != "weak"}
+        self._values: dict[Held, dict[Held, None]] = {self.anything: {self.anything: None}}
+
+    def values(self, variable: Held) -> list[Held]:
+        """The terms, as found so far, that a variable can be an instance of while the attacker does not know it."""
+        return list(self._values.setdefault(variable, {}))
+
+    def size(self) -> int:
+        return sum(1 + len(values) for values in self._values.values())
+
+    def grow(self, extracted: Iterable[Held]) -> None:
+        """One round towards the least fixed point, given all that the attacker may take out of outputs."""
+        extracted = list(extracted)
+        for variable, values in list(self._values.items()):
+            values.update(dict.fromkeys(list(self._origins(variable, extracted))))
+
+    def under(self, equations: Equations, held: Held) -> Held:
+        solved = self.unifier.empty.then(equations)
+        return Held(solved.apply(held.term), solved.all(held.inputs))
+
+    def _origins(self, variable: Held, extracted: list[Held]) -> Iterator[Held]:
+        path = _shortest_path(variable)
+        if path is None or any(self._bypasses(*step) for step in path):
+            yield self.anything
+            return
+        for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
+            for held in extracted if call.head != TUPLE else ():
+                if held is self.anything or held.term.head == call.head:
+                    yield from self._follow(held, path[start:])
+                if position == 0 and self.likeness.may_unblind(held.term, call):
+                    yield from self._follow(Held(held.term.args[0], held.inputs), path[start + 1 :])
+
+    def _bypasses(self, call: Term, position: int) -> bool:
+        """Whether the attacker might make the call without knowing this argument."""
+        row = PRIMITIVE_OF[call.head]
+        return bool(row.commutes) or (position == 0 and row.name in self._forged)
+
+    def _follow(self, held: Held, path: Path) -> Iterator[Held]:
+        term = held.term
+        if held is self.anything or not (path or term.head == VARIABLE):
+            yield held
+        elif term.head == VARIABLE:
+            for value in self.values(held):
+                yield from self._follow(value, path)
+        elif term.pending:
+            for solution in self.unifier.narrowings(term.head, term.args):
+                yield from self._follow(self.under(solution, held), path)
+        elif self.likeness.alike_as_they_stand(term, path[0][0]):
+            yield from self._follow(Held(term.args[path[0][1]], held.inputs), path[1:])
+
+
+def _shortest_path(variable: Held) -> Path | None:
+    """From an input down to the variable, through calls that cannot reduce."""
+    paths: dict[Term, Path] = dict.fromkeys(variable.inputs, ())
+    queue = list(paths)
+    for term in queue:
+        if term is variable.term:
+            return paths[term]
+        for position, argument in enumerate(() if term.pending else term.args):
+            if argument.variables & variable.term.variables and argument not in paths:
+                paths[argument] = (*paths[term], (term, position))
+                queue.append(argument)
+    return None

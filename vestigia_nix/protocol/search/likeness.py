@@ -1,0 +1,42 @@
+"""Whether two terms could be equal, with every variable a wildcard and session numbers ignored."""
+
+from vestigia_nix.protocol.search.sources import repeating_rule
+from vestigia_nix.protocol.search.unify import Unifier, is_flexible
+from vestigia_nix.protocol.terms import Term
+from vestigia_nix.protocol.theory import PRIMITIVE_OF
+
+
+class Likeness:
+    def __init__(self, unifier: Unifier) -> None:
+        self.unifier = unifier
+        self._alike: dict[tuple[Term, Term], bool] = {}
+
+    def forget(self) -> None:
+        self._alike.clear()
+
+    def alike(self, one: Term, other: Term) -> bool:
+        return one is other or is_flexible(one) or is_flexible(other) or self.alike_as_they_stand(one, other)
+
+    def alike_as_they_stand(self, one: Term, other: Term) -> bool:
+        """Alike without a change to either head."""
+        if one.head != other.head or len(one.args) != len(other.args):
+            return False
+        if not one.args:
+            return one.label == other.label
+        alike = self._alike.get((one, other))
+        if alike is None:
+            alike = True
+            for left, right in zip(one.args, other.args, strict=True):
+                if not self.alike(left, right):
+                    alike = False
+                    break
+            if not alike and (wrapper := PRIMITIVE_OF[one.head].commutes):
+                wrapped = [self.unifier.terms.call(wrapper, term.args[1:]) for term in (other, one)]
+                alike = self.alike(one.args[0], wrapped[0]) and self.alike(other.args[0], wrapped[1])
+            self._alike[one, other] = alike
+        return alike
+
+    def may_unblind(self, term: Term, goal: Term) -> bool:
+        if term.head != goal.head or not term.variables or not (rule := repeating_rule(term)):
+            return False
+        return self.alike(term.args[0], goal.args[0]) and bool(self.unifier.fitting(rule, term.args))

@@ -1,0 +1,98 @@
+"""Each session as symbolic terms, with a variable for every item that the attacker supplies."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vestigia_nix.protocol.model import DECLARE, LEAK, RECEIVE, SEND, Model, Step, is_check
+from vestigia_nix.protocol.search.unify import Equations, Unifier
+from vestigia_nix.protocol.syntax.tree import Call
+from vestigia_nix.protocol.terms import VARIABLE, Term
+
+Check = tuple[str, tuple[Term, ...]]
+
+
+class Point(NamedTuple):
+    """A session that has run `done` steps."""
+
+    role: str
+    session: int
+    done: int
+
+
+class Output(NamedTuple):
+    term: Term
+    point: Point
+    step: Step
+    inputs: tuple[Term, ...]  # What the attacker has supplied to the session by then.
+
+
+@dataclass
+class Strand:
+    # Exact whatever the session's fate, so fit for asking what it does *not* do.
+    values: dict[str, Term]
+    checks: dict[int, list[Check]] = field(default_factory=dict)
+    # A check that can pass in just one way is solved once, here, and the later terms assume its solution.
+    equations: dict[int, Equations] = field(default_factory=dict)
+    choices: dict[int, list[Check]] = field(default_factory=dict)
+    outputs: list[Output] = field(default_factory=list)
+
+
+class Strands:
+    def __init__(self, model: Model, unifier: Unifier) -> None:
+        self.model, self.unifier, self.terms = model, unifier, unifier.terms
+        self._sessions: dict[int, dict[str, Strand]] = {}
+
+    def of(self, session: int) -> dict[str, Strand]:
+        if session not in self._sessions:
+            self._sessions[session] = self._unfold(session)
+        return self._sessions[session]
+
+    def value(self, role: str, session: int, name: str) -> Term:
+        return self.of(session)[role].values[name]
+
+    def _unfold(self, session: int) -> dict[str, Strand]:
+        model, terms = self.model, self.terms
+        strands = {role: Strand(model.public_values(terms)) for role in model.roles}
+        refined = {role: model.public_values(terms) for role in model.roles}
+        inputs: dict[str, tuple[Term, ...]] = dict.fromkeys(model.roles, ())
+        for step in model.steps:
+            strand, values = strands[step.role], refined[step.role]
+            if step.action == DECLARE:
+                for name in step.names:
+                    strand.values[name] = values[name] = model.atom(terms, name, session)
+            elif step.action == RECEIVE:
+                for name in step.names:
+                    if name in step.exposed:
+                        strand.values[name] = values[name] = terms.atom(VARIABLE, f"{step.role}.{name}", session)
+                        inputs[step.role] += (values[name],)
+                    else:
+                        strand.values[name], values[name] = strands[step.peer].values[name], refined[step.peer][name]
+                if len(step.exposed) < len(step.names):
+                    inputs[step.role] = tuple(dict.fromkeys(inputs[step.role] + inputs[step.peer]))
+            elif step.action in (SEND, LEAK):
+                point = Point(step.role, session, step.place + 1)
+                strand.outputs += [Output(values[name], point, step, inputs[step.role]) for name in step.names]
+            elif step.call:
+                strand.checks[step.place] = self._assign(step, step.call, strand.values)
+                solved = self.unifier.empty
+                for head, args in self._assign(step, step.call, values):
+                    solutions = self.unifier.narrowings(head, solved.all(args))
+                    if len(solutions) == 1:
+                        solved = solved.then(solutions[0])
+                    else:
+                        strand.choices.setdefault(step.place, []).append((head, args))
+                if solved.bindings:
+                    strand.equations[step.place] = tuple(solved.bindings.items())
+                    refined[step.role] = {name: solved.apply(value) for name, value in values.items()}
+                    inputs[step.role] = solved.all(inputs[step.role])
+        return strands
+
+    def _assign(self, step: Step, call: Call, values: dict[str, Term]) -> list[Check]:
+        checks = []
+
+        def note(inner: Call, args: tuple[Term, ...]) -> None:
+            if is_check(inner):
+                checks.append((inner.primitive, args))
+
+        values |= self.terms.outputs(call, self.terms.arguments(call, values, note), step.names)
+        return checks

@@ -1,0 +1,220 @@
+"""Tells a replayed attack step by step, in the model's own names."""
+
+from itertools import count
+
+from vestigia_nix.protocol.model import LEAK, RECEIVE, SEND, Step
+from vestigia_nix.protocol.replay.execution import Event, Execution, Session
+from vestigia_nix.protocol.replay.judge import Copy, Violation
+from vestigia_nix.protocol.replay.knowledge import BUILD, FORGE, MAUL, Derivation
+from vestigia_nix.protocol.syntax.pretty import Printer
+from vestigia_nix.protocol.syntax.tree import Query
+from vestigia_nix.protocol.terms import GENERATED, OWN, Term
+from vestigia_nix.report.model import Json
+
+ATTACKER = "Attacker"
+_WIDTH = 72  # A longer term gets a step and a label of its own.
+
+
+def tell(execution: Execution, query: Query, violation: Violation) -> list[Json]:
+    """The steps; the last says how the query is violated."""
+    story = _Story(execution)
+    for event in execution.events:
+        story.enter_phase(event.step.phase)
+        story.event(event)
+    story.enter_phase(execution.phase)
+    story.conclude(query, violation)
+    return story.steps
+
+
+def _listed(words: list[str]) -> str:
+    words = list(dict.fromkeys(words))
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+class _Story:
+    def __init__(self, execution: Execution) -> None:
+        self.execution, self.model, self.knowledge = execution, execution.model, execution.knowledge()
+        self.steps: list[Json] = []
+        self.phase = 0
+        self.numbered = len(execution.numbers) > 1
+        self.names: dict[Term, str] = {}
+        self.makers: dict[Term, str] = {}
+        self.explained: set[Term] = set()
+        self.own, self.labels = count(1), count(1)
+        self.receipts = {
+            (event.step.peer, event.step.sent_at, event.session.number): event
+            for event in execution.events
+            if event.step.action == RECEIVE
+        }
+
+    def who(self, session: Session) -> str:
+        return self.party(session.role, session.number)
+
+    def party(self, role: str, number: int) -> str:
+        name = self.model.roles[role].name
+        return f"{name}#{number}" if self.numbered or name.lower() == ATTACKER.lower() else name
+
+    def spelled(self, name: str) -> str:
+        return self.model.constants[name].name.text
+
+    def add(self, kind: str, text: str, line: int | None = None, **more: object) -> None:
+        self.steps.append({"kind": kind, "text": text, "line": line, **more})
+
+    def enter_phase(self, phase: int) -> None:
+        if phase > self.phase:
+            self.phase = phase
+            self.add("phase", f"Phase {phase} begins.")
+
+    def event(self, event: Event) -> None:
+        step, session, who = event.step, event.session, self.who(event.session)
+        names = ", ".join(map(self.spelled, step.names))
+        if event.failed:
+            self.add("halt", f"{who} stops: {Printer().expression(event.failed)} fails.", step.line, actor=who)
+        elif step.action == RECEIVE:
+            self.delivery(event)
+        elif step.action == LEAK:
+            values = [self.provenance(Copy(session, name), who, changed=False) for name in step.names]
+            self.message(f"{who} leaks {names}.", step, who, ATTACKER, names, values)
+        elif step.action == SEND:
+            receipt = self.receipts.get((step.role, step.place, session.number))
+            recipient = self.party(step.peer, session.number)
+            arrives = receipt is not None and not receipt.tampered
+            values = [self.provenance(Copy(session, name), who, changed=False) for name in step.names]
+            text = (
+                f"{who} sends {names} to {recipient}{'' if arrives else ', and the attacker intercepts the message'}."
+            )
+            self.message(text, step, who, recipient if arrives else ATTACKER, names, values)
+        else:
+            for name in step.names:
+                value = session.values[name]
+                self.makers.setdefault(value, who)
+                if value.args and value not in self.names and self.spelled(name) != "_":
+                    self.names[value] = self.spelled(name) + (f"#{session.number}" if self.numbered else "")
+
+    def message(self, text: str, step: Step, sender: str, recipient: str, label: str, values: list[Json]) -> None:
+        ends = {"from": sender, "to": recipient, "label": label, "tampered": any(value["changed"] for value in values)}
+        self.add("message", text, step.line, **ends, values=values)
+
+    def delivery(self, event: Event) -> None:
+        if not event.tampered:
+            return
+        step, session, who = event.step, event.session, self.who(event.session)
+        peer = self.party(step.peer, session.number)
+        values = []
+        for name in step.names:
+            changed = name in event.tampered
+            if changed:
+                self.explain(session.values[name])
+            values.append(self.provenance(Copy(session, name), ATTACKER if changed else peer, changed=changed))
+        changes = [f"{value['value']} as {value['name']}" for value in values if value["changed"]]
+        rest = ", and the rest as it was sent" if len(changes) < len(values) else ""
+        label = ", ".join(f"{v['name']} = {v['value']}" if v["changed"] else v["name"] for v in values)
+        self.message(
+            f"Posing as {peer}, the attacker gives {who} {_listed(changes)}{rest}.", step, ATTACKER, who, label, values
+        )
+
+    def provenance(self, copy: Copy, sender: str, *, changed: bool) -> Json:
+        derivation = self.knowledge.derive(copy.value) if changed else None
+        if derivation and (derivation.rule in (BUILD, FORGE, MAUL) or copy.value.head == OWN):
+            self.makers.setdefault(copy.value, ATTACKER)
+        return {
+            "name": self.spelled(copy.name),
+            "value": self.show(copy.value),
+            "made_by": self.makers.get(copy.value),
+            "sent_by": sender,
+            "changed": changed,
+            "rule": derivation.rule if derivation else None,
+        }
+
+    def show(self, term: Term) -> str:
+        if term not in self.names:
+            if term.args:
+                return self.call(term, term.args)
+            if term.head == OWN:
+                self.names[term], self.makers[term] = f"attacker_{next(self.own)}", ATTACKER
+            else:
+                suffix = f"#{term.session}" if self.numbered and term.head == GENERATED else ""
+                self.names[term] = self.spelled(term.label) + suffix
+        return self.names[term]
+
+    def call(self, term: Term, args: tuple[Term, ...]) -> str:
+        return f"{term.head}({', '.join([self.show(argument) for argument in args])})"
+
+    def explain(self, term: Term) -> None:
+        """Adds the steps by which the attacker gets a term that it has not simply seen."""
+        if term in self.explained:
+            return
+        self.explained.add(term)
+        derivation = self.knowledge.derive(term)
+        assert derivation
+        for premise in derivation.premises:
+            self.explain(premise)
+        if text := self.deduction(term, derivation):
+            premises = [self.show(premise) for premise in derivation.premises]
+            self.add(
+                "deduction", f"The attacker {text}.", rule=derivation.rule, value=self.show(term), premises=premises
+            )
+
+    def deduction(self, term: Term, derivation: Derivation) -> str | None:
+        rule, premises = derivation.rule, derivation.premises
+        if not premises:
+            return None
+        if rule == BUILD:
+            built = self.call(term, premises)
+            if term not in self.names and len(built) <= _WIDTH:
+                self.names[term] = built
+                return None
+            if term not in self.names:
+                self.names[term] = f"attacker_term_{next(self.labels)}"
+            return f"computes {self.names[term]} = {built}"
+        source, value = self.show(premises[0]), self.show(term)
+        using = f", using {_listed([self.show(premise) for premise in premises[1:]])}" if premises[1:] else ""
+        opens = "unblinds" if term.head == premises[0].head == "SIGN" else "opens"
+        return {
+            FORGE: f"forges {value} without its key, as {term.head} is declared forgeable",
+            MAUL: f"alters {source}, which is declared malleable, into {value}",
+            "weak": f"breaks {source}, which is declared weak, and gets {value}",
+            "guess": f"guesses the password {value}, and tests the guess against {source}{using}",
+            "open": f"{opens} {source}{using}, and gets {value}",
+        }[rule]
+
+    def copy(self, copy: Copy) -> str:
+        """A session's constant, and its value where the name alone would mislead."""
+        name, value = self.spelled(copy.name), self.show(copy.value)
+        return f"{self.who(copy.session)}'s {name}" + (
+            "" if value.partition("#")[0] == name else f" (which is {value})"
+        )
+
+    def unfolded(self, copy: Copy) -> str:
+        value = self.call(copy.value, copy.value.args) if copy.value.args else self.show(copy.value)
+        return f"{self.who(copy.session)}'s {self.spelled(copy.name)} is {value}"
+
+    def conclude(self, query: Query, violation: Violation) -> None:
+        for term in violation.known:
+            self.explain(term)
+        first, last = violation.copies[0], violation.copies[-1]
+        who, name, reason = self.who(first.session), self.spelled(first.name), violation.reason
+        if reason == "known":
+            text = f"The attacker knows {self.copy(first)}."
+        elif reason == "stale":
+            text = f"{who} uses {self.show(first.value)} as {name}, and nothing in it was generated by a principal."
+        elif reason == "different":
+            text = f"{self.unfolded(first)}, but {self.unfolded(last)}."
+        elif reason == "unsent":
+            sender = self.model.roles[self.model.roles[last.session.role].obtains[first.name].peer].name
+            via = "" if last.session is first.session else f" to {self.model.roles[last.session.role].name}"
+            text = (
+                f"{who} accepts {self.show(first.value)} as {name}, though no session of {sender} has sent that{via}."
+            )
+        elif reason == "indirect":
+            assert query.message
+            text = f"{who} accepts {name}, but the model never has {query.message.sender.text} send it to {who}."
+        else:
+            shared = self.show(violation.known[-1])
+            why = {
+                "same value": "they are equal",
+                "same key": f"it can recognise both with {shared}",
+                "same ingredient": f"it can recompute both, and {shared} is in each",
+            }[reason]
+            text = f"The attacker links {self.copy(first)} to {self.copy(last)}: {why}."
+        self.add("violation", text, query.span.line, actor=ATTACKER if violation.known else who)
