@@ -33,8 +33,13 @@ def _suite(name: str, analysis: Report) -> Element:
         known = {key: str(value) for key, value in place.items() if value}
         return SubElement(suite, "testcase", known, name=unique, classname=f"{slug}.{name}")
 
-    if parts.is_fine(analysis):
-        case("fails as expected" if analysis.findings else analysis.kind)
+    held = [query["query"] for query in analysis.details.get("queries", ()) if query["status"] == "holds"]
+    for query in held:
+        case(query)
+    if parts.fails_as_expected(analysis):
+        case("fails as expected")
+    elif parts.is_fine(analysis) and not held:
+        case(analysis.kind)
     elif parts.misses_expected_failure(analysis):
         SubElement(case("fails as expected"), "failure", type="unexpected-pass", message=parts.outcome(analysis))
     else:
@@ -52,6 +57,8 @@ def _suite(name: str, analysis: Report) -> Element:
 
 def _title(finding: Finding) -> str:
     """The same across rebuilds, so that a server can follow the case."""
+    if query := finding.details.get("query"):
+        return str(query)
     function = finding.details.get("function")
     return f"{finding.kind}{f' in {function}' if function else ''} [{finding.details['fingerprint']}]"
 

@@ -1,15 +1,23 @@
 """The analyses inside a merged report, and how each turned out."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from vestigia_nix.report import matrix
-from vestigia_nix.report.model import Report, Verdict
+from vestigia_nix.report.model import Reason, Report, Verdict
+
+
+def own_reasons(report: Report) -> list[Reason]:
+    """Those that no part accounts for, such as an input that could not be read."""
+    return list(Counter(report.reasons) - Counter(reason for part in report.parts for reason in part.reasons))
 
 
 def analyses(report: Report) -> Iterator[tuple[str, Report]]:
     """Each report that is not a merge, under a name that tells the cells of a matrix apart."""
     if report.kind != "merged":
         yield report.subject, report
+    elif reasons := own_reasons(report):
+        yield report.subject or "inputs", Report("merged", report.subject, reasons=reasons)
     for part in report.parts:
         for name, analysis in analyses(part):
             yield f"{report.subject} [{matrix.place(part)}]".strip() if matrix.is_matrix(report) else name, analysis
@@ -18,7 +26,7 @@ def analyses(report: Report) -> Iterator[tuple[str, Report]]:
 def fails_as_expected(report: Report) -> bool:
     """Whether it is a broken twin that was caught, or a merge whose only blemishes are such."""
     if report.kind == "merged":
-        return bool(report.findings) and all(is_fine(part) for part in report.parts)
+        return bool(report.findings) and is_fine(report)
     return report.verdict is Verdict.FAIL and report.details.get("expected") == "fail"
 
 
@@ -28,7 +36,7 @@ def misses_expected_failure(report: Report) -> bool:
 
 def is_fine(report: Report) -> bool:
     if report.kind == "merged":
-        return all(map(is_fine, report.parts))
+        return all(map(is_fine, report.parts)) and not own_reasons(report)
     return fails_as_expected(report) or (report.verdict is Verdict.PASS and not misses_expected_failure(report))
 
 

@@ -87,7 +87,7 @@ def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: s
     details = finding.details
     result: Json = {
         "level": "note" if excuse else "warning" if cause else "error",
-        "message": _message(finding.message),
+        "message": _message(" — ".join(filter(None, (details.get("query"), finding.message)))),
         "locations": [_location(finding.to_json(), analysis.subject)],
         "partialFingerprints": {"vestigia/v1": details["fingerprint"]},
         "properties": {"subjects": []},

@@ -82,9 +82,11 @@ def _check_parts(report: Any, where: str, depth: int) -> None:
         raise Refused(f"{where}.parts must be a list of at least one report")
     for index, part in enumerate(parts):
         _check(part, f"{where}.parts[{index}]", depth + 1)
-    for name in ("findings", "reasons"):
-        if report[name] != [item for part in parts for item in part[name]]:
-            raise Refused(f"{where}.{name} are not those of its parts")
+    inherited = {name: [item for part in parts for item in part[name]] for name in ("findings", "reasons")}
+    if report["findings"] != inherited["findings"]:
+        raise Refused(f"{where}.findings are not those of its parts")
+    if report["reasons"][: len(inherited["reasons"])] != inherited["reasons"]:
+        raise Refused(f"{where}.reasons do not begin with those of its parts")
     if "axes" in report:
         _check_grid(report["axes"], [part.get("cell") for part in parts], where)
 

@@ -26,6 +26,7 @@ LEVELS = {
     "binary": Level("Constant time", "Does execution depend on a secret?", "constant-time"),
     "protocol": Level("Protocol", "Can an attacker break the protocol?", "protocol"),
     "law": Level("Law", "Can the law fail, in a run of any length?", "law"),
+    "merged": Level("Group", "", "merged"),
 }
 
 _ATTACK = "Follow the attack to the first value that the attacker changes or learns, and protect that value."

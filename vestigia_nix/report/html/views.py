@@ -25,11 +25,12 @@ def listing(finding: Finding) -> list[tuple[int, str]]:
 
 
 class Row(NamedTuple):
-    """A step of an attack. Lanes count from 0; a step within one lane starts and ends there."""
+    """A step of an attack, between two grid lines. These count from 1, and each lane has an even one in its middle."""
 
     step: Json
-    start: int
-    end: int
+    shape: str
+    left: int
+    right: int
 
 
 class Diagram(NamedTuple):
@@ -42,10 +43,19 @@ def diagram(attack: list[Json]) -> Diagram:
     ends = [(step.get("from") or step.get("actor") or _ATTACKER, step.get("to")) for step in attack]
     lanes = [name for name in dict.fromkeys(name for pair in ends for name in pair) if name and name != _ATTACKER]
     lanes.insert(1, _ATTACKER)
-    lane = {name: index for index, name in enumerate(lanes)}
-    return Diagram(
-        lanes, [Row(step, lane[one], lane[other or one]) for step, (one, other) in zip(attack, ends, strict=True)]
-    )
+    middle = {name: 2 * index + 2 for index, name in enumerate(lanes)}
+    edge = 2 * len(lanes) + 1
+    rows = []
+    for step, (one, other) in zip(attack, ends, strict=True):
+        start, end = middle[one], middle[other or one]
+        if step["kind"] == "phase":
+            rows.append(Row(step, "phase", 1, edge))
+        elif start != end:
+            rows.append(Row(step, "arrow right" if start < end else "arrow left", min(start, end), max(start, end)))
+        else:
+            reach = min(2, start - 1, edge - start)
+            rows.append(Row(step, f"note {step['kind']}", start - reach, start + reach))
+    return Diagram(lanes, rows)
 
 
 def distinct_findings(report: Report) -> list[tuple[Finding, list[Report]]]:

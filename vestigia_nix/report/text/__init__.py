@@ -18,7 +18,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from _merged(report)
         return
     yield from import_module(f"{__name__}.{report.level}").lines(report)
-    yield from (f"inconclusive: {reason.message}" for reason in report.reasons)
+    yield from _doubts(report)
     tally = f" ({counted(len(report.findings), 'finding')})" if report.findings else ""
     yield f"{report.subject}: {parts.outcome(report)}{tally}"
 
@@ -32,9 +32,14 @@ def _merged(report: Report) -> Iterator[str]:
             yield from (f"== {matrix.place(part)}", *_lines(part), "")
     if is_matrix:
         yield from (*_table(matrix.grid(report)), "")
+    yield from _doubts(report)
     passed = sum(part.verdict is Verdict.PASS for part in report.parts)
     title = f"{report.subject}: " if report.subject else ""
     yield f"{title}{parts.outcome(report)} ({passed:,} of {len(report.parts):,} passed)"
+
+
+def _doubts(report: Report) -> list[str]:
+    return [f"inconclusive: {reason.message}" for reason in parts.own_reasons(report)]
 
 
 def _table(grid: matrix.Grid) -> Iterator[str]:
