@@ -65,7 +65,6 @@ in
     pkgs.pkg-config
     pkgs.qemu-user
     pkgs.ruff
-    pkgs.shellcheck
     pkgs.valgrind-light
   ];
 }
