@@ -29,11 +29,14 @@ pkgs.runCommand name
     }
   )
   # A harness inherits the environment, and stdenv's differs from one derivation to the next.
+  # A builder's stderr is a terminal, on which the verb would draw progress bars into the log.
   ''
     mkdir $out
     ${before}
     status=0
     env -i HOME=$TMPDIR TMPDIR=$TMPDIR ${lib.escapeShellArgs assignments} \
-      ${program}/bin/vestigia ${verb} --out ${reports}/report.json ${words} >${reports}/report.txt || status=$?
+      ${program}/bin/vestigia ${verb} --out ${reports}/report.json ${words} \
+      >${reports}/report.txt 2>$TMPDIR/errors || status=$?
+    cat $TMPDIR/errors >&2
     ${judge} settled $status ${reports}/report.json
   ''

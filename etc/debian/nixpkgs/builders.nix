@@ -26,6 +26,7 @@ let
       inherit cc;
       inherit (platform) isx86_64 isAarch64 isLinux isDarwin;
       hostPlatform = platform;
+      buildPlatform.system = "x86_64-linux";
       targetPlatform = platform;
       mkDerivation =
         given:

@@ -36,6 +36,7 @@ let
         bin = out;
         dev = out;
         lib = out;
+        static = out;
         stdenv = final.stdenv;
         fromDebian = true;
         meta.mainProgram = name;
@@ -44,13 +45,14 @@ let
     in
     lib.genAttrs (lib.splitString " " (toString [
       "bearssl gmp libsodium libtomcrypt mbedtls nettle openssl secp256k1"
-      "bash binutils coreutils diffutils findutils gawk glib gnugrep gnumake gnused gnutar gzip jq patch pkg-config"
+      "bash binutils coreutils diffutils findutils gawk glib glibc gnugrep gnumake gnused gnutar gzip jq patch pkg-config"
       "python3 valgrind xz"
     ])) installed
     // builders
     // {
       inherit lib debian system;
       pkgs = final;
+      hostPlatform = platform;
       buildPackages = packagesFor platforms.x86_64 // builders.compilers;
       pkgsCross.aarch64-multiplatform = packagesFor platforms.aarch64;
       pkgsCross.gnu64 = packagesFor platforms.x86_64;

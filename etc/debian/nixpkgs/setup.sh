@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1090,SC2086,SC2154
+# shellcheck shell=bash disable=SC1090,SC1091,SC2086,SC2154
 # The stand-in's stdenv: the search paths of the inputs, and the usual phases for a project with a Makefile.
 set -eo pipefail
 shopt -s inherit_errexit nullglob

@@ -55,6 +55,11 @@ let
     take = count: values: lib.genList (lib.elemAt values) (lib.min count (lib.length values));
     drop = count: values: map (lib.elemAt values) (range count (lib.length values - 1));
     last = values: lib.elemAt values (lib.length values - 1);
+    init = values: take (lib.length values - 1) values;
+    replicate = count: value: lib.genList (_: value) count;
+    reverseList = lib.foldl' (reversed: value: [ value ] ++ reversed) [ ];
+    count = wanted: values: lib.length (lib.filter wanted values);
+    foldl = lib.foldl';
     remove = unwanted: lib.filter (value: value != unwanted);
     unique = lib.foldl' (seen: value: seen ++ optional (!lib.elem value seen) value) [ ];
     findFirst =
@@ -73,6 +78,13 @@ let
     getAttrs = names: set: genAttrs names (name: set.${name});
     optionalAttrs = condition: set: if condition then set else { };
     recurseIntoAttrs = set: set // { recurseForDerivations = true; };
+    recursiveUpdate =
+      old: new:
+      old
+      // lib.mapAttrs (
+        name: value: if lib.isAttrs value && lib.isAttrs (old.${name} or null) then recursiveUpdate old.${name} value else value
+      ) new;
+    mapCartesianProduct = function: axes: map function (cartesianProduct axes);
     cartesianProduct =
       axes:
       lib.foldl' (
@@ -105,8 +117,10 @@ let
       in
       map withContext (lib.filter lib.isString (lib.split pattern text));
     stringToCharacters = text: lib.genList (index: lib.substring index 1 text) (lib.stringLength text);
-    fixedWidthNumber =
-      width: number: concatStrings (lib.genList (_: "0") (width - lib.stringLength (toString number))) + toString number;
+    fixedWidthString =
+      width: filler: text:
+      concatStrings (lib.replicate (width - lib.stringLength text) filler) + text;
+    fixedWidthNumber = width: number: fixedWidthString width "0" (toString number);
     escapeShellArg = value: "'${lib.replaceStrings [ "'" ] [ "'\\''" ] (toString value)}'";
     escapeShellArgs = concatMapStringsSep " " escapeShellArg;
     makeBinPath = concatMapStringsSep ":" (package: "${lib.getBin package}/bin");
