@@ -1,0 +1,3 @@
+/* The law's broken twin: the limit itself is issued as a nonce. */
+#define IS_SPENT(nonce) ((nonce) > LIMIT)
+#include "law.c"

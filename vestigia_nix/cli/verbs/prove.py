@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vestigia_nix import files
+from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
+from vestigia_nix.errors import Refused
+from vestigia_nix.report.forms import Form
+
+SETTINGS = {"rich_help_panel": "Laws in C"}
+
+
+def command(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="LAW.c [SOURCE.c]...", help="The law, then the code under test.")
+    ],
+    defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
+    includes: Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="Look for headers here.")] = None,
+    cflags: Annotated[
+        list[str] | None, typer.Option("--cflag", metavar="FLAG", help="Give clang a flag, such as -fwrapv.")
+    ] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a proof's obligations as SMT-LIB.")
+    ] = None,
+    replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a failing run's inputs as C.")] = None,
+    timeout: TimeoutOption = 120,
+    form: FormatOption = Form.TEXT,
+    out: OutOption = None,
+) -> None:
+    """Prove that no run of a C law, of any length, fails an assertion or has undefined behaviour.
+
+    Example: vestigia prove -DLIMIT=1000 --replay failure.c law.c counter.c
+    """
+    from vestigia_nix.law.prove import prove
+
+    for output in filter(None, (certificate, replay, out)):
+        if any(output.resolve() == source.resolve() for source in sources):
+            raise Refused(f"{output} is one of the sources, and would be overwritten")
+    flags = [
+        *(f"-D{define}" for define in defines or ()),
+        *(f"-I{folder}" for folder in includes or ()),
+        *(cflags or ()),
+    ]
+    result = prove(sources, flags, timeout=timeout, with_certificate=bool(certificate), replay_name=str(replay))
+    for path, text in ((certificate, result.certificate), (replay, result.replay)):
+        if path and text:
+            files.replace(path, text.encode(errors="replace"))
+    finish(result.report, form, out)

@@ -1,0 +1,212 @@
+"""LLVM's integer instructions and intrinsics, on integers and on pointers."""
+
+from collections.abc import Callable
+
+from vestigia_nix.law.encoding.memory import Memory
+from vestigia_nix.law.encoding.recorder import Recorder
+from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of
+from vestigia_nix.law.front.ir import Instruction, Type, Unsupported
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, to_signed
+
+_FURTHEST = 1 << 62  # No object is this large, so a pointer that moves this far has left its object.
+
+
+def wrapping(op: str, left: Term, right: Term) -> Term:
+    if left.width == 1 and op not in ("and", "or", "xor"):
+        raise Unsupported("arithmetic on one bit")
+    if op in ("add", "sub"):
+        return build.add(left, right) if op == "add" else build.subtract(left, right)
+    return build.binary("b" + op if op in ("and", "or", "xor") else op, left, right)
+
+
+def overflows(op: str, left: Term, right: Term, *, signed: bool) -> Term:
+    """Whether the true result of add, sub or mul does not fit."""
+    width = left.width
+    least, most = (-(1 << (width - 1)), (1 << (width - 1)) - 1) if signed else (0, left.mask)
+    ranges = [build.signed_range(term) if signed else (term.low, term.high) for term in (left, right)]
+    corners = [a + b if op == "add" else a - b if op == "sub" else a * b for a in ranges[0] for b in ranges[1]]
+    if least <= min(corners) and max(corners) <= most:
+        return FALSE
+    if left.op == "const" and op != "sub":
+        left, right = right, left
+    if right.op == "const":
+        by = to_signed(right.value, width) if signed else right.value
+        if op == "mul":
+            low, high = (-(-least // by), most // by) if by > 0 else (-(-most // by), least // by)
+        else:
+            low, high = (least - by, most - by) if op == "add" else (least + by, most + by)
+        too_low = build.less(left, const(max(low, least), width), signed=signed)
+        return build.or_(too_low, build.less(const(min(high, most), width), left, signed=signed))
+    result = wrapping(op, left, right)
+    if op == "mul":
+        exact = wrapping(op, *(build.resize(term, 2 * width, signed=signed) for term in (left, right)))
+        return build.or_(
+            *(
+                build.less(*pair, signed=signed)
+                for pair in ((exact, const(least, 2 * width)), (const(most, 2 * width), exact))
+            )
+        )
+    falls = build.less(result, left, signed=signed) if op == "add" else build.less(left, result, signed=signed)
+    return build.not_(build.equal(falls, build.less(right, const(0, width), signed=signed)))
+
+
+def binary(recorder: Recorder, instruction: Instruction, left: Value, right: Value) -> Value:
+    op = instruction.op
+    partly_set = (left.unset.high or right.unset.high) and left.origin is NO_ORIGIN is right.origin
+    if partly_set and (unset := _still_unset(op, left, right)):
+        return Value(wrapping(op, left.bits, right.bits), NO_ORIGIN, unset)
+    if op in ("add", "sub") and left.origin is not NO_ORIGIN and left.bits.width == 64:
+        same = build.equal(object_of(left.origin), object_of(right.origin))
+        if op == "sub" and right.origin is not NO_ORIGIN:
+            recorder.check(build.and_(same, _is_tracked(left)), Fault.UNSUPPORTED, "the distance between two objects")
+            return number(build.subtract(recorder.defined(left).bits, recorder.defined(right).bits))
+        return recorder.defined(left)._replace(bits=wrapping(op, left.bits, recorder.integer(right)))
+    one, other = recorder.integer(left), recorder.integer(right)
+    width = one.width
+    # The sanitizer's own branches come first. These checks stand where a function or a flag has switched those off.
+    if op in ("udiv", "urem", "sdiv", "srem"):
+        recorder.check(build.nonzero(other), Fault.DIVISION, "a division by zero")
+        if op[0] == "s":
+            wraps = build.and_(build.is_(one, 1 << (width - 1)), build.is_(other, -1))
+            recorder.check(build.not_(wraps), Fault.DIVISION, "a division overflows")
+    elif op in ("shl", "lshr", "ashr"):
+        recorder.check(build.at_most(other, const(width - 1, width)), Fault.SHIFT, "a shift by the width or more")
+    elif "nsw" in instruction.flags and "nuw" not in instruction.flags:
+        recorder.check(build.not_(overflows(op, one, other, signed=True)), Fault.OVERFLOW, "a signed overflow")
+    return number(wrapping(op, one, other))
+
+
+def _still_unset(op: str, left: Value, right: Value) -> Term | None:
+    """The uninitialised bits after the masks and shifts that read or write a bit-field."""
+    if op == "or":
+        return build.binary("bor", left.unset, right.unset)
+    fixed = right.bits.op == "const" and not right.unset.high
+    if fixed and (op == "and" or (op in ("shl", "lshr", "ashr") and right.bits.value < right.bits.width)):
+        return wrapping(op, left.unset, right.bits)
+    return None
+
+
+def cast(recorder: Recorder, instruction: Instruction, value: Value) -> Value:
+    if value.bits.width == instruction.type.bits:
+        return value
+    if value.origin is not NO_ORIGIN:
+        recorder.integer(value)
+    bits, unset = (
+        build.resize(part, instruction.type.bits, signed=instruction.op == "sext") for part in (value.bits, value.unset)
+    )
+    return Value(bits, NO_ORIGIN, unset)
+
+
+def _is_tracked(pointer: Value) -> Term:
+    return build.not_(build.or_(build.equal(pointer.origin, LOST), build.equal(pointer.origin, DEAD)))
+
+
+def compare(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
+    recorder = memory.recorder
+    one, other = recorder.defined(left).bits, recorder.defined(right).bits
+    same = TRUE if left.origin is NO_ORIGIN is right.origin else _same_object(memory, predicate, left, right)
+    if predicate in ("eq", "ne"):
+        equal = build.and_(same, build.equal(one, other))
+        return equal if predicate == "eq" else build.not_(equal)
+    if predicate[1:] in ("gt", "le"):
+        one, other = other, one
+    pointers = build.nonzero(left.origin)  # One just before its object has a negative offset, and the lower address.
+    less = build.less(one, other, signed=predicate[0] == "s")
+    less = less if pointers is FALSE else build.ite(pointers, build.less(one, other, signed=True), less)
+    return less if predicate[2:] == "t" else build.not_(less)
+
+
+def _same_object(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
+    """Also checks that the comparison's result does not depend on where objects happen to lie."""
+    same = build.equal(object_of(left.origin), object_of(right.origin))
+    whole = TRUE if left.bits.width == 64 else build.and_(build.is_(left.origin, 0), build.is_(right.origin, 0))
+    settled = build.and_(same, _is_tracked(left))
+    if predicate in ("eq", "ne"):
+        nulls = [build.and_(build.is_(side.origin, 0), build.is_(side.bits, 0)) for side in (left, right)]
+        if (apart := build.or_(settled, *nulls)) is not TRUE:
+            settled = build.or_(apart, build.and_(_is_inside(memory, left), _is_inside(memory, right)))
+        else:
+            settled = TRUE
+    memory.recorder.check(
+        build.and_(whole, settled), Fault.UNSUPPORTED, "a comparison that depends on objects' addresses"
+    )
+    return same
+
+
+def _is_inside(memory: Memory, pointer: Value) -> Term:
+    def inside(leaf: Term) -> Term:
+        target = memory.object(leaf)
+        content = target and memory.content(target)
+        if not target or not content or target.kind == "constant":  # A linker may overlap equal constants.
+            return TRUE if target and target.kind == "function" else FALSE
+        return build.and_(content.live, build.less(pointer.bits, target.size))
+
+    return build.or_(*(build.and_(build.equal(pointer.origin, leaf), inside(leaf)) for leaf in leaves(pointer.origin)))
+
+
+def element_pointer(memory: Memory, type_: Type, base: Value, indices: list[Value]) -> Value:
+    recorder = memory.recorder
+    offset, origin, _ = recorder.defined(base)
+    for position, index in enumerate(indices):
+        steps = build.resize(recorder.integer(index), 64, signed=True)
+        member = position > 0 and type_.kind == "struct"
+        if member:
+            offset, type_ = build.plus(offset, type_.offsets[steps.value]), type_.parts[steps.value]
+        else:
+            type_ = type_.parts[0] if position else type_
+            if type_.size > 1:  # The product would wrap around, perhaps back into the object.
+                most = _FURTHEST // type_.size
+                near = build.and_(
+                    build.less(const(-most, 64), steps, signed=True), build.less(steps, const(most, 64), signed=True)
+                )
+                recorder.check(near, Fault.BOUNDS, "a pointer moves far out of bounds")
+            offset = build.add(offset, build.times(steps, type_.size))
+        if type_.kind == "array" and offset.op == "const" and (member or not position):
+            origin = memory.viewed(origin, offset.value, type_.size, member=member)
+    return Value(offset, origin, base.unset)
+
+
+def _bits(term: Term) -> list[Term]:
+    return [build.extract(term, at, 1) for at in range(term.width)]
+
+
+def _swap_bytes(term: Term) -> Term:
+    result = build.extract(term, 0, 8)
+    for at in range(8, term.width, 8):
+        result = build.concat(result, build.extract(term, at, 8))
+    return result
+
+
+def _first_set(bits: list[Term]) -> Term:
+    result = const(len(bits), len(bits))
+    for at in reversed(range(len(bits))):
+        result = build.ite(bits[at], const(at, len(bits)), result)
+    return result
+
+
+def _funnel(high: Term, low: Term, count: Term, *, left: bool) -> Term:
+    width = const(high.width, high.width)
+    count = build.binary("urem", count, width)
+    up = count if left else build.subtract(width, count)
+    return build.binary("bor", build.binary("shl", high, up), build.binary("lshr", low, build.subtract(width, up)))
+
+
+INTRINSICS: dict[str, Callable[..., Term]] = {
+    "bswap": _swap_bytes,
+    "ctpop": lambda x: build.linear(x.width, [(build.resize(bit, x.width), 1) for bit in _bits(x)]),
+    "ctlz": lambda x, _: _first_set(_bits(x)[::-1]),
+    "cttz": lambda x, _: _first_set(_bits(x)),
+    "bitreverse": lambda x: build.linear(
+        x.width, [(build.resize(b, x.width), 1 << at) for at, b in enumerate(_bits(x)[::-1])]
+    ),
+    "fshl": lambda high, low, count: _funnel(high, low, count, left=True),
+    "fshr": lambda high, low, count: _funnel(high, low, count, left=False),
+    "abs": lambda x, _: build.ite(build.less(x, const(0, x.width), signed=True), build.times(x, -1), x),
+    "smax": lambda x, y: build.ite(build.less(x, y, signed=True), y, x),
+    "smin": lambda x, y: build.ite(build.less(x, y, signed=True), x, y),
+    "umax": lambda x, y: build.ite(build.less(x, y), y, x),
+    "umin": lambda x, y: build.ite(build.less(x, y), x, y),
+    "expect": lambda x, *_: x,
+}

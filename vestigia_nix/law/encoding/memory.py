@@ -1,0 +1,213 @@
+"""Loads and stores through pointers, with the checks that each of them needs."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from vestigia_nix.law.encoding.recorder import Recorder
+from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.values import (
+    DEAD,
+    FIRST_OBJECT,
+    LOST,
+    VIEW_BITS,
+    Content,
+    Object,
+    Span,
+    Value,
+    choose,
+    joined,
+    leaves,
+    number,
+)  # fmt: skip
+from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.ir import Unsupported
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, alignment, const
+
+# An access that can touch more places than this moves them into an SMT array.
+_MOST_WRITTEN, _MOST_READ = 32, 1024
+_MOST_OBJECTS = 1 << (32 - VIEW_BITS)
+_RED_ZONE = 8  # How far past an object AddressSanitizer is sure to notice an access.
+
+
+class NewSpan(Exception):
+    """An object must be held differently, so execution starts again."""
+
+
+class Target(NamedTuple):
+    when: Term
+    object: Object
+    start: int
+    end: int  # The access lies between these offsets.
+
+
+class Memory:
+    def __init__(self, recorder: Recorder, spans: dict[Hashable, Span]) -> None:
+        self.recorder = recorder
+        self.spans = spans
+        self.objects: list[Object] = []
+        self.untouched: dict[int, Content] = {}  # The globals, as the program starts.
+
+    def create(
+        self, key: Hashable, kind: str, size: Term, name: Callable[[int, int], Name], *, zeroed: bool = False
+    ) -> Object:
+        if len(self.objects) + FIRST_OBJECT >= _MOST_OBJECTS:
+            raise Unsupported(f"more than {_MOST_OBJECTS:,} objects")
+        self.objects.append(
+            Object(len(self.objects) + FIRST_OBJECT, key, kind, size, zeroed, self.spans.get(key), name)
+        )
+        return self.objects[-1]
+
+    def object(self, origin: Term) -> Object | None:
+        index = (origin.value >> VIEW_BITS) - FIRST_OBJECT
+        return self.objects[index] if index >= 0 else None
+
+    def content(self, target: Object) -> Content | None:
+        return self.recorder.state.memory.get(target.number) or self.untouched.get(target.number)
+
+    def viewed(self, origin: Term, start: int, size: int, *, member: bool) -> Term:
+        """The origin of a pointer to an array, which keeps its variable indices from touching its neighbours."""
+
+        def narrow(leaf: Term) -> Term:
+            target = self.object(leaf)
+            if not target or len(target.views) >> VIEW_BITS:
+                return leaf
+            old, new = target.views[leaf.value & ((1 << VIEW_BITS) - 1)], (start, start + (size or 1 << 63))
+            if not member and old and old[0] <= new[0] and new[1] <= old[1]:
+                return leaf
+            if new not in target.views:
+                target.views.append(new)
+            return const(target.number << VIEW_BITS | target.views.index(new), 32)
+
+        return build.map_choices(origin, narrow)
+
+    def targets(self, pointer: Value, length: Term, *, writing: bool, align: int = 1) -> list[Target]:
+        """Checks an access, and says where it can be."""
+        recorder, offset, found = self.recorder, pointer.bits, []
+        recorder.defined(pointer)
+        verb, idle = "write" if writing else "read", build.is_(length, 0)
+        for leaf in leaves(pointer.origin):
+            when = recorder.state.decide(build.and_(build.equal(pointer.origin, leaf), build.not_(idle)))
+            elsewhere, target = build.not_(when), self.object(leaf)
+            content = target and self.content(target)
+            if when is FALSE:
+                continue
+            if leaf is LOST:
+                recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer that a loop allocates or keeps in a long array")
+            elif not target and leaf is not DEAD:
+                null = build.and_(when, build.less(offset, const(4096, 64)))
+                recorder.check(build.not_(null), Fault.NULL, f"a {verb} through a null pointer")
+                recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer made from a number")
+            elif not target or not content or content.live is FALSE:
+                recorder.check(elsewhere, Fault.LIFETIME, f"a {verb} of an object whose lifetime has ended")
+            elif writing and target.kind == "constant":
+                recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant")
+            else:
+                recorder.check(
+                    build.or_(elsewhere, content.live),
+                    Fault.LIFETIME,
+                    f"a {verb} of an object whose lifetime has ended",
+                )
+                exact = offset.choices and length.op == "const"
+                view = None if exact else target.views[leaf.value & ((1 << VIEW_BITS) - 1)]
+                self._check_bounds(when, offset, length, target.size, view, verb)
+                start, end = view or (0, target.size.high)
+                found.append(Target(when, target, start, min(end, target.size.high)))
+        if alignment(offset) < align:
+            recorder.check(
+                build.is_(build.binary("band", offset, const(align - 1, 64)), 0),
+                Fault.UNDEFINED,
+                f"a misaligned {verb}",
+            )
+        return found
+
+    def _check_bounds(
+        self, when: Term, offset: Term, length: Term, size: Term, view: tuple[int, int] | None, verb: str
+    ) -> None:
+        inside = _within(offset, length, size)
+        if inside is not TRUE:
+            near = _within(build.plus(offset, _RED_ZONE), length, build.plus(size, 2 * _RED_ZONE))
+            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, f"a {verb} out of bounds", vivid=near)
+        if view and (view[0] or view[1] < size.high):
+            inside = _within(build.plus(offset, -view[0]), length, const(view[1] - view[0], 64))
+            self.recorder.check(
+                build.implies(when, inside), Fault.BOUNDS, f"a {verb} past an array, into its neighbour"
+            )
+
+    def load(self, pointer: Value, size: int, align: int) -> Value:
+        return self.get(self.targets(pointer, const(size, 64), writing=False, align=align), pointer.bits, size, align)
+
+    def store(self, pointer: Value, value: Value, align: int) -> None:
+        self.put(self.targets(pointer, const(value.size, 64), writing=True, align=align), pointer.bits, value, align)
+
+    def get(self, targets: list[Target], offset: Term, size: int, align: int = 1) -> Value:
+        """Reads where an access has been checked. What lies out of bounds reads as anything."""
+        found: Value | None = None
+        for target in targets:
+            content = self.content(target.object)
+            assert content
+            places = self._places(target, offset, size, align, _MOST_READ)
+            if isinstance(places, Span):
+                options = [(TRUE, joined([content.word(build.plus(offset, at)) for at in range(0, size, places.word)]))]
+            else:
+                options = [(build.is_(offset, at), content.read(at, size)) for at in places]
+            for when, value in options:
+                found = choose(build.and_(target.when, when), value, found) if found else value
+        return found or number(const(0, size * 8))
+
+    def put(self, targets: list[Target], offset: Term, value: Value, align: int = 1) -> None:
+        self.put_all(targets, offset, [(TRUE, value)], align)
+
+    def put_all(self, targets: list[Target], offset: Term, pieces: list[tuple[Term, Value]], align: int = 1) -> None:
+        """Writes neighbouring values, each if its condition holds, where the access has been checked."""
+        for target in targets:
+            old = self.content(target.object)
+            assert old
+            content = self.recorder.state.memory[target.object.number] = old.copy()
+            at = offset
+            for condition, value in pieces:
+                when = build.and_(self.recorder.state.decide(target.when), condition)
+                places = self._places(target, at, value.size, align, _MOST_WRITTEN)
+                if isinstance(places, Span):
+                    for start in range(0, value.size, places.word):
+                        index, word = build.plus(at, start), value.part(start, places.word)
+                        content.set_word(index, word if when is TRUE else choose(when, word, content.word(index)))
+                else:
+                    for place in places:
+                        here = build.and_(when, build.is_(at, place))
+                        if here is not FALSE:
+                            content.write(
+                                place, value if here is TRUE else choose(here, value, content.read(place, value.size))
+                            )
+                at = build.plus(at, value.size)
+
+    def _places(self, target: Target, offset: Term, size: int, align: int, most: int) -> list[int] | range | Span:
+        """The offsets that an access can have, or the span that holds them all."""
+        last = min(target.end - size, offset.high)
+        if offset.choices:
+            return sorted(at for at in offset.choices if target.start <= at <= last)
+        constant = build.linear_parts(offset)[0]
+        step = alignment(build.plus(offset, -constant))
+        residue, step = (constant % step, step) if step >= align else (0, align)
+        first = max(target.start, offset.low)
+        first += (residue - first) % step
+        span = target.object.span
+        spanned = span is not None and span.start < last + size and first < span.end
+        if first > last or ((last - first) // step < most and not spanned):
+            return range(first, last + 1, step)
+        word = min(8, *(n & -n for n in (size, step, residue, span.word if span else 0) if n))
+        start, end = min(first, span.start if span else first), max(last + size, span.end if span else 0)
+        return self.hold(target.object, Span(start - start % word, end + -end % word, word))
+
+    def hold(self, target: Object, span: Span) -> Span:
+        if span != target.span:
+            known = self.spans.get(target.key, span)
+            self.spans[target.key] = Span(
+                min(span.start, known.start), max(span.end, known.end), min(span.word, known.word)
+            )
+            raise NewSpan
+        return span
+
+
+def _within(offset: Term, length: Term, size: Term) -> Term:
+    return build.and_(build.at_most(length, size), build.at_most(offset, build.subtract(size, length)))

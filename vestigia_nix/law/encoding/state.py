@@ -1,0 +1,103 @@
+"""The state of all the runs that are at one point of the program, and how such states split and merge."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from vestigia_nix.law.encoding.values import Content, Value, choose, choose_content, uninitialised
+from vestigia_nix.law.front.function import Function
+from vestigia_nix.law.front.ir import Instruction
+from vestigia_nix.law.front.module import Module
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term
+
+Slot = tuple[int, str]  # A call's depth, and a variable or register in it.
+
+
+@dataclass(eq=False)
+class Frame:
+    module: Module
+    function: Function
+    caller: "Frame | None"
+    path: tuple[Instruction, ...]  # The calls that lead to it.
+    at: Instruction | None = None
+    registers: dict[str, Any] = field(default_factory=dict)  # Each a Value, or a list for an aggregate.
+    objects: list[int] = field(default_factory=list)
+    slots: set[Slot] = field(default_factory=set)
+
+    def slot(self, name: str) -> Slot:
+        slot = len(self.path), name
+        self.slots.add(slot)
+        return slot
+
+
+@dataclass(eq=False, slots=True)
+class State:
+    facts: dict[Term, None]  # The path so far, in order, since the innermost summarised loop began an iteration.
+    when: Term  # Their conjunction.
+    slots: dict[Slot, Value]  # One that is missing is uninitialised.
+    memory: dict[int, Content]  # One that is missing has ended, unless it is a global that was never written.
+
+    def copy(self) -> "State":
+        return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy())
+
+    def assume(self, condition: Term) -> bool:
+        """Narrows it, and says whether some run may be left."""
+        for fact in build.conjuncts(condition):
+            if fact is FALSE or build.not_(fact) in self.facts:
+                return False
+            self.facts[fact] = None
+        self.when = build.and_(self.when, condition)
+        return self.when is not FALSE
+
+    def decide(self, condition: Term) -> Term:
+        return TRUE if condition in self.facts else FALSE if build.not_(condition) in self.facts else condition
+
+    def narrowed(self, term: Term) -> Term:
+        """A term without the outer choices that this path has settled."""
+        while term.op == "ite" and (decided := self.decide(term.args[0])).op == "const":
+            term = term.args[1 if decided is TRUE else 2]
+        return term
+
+
+def merge(states: list[State], untouched: dict[int, Content]) -> State:
+    """One state for several that exclude each other. Those with the longest common past are merged first."""
+    if len(states) == 1:
+        return states[0]
+    stack: list[tuple[int, State]] = []  # Each with the number of facts that it shares with the one below.
+    for state in sorted(states, key=lambda state: [fact.serial for fact in state.facts]):
+        shared = _shared(stack[-1][1], state) if stack else -1
+        _collapse(stack, shared, untouched)
+        stack.append((shared, state))
+    _collapse(stack, -1, untouched)
+    return stack[0][1]
+
+
+def _collapse(stack: list[tuple[int, State]], shared: int, untouched: dict[int, Content]) -> None:
+    while len(stack) > 1 and stack[-1][0] >= shared:
+        top = stack.pop()[1]
+        stack[-1] = stack[-1][0], _merge_pair(stack[-1][1], top, untouched)
+
+
+def _shared(one: State, other: State) -> int:
+    pairs = enumerate(zip(one.facts, other.facts, strict=False))
+    return next((at for at, (mine, theirs) in pairs if mine is not theirs), min(len(one.facts), len(other.facts)))
+
+
+def _merge_pair(one: State, other: State, untouched: dict[int, Content]) -> State:
+    common = [fact for fact in one.facts if fact in other.facts]
+    mine = build.and_(*(fact for fact in one.facts if fact not in other.facts))
+    theirs = build.and_(*(fact for fact in other.facts if fact not in one.facts))
+    if theirs.serial < mine.serial:  # Either tells them apart; the older term tends to be the simpler.
+        one, other, mine, theirs = other, one, theirs, mine
+    merged = State(dict.fromkeys(common), build.and_(*common), one.slots | other.slots, one.memory | other.memory)
+    merged.assume(build.or_(mine, theirs))
+    for slot, value in merged.slots.items():
+        left, right = one.slots.get(slot), other.slots.get(slot)
+        if left is not right:
+            blank = uninitialised(value.bits.width)
+            merged.slots[slot] = choose(mine, left or blank, right or blank)
+    for number in merged.memory:
+        then, otherwise = (state.memory.get(number) or untouched.get(number) for state in (one, other))
+        if then is not otherwise:
+            merged.memory[number] = choose_content(mine, then, otherwise)
+    return merged

@@ -1,0 +1,124 @@
+"""Every run of a law, as a list of events whose conditions are terms.
+
+Calls are inlined, short loops unrolled and paths merged, so the only structure left is the loops that can run long.
+A condition says when its event happens, given that the enclosing loop has been entered. It does not say that earlier
+checks passed: a run ends at its first failure, and whoever reads the events in order accounts for that.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.ir import Place
+from vestigia_nix.law.logic.term import TRUE, Term
+
+
+class Fault(StrEnum):
+    ASSERTION = "assertion"
+    INVARIANT = "invariant"
+    ABORT = "abort"
+    OVERFLOW = "overflow"
+    SHIFT = "shift"
+    DIVISION = "division"
+    BOUNDS = "out-of-bounds"
+    NULL = "null"
+    LIFETIME = "lifetime"
+    UNINITIALISED = "uninitialised"
+    UNDEFINED = "undefined"
+    UNSUPPORTED = "unsupported"  # Not the law's fault, but a proof must show that no run gets here.
+
+
+class Site(NamedTuple):
+    function: str
+    place: Place
+
+
+@dataclass(eq=False)
+class Draw:
+    """An input. Natively it is read from the next `size` bytes of the replay."""
+
+    when: Term
+    input: Term
+    size: int
+    name: Name
+    site: Site
+
+
+@dataclass(eq=False)
+class Check:
+    when: Term  # It fails.
+    fault: Fault
+    message: str
+    stack: tuple[Site, ...]  # Innermost first.
+    watched: Callable[[], list[tuple[Name, Term]]]  # The variables to show beside it.
+    claim: Term = TRUE  # What was asserted, without the path to it.
+    vivid: Term = TRUE  # It fails in a way that a sanitizer is sure to see.
+
+
+@dataclass(eq=False)
+class Reach:
+    """An assertion is evaluated."""
+
+    when: Term
+    site: Site
+
+
+class Carried(NamedTuple):
+    """A value that a loop changes."""
+
+    head: Term  # The variable for its value as an iteration starts.
+    first: Term
+    next: Term
+
+
+@dataclass(eq=False)
+class Loop:
+    """Events after it see the variables and inputs of its last iteration, the one in which `again` is false."""
+
+    when: Term
+    carried: list[Carried]
+    body: list["Event"]
+    again: Term
+    site: Site
+    cost: int  # Instructions in one iteration, at most.
+
+
+Event = Draw | Check | Reach | Loop
+
+
+@dataclass(eq=False)
+class Summary:
+    events: list[Event]
+    names: dict[Term, Name] = field(default_factory=dict)
+    unrolls_further: bool = False  # A higher limit on unrolling would remove a loop.
+    functions: list[str] = field(default_factory=list)
+
+
+def walk(events: list[Event]) -> Iterator[Event]:
+    for event in events:
+        yield event
+        if isinstance(event, Loop):
+            yield from walk(event.body)
+
+
+def loops_in(events: list[Event]) -> list[Loop]:
+    return [event for event in walk(events) if isinstance(event, Loop)]
+
+
+def bound_by(loop: Loop) -> list[Term]:
+    """The variables that take new values in each of its iterations."""
+    found = [carried.head for carried in loop.carried]
+    for event in loop.body:
+        found += [event.input] if isinstance(event, Draw) else bound_by(event) if isinstance(event, Loop) else []
+    return found
+
+
+def terms_of(events: list[Event]) -> list[Term]:
+    found = []
+    for event in walk(events):
+        found.append(event.when)
+        if isinstance(event, Loop):
+            found += [event.again, *(term for carried in event.carried for term in carried)]
+    return found

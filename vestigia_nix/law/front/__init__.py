@@ -1,0 +1,1 @@
+"""From C to LLVM IR, and from its text to functions, loops and C names."""

@@ -1,0 +1,94 @@
+"""Lines, C names and signedness, from the IR's debug metadata."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from vestigia_nix.law.front.ir import Place
+from vestigia_nix.law.front.syntax import DEEPEST, unquote
+
+_NODE = re.compile(r"^!(\d{1,9}) = (.*)", re.MULTILINE)
+_FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
+
+
+class Name(NamedTuple):
+    text: str
+    signed: bool = False
+
+
+class DebugInfo:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.parsed: dict[str, dict[str, str]] = {}
+
+    @cached_property
+    def nodes(self) -> dict[str, str]:
+        return {f"!{number}": body for number, body in _NODE.findall(self.text)}
+
+    def fields(self, reference: str | None) -> dict[str, str]:
+        reference = reference or ""
+        if reference not in self.parsed:
+            self.parsed[reference] = dict(_FIELD.findall(self.nodes.get(reference, "")))
+        return self.parsed[reference]
+
+    def place(self, location: int | None) -> Place:
+        fields = self.fields(f"!{location}")
+        file = self.fields(self.fields(fields.get("scope")).get("file")).get("filename")
+        return Place(file and _text(file).removeprefix("./"), _number(fields, "line") or None)
+
+    def is_declared_late(self, variable: int) -> bool:
+        """Whether its value is stored before its declaration, as a parameter's is."""
+        fields = self.fields(f"!{variable}")
+        return "arg" in fields or "DIFlagArtificial" in fields.get("flags", "")
+
+    def name(self, variable: int | None, offset: int, size: int) -> Name | None:
+        """What C calls these bytes of a variable, such as `key.bytes[3]`; for no bytes, the variable."""
+        fields = self.fields(f"!{variable}")
+        fields = self.fields(fields["var"]) if "var" in fields else fields
+        if "name" not in fields or "DIFlagArtificial" in fields.get("flags", ""):
+            return None
+        text, bit, bits = _text(fields["name"]), offset * 8, size * 8
+        if not size:
+            return Name(text)
+        type_ = self._plain(fields.get("type"))
+        for _ in range(DEEPEST):
+            parts = [self.fields(part) for part in re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))]
+            if type_.get("tag") == "DW_TAG_array_type":
+                type_ = self._plain(type_.get("baseType"))
+                step = _number(type_, "size") or 8
+                index, bit = divmod(bit, step)
+                indices = ""
+                for dimension in reversed(parts[1:]):
+                    index, inner = divmod(index, _number(dimension, "count") or 1)
+                    indices = f"[{inner}]{indices}"
+                if bits > step:
+                    return Name(f"*(uint{bits}_t *)&{text}[{index}]{indices}")
+                text += f"[{index}]{indices}"
+                continue
+            holders = [m for m in parts if 0 <= bit - _number(m, "offset") <= _number(m, "size") - bits]
+            if not holders:
+                break
+            member = min(holders, key=lambda m: _number(m, "size"))
+            text += f".{_text(member['name'])}" if "name" in member else ""
+            type_, bit = self._plain(member.get("baseType")), bit - _number(member, "offset")
+        if bit or bits != _number(type_, "size"):
+            return Name(f"*(uint{bits}_t *)((char *)&{text} + {bit // 8})")
+        return Name(text, type_.get("encoding", "").startswith("DW_ATE_signed"))
+
+    def _plain(self, reference: str | None) -> dict[str, str]:
+        """A type without its typedefs and qualifiers."""
+        fields = self.fields(reference)
+        for _ in range(DEEPEST):
+            if "baseType" not in fields or fields.get("tag") in ("DW_TAG_pointer_type", "DW_TAG_array_type"):
+                break
+            fields = self.fields(fields["baseType"])
+        return fields
+
+
+def _text(quoted: str) -> str:
+    return unquote(quoted[1:-1]).decode(errors="replace")
+
+
+def _number(fields: dict[str, str], name: str) -> int:
+    text = fields.get(name, "")
+    return int(text) if re.fullmatch(r"[0-9]{1,20}", text) else 0

@@ -1,0 +1,154 @@
+"""A function's blocks, with what execution needs to know beforehand: their order, loops and plain variables."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vestigia_nix.law.front.ir import Instruction, Signature, Unsupported
+
+CLEANUP_SLOT = "cleanup.dest.slot"  # Where clang notes how to go on after leaving a scope.
+
+
+@dataclass(eq=False)
+class NaturalLoop:
+    header: str
+    blocks: set[str] = field(default_factory=set)
+
+
+def is_lifetime(instruction: Instruction) -> bool:
+    return str(instruction.callee).startswith("llvm.lifetime.") and len(instruction.operands) > 1
+
+
+class Function:
+    def __init__(self, name: str, signature: Signature, blocks: dict[str, list[Instruction]]) -> None:
+        if not blocks or not all(blocks.values()):
+            raise Unsupported(f"the function {name}, which has an empty block")
+        self.name = name
+        self.signature = signature
+        self.parameters = signature.parameters
+        self.blocks = blocks
+        self.entry = next(iter(blocks))
+        self.successors = {label: block[-1].labels if block[-1].op != "phi" else [] for label, block in blocks.items()}
+        if any(label not in blocks for labels in self.successors.values() for label in labels):
+            raise Unsupported(f"the function {name}, which jumps to a missing block")
+        self.instructions = [instruction for block in blocks.values() for instruction in block]
+        self.variables = {i.flags[0]: i.number for i in self.instructions if i.op == "declare"}
+
+    @cached_property
+    def order(self) -> dict[str, int]:
+        """Each reachable block's position in reverse postorder."""
+        finished, seen = [], {self.entry}
+        stack = [(self.entry, self.successors[self.entry][:])]
+        while stack:
+            label, waiting = stack[-1]
+            if not waiting:
+                finished.append(label)
+                stack.pop()
+            elif (successor := waiting.pop()) not in seen:
+                seen.add(successor)
+                stack.append((successor, self.successors[successor][:]))
+        return {label: position for position, label in enumerate(reversed(finished))}
+
+    @cached_property
+    def loops(self) -> dict[str, NaturalLoop]:
+        predecessors: dict[str, list[str]] = {label: [] for label in self.order}
+        for label in self.order:
+            for successor in self.successors[label]:
+                predecessors[successor].append(label)
+        loops = {}
+        for header, position in self.order.items():
+            stack = [label for label in predecessors[header] if self.order[label] >= position]
+            if stack:
+                loop = loops[header] = NaturalLoop(header, {header})
+                while stack:
+                    if (label := stack.pop()) not in loop.blocks:
+                        loop.blocks.add(label)
+                        stack += predecessors[label]
+                if self.entry in loop.blocks:
+                    raise Unsupported(f"a jump into the middle of a loop in {self.name}")
+        return loops
+
+    @cached_property
+    def plain(self) -> dict[str, Instruction]:
+        """The scalar variables whose address is never taken. They need no model of memory."""
+        found = {
+            i.result: i
+            for i in self.instructions
+            if i.op == "alloca" and i.result and i.type.kind in ("int", "ptr") and not i.operands
+        }
+        for instruction in self.instructions:
+            for position, operand in enumerate(instruction.operands):
+                if operand.kind == "register" and operand.value in found and not is_lifetime(instruction):
+                    stored = instruction.op == "store" and position == 1
+                    accessed = instruction.operands[0].type if stored else instruction.type
+                    if not (stored or instruction.op == "load") or accessed != found[operand.value].type:
+                        del found[operand.value]
+        return found
+
+    @cached_property
+    def scoped(self) -> set[str]:
+        """The variables that live only between their lifetime markers."""
+        return {i.operands[-1].value for i in self.instructions if is_lifetime(i) and i.operands[-1].kind == "register"}
+
+    @cached_property
+    def outliving(self) -> set[str]:
+        """The registers that are set in a loop and used after it. Which iteration set them depends on the path."""
+        if not self.loops:
+            return set()
+        home = {i.result: label for label, block in self.blocks.items() for i in block}
+        around: dict[str, NaturalLoop] = {label: loop for loop in self.loops.values() for label in loop.blocks}
+        return {
+            operand.value
+            for label, block in self.blocks.items()
+            for instruction in block
+            for operand in instruction.operands
+            if operand.kind == "register"
+            and (loop := around.get(home.get(operand.value, "")))
+            and label not in loop.blocks
+        }
+
+    @cached_property
+    def loose(self) -> set[str | None]:
+        """The loads that may see uninitialised bits: of bit-fields, and of structs on their way to or from a call."""
+        passed = {name for instruction in self.instructions for name in instruction.loose}
+        return {
+            i.result
+            for i in self.instructions
+            if i.op == "load" and (i.result in passed or str(i.result).startswith("bf.load"))
+        }
+
+    @cached_property
+    def transits(self) -> set[str]:
+        """The blocks that only end lifetimes. Paths that meet in one part again, so they are better left unmerged."""
+        return {
+            label
+            for label, block in self.blocks.items()
+            if label not in self.loops
+            and all(is_lifetime(i) or (i.op == "load" and i.operands[0].value == CLEANUP_SLOT) for i in block[:-1])
+            and (block[-1].op == "switch" or (block[-1].op == "br" and not block[-1].operands))
+            and len(block) > 1
+        }
+
+    def leaves(self, label: str, loop: NaturalLoop) -> bool:
+        """Whether a block is outside the loop, or seems to leave it at the end of a scope or of a condition with &&."""
+        block = self.blocks[label]
+        if block[0].op == "phi" and not loop.blocks.issuperset(self.successors[label]):
+            return True
+        breaks = (i.op == "store" and i.operands[1].value == CLEANUP_SLOT and i.operands[0].value for i in block)
+        return label not in loop.blocks or any(breaks)
+
+    def destination(self, start: Instruction) -> int | None:
+        """The variable that an instruction's result is first stored in, perhaps after some arithmetic."""
+        return self._destinations.get(start.result)
+
+    @cached_property
+    def _destinations(self) -> dict[str | None, int | None]:
+        found: dict[str | None, int | None] = {}
+        for instruction in reversed(self.instructions):
+            sources = [operand.value for operand in instruction.operands if operand.kind == "register"]
+            if instruction.op == "store":
+                target = instruction.operands[1]
+                if instruction.operands[0].kind == "register" == target.kind:
+                    found[sources[0]] = self.variables.get(target.value)
+            elif instruction.op not in ("call", "load") and instruction.result in found:
+                found |= dict.fromkeys(sources, found[instruction.result])
+        return found

@@ -1,0 +1,120 @@
+"""The search for a proof and the search for a failure, which run side by side.
+
+At most one of them can succeed, and each is deterministic, so the report does not depend on which is the faster.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from vestigia_nix.law import reporting
+from vestigia_nix.law.encoding.executor import LONG, SHORT, TooLarge, summarise
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Reach, Summary, loops_in, walk
+from vestigia_nix.law.front.clang import Build
+from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.logic.solver import Solver
+from vestigia_nix.law.proof.obligations import certificate
+from vestigia_nix.law.proof.strategy import Prover, Unprovable
+from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
+from vestigia_nix.law.search import strategy as search
+from vestigia_nix.law.search.run import Run
+from vestigia_nix.law.search.simulate import Simulator
+from vestigia_nix.report.model import Finding, Json, Reason
+
+_EFFORTS = (5, 40, 600)
+_MOST_REPLAYS = 4
+
+
+class Outcome(NamedTuple):
+    decided: bool  # The other lane can add nothing.
+    findings: tuple[Finding, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    coverage: Json | None = None
+    certificate: str | None = None
+    replay: str | None = None
+
+
+def _longer(program: Program, summary: Summary) -> list[Summary]:
+    with suppress(TooLarge):
+        return [summarise(program, LONG)] if summary.unrolls_further else []
+    return []
+
+
+def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
+    summary = summarise(program, SHORT)
+    provers, hopeless = [Prover(summary)], set()
+    for effort in _EFFORTS:
+        for prover in provers:
+            proof = None
+            try:
+                proof = prover.prove(effort) if prover not in hopeless else None
+            except Unprovable:
+                hopeless.add(prover)
+            if proof:
+                reached = prover.witness()
+                coverage = reporting.proof_coverage(prover.summary, proof, reached)
+                if not reached:
+                    asserts = any(isinstance(event, Reach) for event in walk(prover.events))
+                    return Outcome(True, reasons=(reporting.vacuous(asserts=asserts),))
+                text = certificate(proof.obligations, reporting.proof_notes(coverage)) if with_certificate else None
+                return Outcome(True, coverage=coverage, certificate=text)
+            if effort == _EFFORTS[0]:
+                hopeless.update([prover] if prover not in hopeless and prover.fails_soon(effort) else [])
+                provers += [Prover(longer) for longer in _longer(program, summary)] if prover is provers[0] else []
+    return Outcome(False)
+
+
+def _is_fault(event: Event) -> bool:
+    return isinstance(event, Check) and event.fault is not Fault.UNSUPPORTED
+
+
+def _is_unsupported(event: Event) -> bool:
+    return isinstance(event, Check) and event.fault is Fault.UNSUPPORTED
+
+
+def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run]:
+    summary = summarise(program, SHORT)
+    events, simulator = summary.events, Simulator(summary.events)
+    first, second, third = _EFFORTS
+    # A run with jumps is left for later, in case the solver finds a short one.
+    yield from (run for run in simulator.runs(60_000) if run.failure and _is_fault(run.failure) and not run.jumps)
+    yield from search.by_unfolding(events, _is_fault, search.SHALLOW, 2 * first, cleared)
+    simulator.find_seeds(Solver(first))
+    yield from search.by_simulation(simulator, _is_fault, 1_500_000)
+    blocked = any(map(_is_unsupported, walk(events))) and next(
+        search.by_unfolding(events, _is_unsupported, search.SHALLOW, second), None
+    )
+    if blocked:
+        yield blocked
+        for depth in (2, 4) if loops_in(events) else ():  # Without summarised loops, no pointer is lost.
+            with suppress(TooLarge):
+                yield from search.by_unfolding(
+                    summarise(program, SHORT._replace(bounded=depth)).events, _is_fault, (), second
+                )
+    yield from search.by_unfolding(events, _is_fault, search.DEEP[:4], 2 * first, cleared)
+    variants = [*_longer(program, summary), summary]
+    for effort in (second,) if blocked else (second, third):
+        for variant in variants:
+            yield from search.by_simulation(Simulator(variant.events), _is_fault, effort * 20_000)
+            yield from search.by_unfolding(variant.events, _is_fault, (*search.SHALLOW, *search.DEEP), effort, cleared)
+
+
+def seek_failure(
+    program: Program, build: Build, scratch: Path, cleared: Callable[[int], None], replay_name: str
+) -> Outcome:
+    doubts: dict[Reason, None] = {}
+    replays = 0
+    for run in _failing_runs(program, cleared):
+        assert run.failure
+        if run.failure.fault is Fault.UNSUPPORTED:
+            doubts[reporting.unsupported(run.failure)] = None
+            continue
+        replay, native = Replay(run, program, build), run.jumped_instructions <= MOST_INSTRUCTIONS
+        if not native or replay.fails(scratch):
+            finding = reporting.finding(run, replay.sanitizer, native=native)
+            return Outcome(True, (finding,), coverage={"method": "counterexample"}, replay=replay.source(replay_name))
+        doubts[reporting.unconfirmed(run.failure)] = None
+        if (replays := replays + 1) == _MOST_REPLAYS:
+            break
+    return Outcome(False, reasons=tuple(doubts))

@@ -1,0 +1,1 @@
+"""Bit-vector terms, and what evaluates, prints and solves them."""

@@ -1,0 +1,1 @@
+"""Finds invariants, and checks the obligations that make them a proof."""

@@ -1,0 +1,134 @@
+"""The order in which proofs are tried: cheap and likely first, then all again with more effort."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
+from vestigia_nix.law.logic.solver import GaveUp, Solver
+from vestigia_nix.law.logic.term import Term
+from vestigia_nix.law.proof.goals import from_goals
+from vestigia_nix.law.proof.inference import infer, trimmed
+from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, scopes, well_formed
+from vestigia_nix.law.proof.templates import Templates
+from vestigia_nix.law.search import strategy as search
+from vestigia_nix.law.search.run import Run
+from vestigia_nix.law.search.simulate import Simulator
+
+Guesses = dict[Loop, list[Term]]
+_TRIMMING_EFFORT = 4
+_FUEL = 1_200_000
+
+
+class Proof(NamedTuple):
+    method: str
+    depth: int  # The k of k-induction.
+    invariants: Invariants
+    obligations: list[Obligation]
+
+
+class Unprovable(Exception):
+    """Some run fails a check."""
+
+
+class Prover:
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self.events = summary.events
+        self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
+        self.reached: dict[Reach, None] = {}
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.events)
+
+    @cached_property
+    def templates(self) -> list[Templates]:
+        simulator = self.simulator
+        simulator.find_seeds(Solver(6))
+        for run in simulator.runs(_FUEL):
+            if run.failure and not run.jumps:
+                raise Unprovable
+        scoped = scopes(self.events).items()
+        return [
+            Templates(loop, self.events, scope, simulator.samples[loop], simulator.constants) for loop, scope in scoped
+        ]
+
+    @cached_property
+    def goals(self) -> Guesses:
+        return from_goals(self.events, written_only=False)
+
+    def guesses(self, *families: str) -> Guesses:
+        found = {}
+        for fitted in self.templates:
+            shaped = (guess for family in families for guess in getattr(fitted, family))
+            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped]))
+        return found
+
+    def attempts(self) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:
+        """Each with its name, its depth of induction, its guesses and its share of the effort."""
+        if not loops_in(self.events):
+            yield "unrolling", 0, dict, 20
+            return
+        if any(isinstance(event, Check) and event.fault is Fault.INVARIANT for event in walk(self.events)):
+            yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
+        yield "induction", 0, dict, 1
+        yield "induction", 1, dict, 1
+        yield "plain", 0, lambda: self.guesses("plain"), 4
+        yield "induction", 2, dict, 1
+        yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
+        yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
+        yield "plain", 2, lambda: self.guesses("plain"), 2
+        yield "intricate", 0, lambda: self.guesses("plain", "conditional", "intricate"), 8
+        yield "induction", 8, dict, 1
+
+    def prove(self, effort: int) -> Proof | None:
+        for name, depth, guess, share in self.attempts():
+            if (name, depth) in self.settled:
+                continue
+            obligations = Obligations(self.events, depth)
+            with suppress(GaveUp):
+                invariants = infer(obligations, guess(), Solver(effort * share))
+                if invariants is not None:
+                    return self.checked(
+                        trimmed(obligations, invariants, Solver(_TRIMMING_EFFORT)), depth, effort * share
+                    )
+                self.settled.add((name, depth))
+        return None
+
+    def checked(self, invariants: Invariants, depth: int, effort: int) -> Proof:
+        """Proves the law afresh, from the invariants alone."""
+        obligations, solver = Obligations(self.events, depth).under(invariants), Solver(effort * 10)
+        if not well_formed(self.events, invariants) or any(solver.solve(o.formula) is not None for o in obligations):
+            raise AssertionError("an inferred invariant failed its re-check")
+        method = "invariants" if any(invariants.values()) else "k-induction" if loops_in(self.events) else "unrolling"
+        return Proof(method, depth + 1, invariants, obligations)
+
+    def fails_soon(self, effort: int) -> bool:
+        return any(search.by_unfolding(self.events, lambda event: isinstance(event, Check), search.SHALLOW[:2], effort))
+
+    def witness(self) -> list[Reach]:
+        """The assertions that runs are seen to reach. Much effort goes into the first, and a little into the rest."""
+        waiting = {event.site for event in walk(self.events) if isinstance(event, Reach)}
+
+        def wanted(event: object) -> bool:
+            return isinstance(event, Reach) and event.site in waiting
+
+        def searches() -> Iterator[Iterator[Run]]:
+            yield search.by_simulation(self.simulator, wanted, _FUEL // 8)
+            for _ in range(3):
+                yield search.by_unfolding(self.events, wanted, search.SHALLOW, 2)
+            if not self.reached:
+                self.simulator.find_seeds(Solver(10))
+                yield search.by_simulation(self.simulator, wanted, _FUEL * 2)
+            if not self.reached:
+                yield search.by_unfolding(self.events, wanted, (*search.SHALLOW, *search.DEEP), 300)
+
+        for runs in searches() if waiting else ():
+            for run in runs:
+                self.reached |= run.reached
+                waiting -= {reach.site for reach in run.reached}
+                if not waiting:
+                    return list(self.reached)
+        return list(self.reached)

@@ -1,0 +1,126 @@
+"""Decides one law: compiles it, runs the two lanes against the clock, and makes the report."""
+
+import math
+import mmap
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from vestigia_nix import tools
+from vestigia_nix.errors import ToolFailure
+from vestigia_nix.law.encoding.executor import MOST_INSTRUCTIONS, TooLarge
+from vestigia_nix.law.front.clang import Build, OutOfTime
+from vestigia_nix.law.front.ir import Unsupported
+from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.lanes import Outcome, seek_failure, seek_proof
+from vestigia_nix.law.logic import solver
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Json, Reason, Report
+
+_RECURSION_LIMIT = 200_000  # Terms can be deep, and Python's own calls take no room on the C stack.
+
+
+class Result(NamedTuple):
+    report: Report
+    certificate: str | None
+    replay: str | None
+
+
+class _Depth:
+    """How many iterations of each loop the search has cleared, in memory that outlives the worker."""
+
+    def __init__(self) -> None:
+        self.shared = mmap.mmap(-1, 4)
+
+    @property
+    def value(self) -> int:
+        return int.from_bytes(self.shared[:4])
+
+    def raise_to(self, depth: int) -> None:
+        self.shared[:4] = max(depth, self.value).to_bytes(4)
+
+    def __str__(self) -> str:
+        if not self.value:
+            return "the search had not yet cleared the first iteration"
+        return f"no run fails that takes each long loop at most {self.value} time{'s' * (self.value > 1)}"
+
+
+def prove(
+    sources: Sequence[Path],
+    flags: Sequence[str],
+    *,
+    timeout: float,
+    with_certificate: bool = False,
+    replay_name: str = "replay.c",
+) -> Result:
+    build, depth = Build(sources, flags, time.monotonic() + timeout), _Depth()
+    coverage: Json = {"solver": f"z3 {solver.version()}", "method": None}
+    try:
+        program = Program([build.to_ir(source) for source in sources])
+        coverage |= {"compiler": f"clang {program.compiler}", "architecture": program.architecture}
+        coverage["assumptions"] = _assumptions(program, build)
+        with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
+            outcome = _race(
+                build.deadline,
+                lambda: seek_proof(program, with_certificate=with_certificate),
+                lambda: seek_failure(program, build, Path(scratch), depth.raise_to, replay_name),
+            )
+    except OutOfTime:
+        outcome = _doubt(TIMEOUT, f"no verdict in {timeout:g} s; {depth}")
+    except ToolFailure as failure:
+        outcome = _doubt(TOOL_FAILURE, str(failure))
+    if not outcome.decided:
+        coverage["depth"] = depth.value
+        if not outcome.reasons:
+            outcome = _doubt(
+                "undecided",
+                f"found neither a proof nor a failure; {depth}. A vestigia_invariant() in the loop may help",
+            )
+    report = Report(
+        "prove", str(sources[0]), list(outcome.findings), list(outcome.reasons), coverage | (outcome.coverage or {})
+    )
+    return Result(report, outcome.certificate, outcome.replay)
+
+
+def _doubt(kind: str, message: str) -> Outcome:
+    return Outcome(False, reasons=(Reason(kind, message),))
+
+
+def _assumptions(program: Program, build: Build) -> list[str]:
+    found = ["LP64, little-endian", "one thread", "runs need not end"]
+    found.append("signed overflow wraps" if build.wraps else "signed overflow is a failure")
+    return found + ["abort() ends a run and allocations succeed, as in SV-COMP"] * program.sv_comp
+
+
+def _race(deadline: float, *lanes: Callable[[], Outcome]) -> Outcome:
+    def clock() -> Outcome:
+        time.sleep(max(deadline - time.monotonic(), 0))
+        raise OutOfTime
+
+    def work(lane: Callable[[], Outcome]) -> Outcome:
+        signal.alarm(math.ceil(max(deadline - time.monotonic(), 0)) + 5)  # Ends it even if its parent is killed.
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        try:
+            return lane()
+        except TooLarge:
+            return _doubt(
+                "too-large", f"with its calls inlined, the law exceeds the limit of {MOST_INSTRUCTIONS:,} instructions"
+            )
+        except Unsupported as construct:
+            return _doubt("unsupported", f"this is not supported: {construct}")
+
+    undecided = {}
+    with closing(tools.in_processes(work, [*lanes, clock], workers=len(lanes) + 1)) as outcomes:
+        for index, outcome in outcomes:
+            if outcome.decided:
+                return outcome
+            undecided[index] = outcome.reasons
+            if len(undecided) == len(lanes):
+                break
+    return Outcome(
+        False, reasons=tuple(dict.fromkeys(reason for index in sorted(undecided) for reason in undecided[index]))
+    )

@@ -1,0 +1,85 @@
+/* The inputs on which a law fails, written by `vestigia prove`. Build it for a debugger with:
+ *
+ *   $command -I"$$(vestigia include-dir)"
+ */
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct input { uint64_t value; size_t size; } inputs[] = {
+$inputs
+	{ 0, 0 }
+};
+
+/* Each stretch of the inputs is drawn so many times over. */
+static const struct { size_t length; uint64_t times; } stretches[] = {
+$stretches
+	{ 0, 0 }
+};
+
+static struct input next(void)
+{
+	static size_t stretch, first, at;
+	static uint64_t round;
+	struct input input = inputs[first + at];
+
+	if (!input.size) {
+		fputs("replay: the law drew more inputs than the failing run has\n", stderr);
+		exit(0);
+	}
+	if (++at == stretches[stretch].length) {
+		at = 0;
+		if (++round == stretches[stretch].times) {
+			round = 0;
+			first += stretches[stretch++].length;
+		}
+	}
+	return input;
+}
+
+__attribute__((unused)) static void fill(unsigned char *to, size_t size)
+{
+	while (size) {
+		struct input input = next();
+		for (; input.size && size; input.size--, size--, input.value >>= 8)
+			*to++ = (unsigned char)input.value;
+	}
+}
+
+static void expect(int holds, const char *otherwise)
+{
+	if (!holds) {
+		fprintf(stderr, "replay: %s\n", otherwise);
+		abort();
+	}
+}
+
+$functions
+
+#if $starves /* An allocation fails. */
+void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size);
+void *__wrap_malloc(size_t size) { return next().value ? NULL : __real_malloc(size); }
+void *__wrap_calloc(size_t count, size_t size) { return next().value ? NULL : __real_calloc(count, size); }
+#endif
+
+#if $compares /* C fixes only the sign of memcmp's result. */
+int memcmp(const void *left, const void *right, size_t size)
+{
+	const unsigned char *a = left, *b = right;
+	int result = 0, magnitude = size ? (int)next().value + 1 : 0;
+
+	while (size--)
+		result = a[size] < b[size] ? -magnitude : a[size] > b[size] ? magnitude : result;
+	return result;
+}
+int bcmp(const void *left, const void *right, size_t size) { return memcmp(left, right, size); }
+#endif
+
+#if $checks_loads /* MemorySanitizer alone lets an uninitialised read pass until its value decides something. */
+void __msan_check_mem_is_initialized(const volatile void *start, size_t size);
+#define CHECK_LOADS(size) \
+	__attribute__((disable_sanitizer_instrumentation, no_sanitize("coverage"))) \
+	void __sanitizer_cov_load##size(void *start) { __msan_check_mem_is_initialized(start, size); }
+CHECK_LOADS(1) CHECK_LOADS(2) CHECK_LOADS(4) CHECK_LOADS(8) CHECK_LOADS(16)
+#endif

@@ -1,0 +1,1 @@
+"""Looks for a run that fails, or that reaches an assertion."""

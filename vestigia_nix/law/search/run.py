@@ -1,0 +1,90 @@
+"""One run of a law, and the check that its jumps over long loops are true to the loop."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, terms_of
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.evaluate import Valuation
+from vestigia_nix.law.logic.solver import Solver
+from vestigia_nix.law.logic.term import Term, const, variable, variables
+
+
+class Input(NamedTuple):
+    draw: Draw
+    value: int
+
+
+class Jump(NamedTuple):
+    """Rounds of a few iterations each, which all draw the same inputs and add the same strides to the variables."""
+
+    loop: Loop
+    rounds: int
+    start: Valuation
+    strides: dict[Term, int]
+    choices: list[Valuation]  # For each iteration of a round, the values of all its inputs.
+    inputs: list[Input]  # Those that a round really draws.
+
+
+@dataclass
+class Run:
+    steps: list[Input | Jump] = field(default_factory=list)
+    reached: dict[Reach, None] = field(default_factory=dict)
+    failure: Check | None = None
+    values: Valuation = field(default_factory=dict)  # As it ends.
+
+    @property
+    def jumps(self) -> list[Jump]:
+        return [step for step in self.steps if isinstance(step, Jump)]
+
+    @property
+    def jumped_instructions(self) -> int:
+        return sum(jump.rounds * len(jump.choices) * jump.loop.cost for jump in self.jumps)
+
+
+def is_innermost(loop: Loop) -> bool:
+    return not any(isinstance(event, Loop) for event in loop.body)
+
+
+def goes_on(loop: Loop) -> Term:
+    """An iteration of an innermost loop fails no check, and is followed by another."""
+    return build.and_(loop.again, *(build.not_(event.when) for event in loop.body if isinstance(event, Check)))
+
+
+def _literal(unknown: Term, value: Any) -> Term:
+    if not unknown.array:
+        return const(value or 0, unknown.width)
+    elements, default = value or ({}, 0)
+    array = build.fill(const(default, unknown.width))
+    for index, element in elements.items():
+        array = build.store(array, const(index, 64), const(element, unknown.width))
+    return array
+
+
+def moved(start: Term, rounds: Term, stride: Term) -> Term:
+    steps = build.resize(rounds, start.width)
+    return build.add(start, build.map_choices(stride, lambda leaf: build.binary("mul", steps, leaf)))
+
+
+def first_doubt(jump: Jump, solver: Solver) -> int | None:
+    """A round that does not do what the jump says, or None if the solver proves that each of them does."""
+    loop, index = jump.loop, variable(64)
+    fixed = {unknown: _literal(unknown, jump.start.get(unknown)) for unknown in variables(terms_of([loop]))}
+    strides = {head: const(stride, head.width) for head, stride in jump.strides.items() if stride}
+    start = {
+        c.head: moved(fixed[c.head], index, strides[c.head]) if c.head in strides else fixed[c.head]
+        for c in loop.carried
+    }
+    state, claims = start, []
+    for choice in jump.choices:
+        at = build.Substitution(
+            fixed | {unknown: _literal(unknown, value) for unknown, value in choice.items()} | state
+        )
+        claims.append(at(goes_on(loop)))
+        state = {carried.head: at(carried.next) for carried in loop.carried}
+    for head, before in start.items():
+        after, anywhere = build.add(before, strides[head]) if head in strides else before, variable(64)
+        pair = (build.select(side, anywhere) if head.array else side for side in (state[head], after))
+        claims.append(build.equal(*pair))
+    found = solver.solve(build.and_(build.less(index, const(jump.rounds, 64)), build.not_(build.and_(*claims))))
+    return None if found is None else int(found.get(index, 0))

@@ -1,0 +1,225 @@
+"""Runs a summary on seeded random inputs. That finds shallow faults, reaches assertions, and samples loops' states."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from random import Random
+from typing import Any, NamedTuple
+
+from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, loops_in, terms_of
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
+from vestigia_nix.law.logic.solver import GaveUp, Solver
+from vestigia_nix.law.logic.term import Term, below, const, to_signed, variables
+from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost
+
+_PERIODS = (1, 2, 3, 4, 6)
+_STEPS_BEFORE_JUMP = 14
+_MOST_STEPS = 160  # In one visit of a loop.
+_MOST_SAMPLES = 600
+State = tuple[Any, ...]
+
+
+class _Stage(NamedTuple):
+    """The events up to a loop or the end. `run` gives their conditions, then the loop's condition and state."""
+
+    events: list[Event]
+    draws: list[Term]
+    run: Evaluator
+    size: int
+    loop: Loop | None
+
+
+class _Ends(Exception):
+    pass
+
+
+def _stages(events: list[Event], owner: Loop | None) -> list[_Stage]:
+    stages = []
+    plain: list[Event] = []
+    for event in [*events, None]:
+        if isinstance(event, Draw | Check | Reach):
+            plain.append(event)
+            continue
+        roots = [earlier.when for earlier in plain]
+        if event:
+            roots += [event.when, *(carried.first for carried in event.carried)]
+        elif owner:
+            roots += [owner.again, *(carried.next for carried in owner.carried)]
+        draws = [earlier.input for earlier in plain if isinstance(earlier, Draw)]
+        stages.append(_Stage(list(plain), draws, evaluator(roots), len(below(roots)) + 10 * len(draws) + 40, event))
+        plain = []
+    return stages
+
+
+def constants_in(events: list[Event]) -> list[int]:
+    """The numbers that the law compares with, as signed integers."""
+    tests = [term for term in below(terms_of(events)) if term.op in ("eq", "ult", "slt")]
+    return sorted({to_signed(side.value, side.width) for test in tests for side in test.args if side.op == "const"})
+
+
+class Simulator:
+    def __init__(self, events: list[Event]) -> None:
+        self.events = events
+        self.stages = {loop: _stages(loop.body, loop) for loop in loops_in(events)}
+        self.main = _stages(events, None)
+        self.random = Random(0)
+        self.constants = constants_in(events) or [0]
+        self.samples: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
+        self.seeds: list[Valuation] = []  # Inputs that lead into a loop.
+        self.fuel = 0
+        self.run = Run()
+        self.fixed: Valuation = {}
+        self.habits: dict[Term, tuple[float, int]] = {}  # How likely an input is to repeat, and its last value.
+
+    def runs(self, fuel: int) -> Iterator[Run]:
+        """Runs until so many operations are spent. Their jumps are guesses that `first_doubt` has yet to check."""
+        self.fuel = fuel
+        while self.fuel > 0:
+            self.run, self.habits, self.fixed = Run(), {}, {}
+            if self.seeds and self.random.random() < 0.85:
+                keep = self.random.choice((1, 0.7, 0.4))
+                self.fixed = {
+                    key: value for key, value in self.random.choice(self.seeds).items() if self.random.random() < keep
+                }
+            self.fuel -= 200
+            with suppress(_Ends):
+                self._region(self.main, self.run.values)
+            yield self.run
+
+    def find_seeds(self, solver: Solver) -> None:
+        """Asks for inputs that enter each outermost loop, also at the edge of each of its tests."""
+        outer = {draw for stage in self.main for draw in stage.draws}
+        with suppress(GaveUp):
+            for loop in (event for event in self.events if isinstance(event, Loop)):
+                at = build.Substitution({carried.head: carried.first for carried in loop.carried})
+                tests = [
+                    at(term) for term in below([*terms_of(loop.body), loop.again]) if term.op in ("ult", "slt", "eq")
+                ]
+                edges = [build.equal(*test.args) for test in dict.fromkeys(tests) if test.op in ("ult", "slt", "eq")]
+                edges = [edge for edge in edges if outer.intersection(variables([edge]))]
+                small = [
+                    build.less(build.plus(draw, -2), const(20, draw.width))
+                    for draw in variables([loop.when])
+                    if draw.width > 8
+                ]
+                for wish in (build.and_(), at(loop.again), build.and_(*small), *edges[:8]):
+                    if found := solver.solve(build.and_(loop.when, wish)):
+                        self.seeds.append({key: value for key, value in found.items() if key in outer})
+
+    def _fresh(self, draw: Term) -> int:
+        random = self.random
+        kind = random.random()
+        if kind < 0.3:
+            return random.randrange(4)
+        if kind < 0.5:
+            return random.randrange(-3, 24)
+        if kind < 0.8:
+            return (random.choice(self.constants) >> (32 if kind < 0.55 else 0)) + random.choice((0, 0, -1, 1, -2, -5))
+        return random.getrandbits(draw.width if kind < 0.9 else random.randint(1, draw.width))
+
+    def _choose(self, draw: Term) -> int:
+        if draw in self.fixed:
+            return int(self.fixed[draw])
+        habit, last = self.habits.get(draw) or (self.random.choice((0, 0.5, 0.9, 1)), -1)
+        if last < 0 or self.random.random() >= habit:
+            last = self._fresh(draw) & draw.mask
+            self.habits[draw] = habit, last
+        return last
+
+    def _region(self, stages: list[_Stage], values: Valuation) -> State:
+        for stage in stages:
+            self.fuel -= stage.size
+            for draw in stage.draws:
+                values[draw] = self._choose(draw)
+            results = stage.run(values)
+            for event, happens in zip(stage.events, results, strict=False):
+                if not happens:
+                    continue
+                if isinstance(event, Draw):
+                    self.run.steps.append(Input(event, values[event.input]))
+                elif isinstance(event, Check):
+                    self.run.failure = event
+                    raise _Ends
+                elif not isinstance(event, Loop):
+                    self.run.reached[event] = None
+            rest = results[len(stage.events) :]
+            if stage.loop and rest[0]:
+                self._loop(stage.loop, rest[1:], values)
+        return rest
+
+    def _sample(self, loop: Loop, values: Valuation) -> None:
+        samples = self.samples[loop]
+        if len(samples) < _MOST_SAMPLES:
+            samples.append(values.copy())
+        elif self.random.random() < 0.2:
+            samples[self.random.randrange(_MOST_SAMPLES)] = values.copy()
+
+    def _loop(self, loop: Loop, state: State, values: Valuation) -> None:
+        heads, stages = [carried.head for carried in loop.carried], self.stages[loop]
+        history: list[tuple[State, Valuation, int]] = []  # Since the last jump: state, inputs, length of the run.
+        for _ in range(_MOST_STEPS):
+            if len(history) >= _STEPS_BEFORE_JUMP and is_innermost(loop):
+                self._sample(loop, values)
+                state, history = self._jump(loop, state, history, values), []
+            values.update(zip(heads, state, strict=True))
+            if len(history) < 4:
+                self._sample(loop, values)
+            drawn = len(self.run.steps)
+            again, *after = self._region(stages, values)
+            if not again:
+                self._sample(loop, values)
+                return
+            history.append((state, {draw: values[draw] for draw in stages[0].draws}, drawn))
+            state = tuple(after)
+            if self.fuel < 0:
+                break
+        raise _Ends
+
+    def _jump(self, loop: Loop, state: State, history: list[tuple[State, Valuation, int]], values: Valuation) -> State:
+        """Guesses how long the last few iterations can go on repeating, by bisection, and skips to near the end."""
+        heads, stage = [carried.head for carried in loop.carried], self.stages[loop][0]
+        checks = [at for at, event in enumerate(stage.events) if isinstance(event, Check)]
+        trial = values.copy()
+
+        def after(rounds: int) -> State:
+            return tuple(
+                x + rounds * d & head.mask if d else x for head, x, d in zip(heads, state, strides, strict=True)
+            )
+
+        def repeats(rounds: int) -> bool:
+            current = after(rounds)
+            for choice in choices:
+                self.fuel -= stage.size
+                trial.update(choice)
+                trial.update(zip(heads, current, strict=True))
+                results = stage.run(trial)
+                if not results[len(stage.events)] or any(results[at] for at in checks):
+                    return False
+                current = results[len(stage.events) + 1 :]
+            return current == after(rounds + 1)
+
+        for period in _PERIODS:
+            earlier, choices = history[-period][0], [choice for _, choice, _ in history[-period:]]
+            strides = [
+                0 if head.array else to_signed(x - y & head.mask, head.width)
+                for head, x, y in zip(heads, state, earlier, strict=True)
+            ]
+            most = min((_room(head, x, d) for head, x, d in zip(heads, state, strides, strict=True) if d), default=0)
+            good, bad = -1, 0
+            while bad < most and repeats(bad):
+                good, bad = bad, min(2 * bad + 1, most)
+            while bad - good > 1:
+                middle = (good + bad) // 2
+                good, bad = (middle, bad) if repeats(middle) else (good, middle)
+            if good > 4:
+                inputs = [step for step in self.run.steps[history[-period][2] :] if isinstance(step, Input)]
+                start = values | dict(zip(heads, state, strict=True))
+                self.run.steps.append(Jump(loop, good, start, dict(zip(heads, strides, strict=True)), choices, inputs))
+                return after(good)
+        return state
+
+
+def _room(head: Term, value: int, stride: int) -> int:
+    """How many strides fit before the value wraps, in either reading of its sign."""
+    half = 1 << (head.width - 1)
+    return (half - 1 - value % half) // stride if stride > 0 else value % half // -stride
