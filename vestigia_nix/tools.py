@@ -67,7 +67,7 @@ def cores() -> int:
 class Child:
     """A running program, in a process group of its own."""
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, process: subprocess.Popen[Any]) -> None:
         self.process = process
         self.ended = os.pidfd_open(process.pid)  # Readable once it exits, so that waiting needs no polling.
 
@@ -126,14 +126,18 @@ def _written_to(stream: IO[bytes]) -> bytes:
     return stream.read()
 
 
+def kill_children() -> None:
+    for child in list(_children):
+        child.kill()
+
+
 def stop_children_on_signals() -> None:
     """Makes Ctrl-C, a hang-up and a termination kill the children of every thread, then unwind."""
 
     def stop(number: int, _frame: object) -> None:
         global _stopping  # noqa: PLW0603
         _stopping = True
-        for child in list(_children):
-            child.kill()
+        kill_children()
         raise SystemExit(128 + number)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "accesses.h"
+
+typedef struct {
+  Decoded terms;
+  void *slot;
+} Sum;
+
+static void note_sum(unsigned thread, void *data) {
+  Sum *sum = data;
+  if (thread != recorded_thread) return;
+  uint64_t address = sum->terms.displacement;
+  for (unsigned i = 0; i < sum->terms.operand_count; i++) {
+    Operand *term = &sum->terms.operands[i];
+    uint64_t value = guest_read(term->reg);
+    if (term->size == 4) value = term->is_signed ? (uint64_t)(int32_t)value : (uint32_t)value;
+    address += value << term->shift;
+  }
+  trace_access(thread, 0, address, sum->slot);
+}
+
+/* Records an address that is computed from the registers as they are before `insn`. */
+static void watch_sum(struct qemu_plugin_insn *insn, const Decoded *terms, Block *block, uint64_t place) {
+  Sum sum = {*terms, trace_add_slot(block, place, SITE_ADDRESS)};
+  qemu_plugin_register_vcpu_insn_exec_cb(insn, note_sum, QEMU_PLUGIN_CB_R_REGS, g_memdup2(&sum, sizeof sum));
+}
+
+/* The stack pointer counts as an address of the instruction that moved it, such as an alloca. */
+static void watch_stack(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
+  static GHashTable *mover_before; /* It may be the last of another block. */
+  if (!mover_before) mover_before = g_hash_table_new(NULL, NULL);
+  if (decoded->moves_stack) g_hash_table_insert(mover_before, (void *)block->end, (void *)place);
+  uint64_t mover = (uintptr_t)g_hash_table_lookup(mover_before, (void *)place);
+  if (!mover) return;
+  Decoded stack = {0};
+  add_operand(&stack, guest_register(guest_is_x86 ? "rsp" : "sp"), 8);
+  watch_sum(insn, &stack, block, mover);
+}
+
+static bool is_implied(Pointer pointer, Block *block, uint64_t place, Pointers *seen) {
+  for (unsigned i = 0; i < seen->count; i++)
+    if (seen->known[i].pointer.form == pointer.form) {
+      g_array_append_vals(block->followers, (uint64_t[]){seen->known[i].place, place}, 2);
+      return true;
+    }
+  if (seen->count < G_N_ELEMENTS(seen->known)) {
+    seen->known[seen->count].pointer = pointer;
+    seen->known[seen->count++].place = place;
+  }
+  return false;
+}
+
+void accesses_watch(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place, Pointers *seen) {
+  watch_stack(insn, decoded, block, place);
+  if (decoded->role == ROLE_PREFETCH) watch_sum(insn, decoded, block, place);
+  if (decoded->access == ACCESS_ANY ||
+      (decoded->access == ACCESS_POINTER && !is_implied(decoded->pointer, block, place, seen)))
+    qemu_plugin_register_vcpu_mem_cb(insn, decoded->exit == EXIT_REPEAT ? trace_repetition : trace_access,
+                                     QEMU_PLUGIN_CB_NO_REGS, QEMU_PLUGIN_MEM_RW,
+                                     trace_add_slot(block, place, SITE_ADDRESS));
+  /* Recording may begin at a request, so nothing before one counts as recorded. */
+  uint32_t changed = decoded->role == ROLE_REQUEST ? UINT32_MAX : decoded->changed;
+  for (unsigned i = seen->count; i-- > 0;)
+    if (seen->known[i].pointer.registers & changed) seen->known[i] = seen->known[--seen->count];
+}

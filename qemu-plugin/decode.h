@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* As much of an instruction as recording needs. What a decoder does not know, it leaves at the default, which records
+ * the most: any access, and any successor. */
+#pragma once
+
+#include "guest.h"
+
+typedef enum {
+  EXIT_ANYWHERE,
+  EXIT_CONDITIONAL,
+  EXIT_JUMP,
+  EXIT_CALL,
+  EXIT_INDIRECT_CALL,
+  EXIT_RETURN,
+  EXIT_REPEAT, /* A string instruction, which loops on itself. */
+} Exit;
+
+typedef enum {
+  ACCESS_ANY,
+  ACCESS_FIXED,   /* None, or at a constant distance from the code, the stack pointer or the thread pointer. */
+  ACCESS_POINTER, /* At a constant distance from what `pointer` computes. */
+} Access;
+
+typedef enum {
+  ROLE_NONE,
+  ROLE_DIVISION,
+  ROLE_PREFETCH, /* Also cache maintenance: neither reaches QEMU's memory callbacks. */
+  ROLE_REQUEST,  /* The last instruction of a valgrind client request, if the right ones precede it. */
+  ROLE_SYSCALL,
+  ROLE_COUNTER,
+  ROLE_CPU_NUMBER,
+  ROLE_CPUID,
+} Role;
+
+/* Some bytes of a register. As a term of an address they are extended, then shifted. */
+typedef struct {
+  Register reg;
+  uint16_t offset, size;
+  uint8_t shift;
+  bool is_signed;
+} Operand;
+
+/* The registers that make an address. Two are the same if their `form` is. */
+typedef struct {
+  uint32_t form, registers;
+} Pointer;
+
+enum { MOST_OPERANDS = 12 };
+
+typedef struct {
+  Exit exit;
+  Access access;
+  Role role;
+  Pointer pointer;
+  uint32_t changed; /* A bit for each general register that may change by other than a constant. */
+  bool moves_stack; /* Likewise. */
+  int64_t displacement;
+  unsigned operand_count;
+  Operand operands[MOST_OPERANDS];
+} Decoded;
+
+static inline Operand *add_operand(Decoded *decoded, Register reg, unsigned size) {
+  decoded->operands[decoded->operand_count] = (Operand){.reg = reg, .size = size};
+  return &decoded->operands[decoded->operand_count++];
+}
+
+/* `bytes` is padded with zeros to LONGEST_READ. */
+enum { LONGEST_READ = 32 };
+Decoded decode_x86(const uint8_t *bytes);
+Decoded decode_aarch64(const uint8_t *bytes);

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <stdio.h>
+
+#include "decode.h"
+
+enum { SP_OR_ZERO = 31 };
+
+#define IS(mask, value) ((word & (mask)) == (value))
+
+/* Register 31 is the stack pointer as a base, and otherwise zero, which is no operand at all. */
+static Operand *add_general(Decoded *decoded, unsigned number, unsigned size, bool is_base) {
+  static Operand zero;
+  char name[8];
+  if (number == SP_OR_ZERO) return is_base ? add_operand(decoded, guest_register("sp"), size) : &zero;
+  snprintf(name, sizeof name, "x%u", number);
+  return add_operand(decoded, guest_register(name), size);
+}
+
+static Exit exit_of(uint32_t word) {
+  if (IS(0xfc000000, 0x14000000)) return EXIT_JUMP;
+  if (IS(0xfc000000, 0x94000000)) return EXIT_CALL;
+  if (IS(0xff000000, 0x54000000) || IS(0x7c000000, 0x34000000)) return EXIT_CONDITIONAL;
+  if (IS(0xfeff0000, 0xd63f0000)) return EXIT_INDIRECT_CALL;
+  return IS(0xffff0000, 0xd65f0000) ? EXIT_RETURN : EXIT_ANYWHERE;
+}
+
+static void decode_data_flow(uint32_t word, Decoded *decoded) {
+  unsigned target = word & 31, base = word >> 5 & 31, index = word >> 16 & 31;
+  bool is_pair = IS(0x3a000000, 0x28000000), has_index = IS(0x3b200c00, 0x38200800);
+  bool is_single = has_index || IS(0x3b000000, 0x39000000) || IS(0x3b200000, 0x38000000);
+  if (IS(0x1c000000, 0x10000000) || IS(0x0a000000, 0x0a000000)) { /* Arithmetic */
+    bool adds_constant = IS(0x9f800000, 0x91000000) && target == base;
+    bool can_name_stack = IS(0x3f000000, 0x11000000) || IS(0x3fe00000, 0x0b200000) || IS(0x1f800000, 0x12000000) ||
+                          IS(0xffe0fc00, 0x9ac01000);
+    decoded->access = ACCESS_FIXED;
+    decoded->changed = adds_constant ? 0 : 1u << target;
+    decoded->moves_stack = !adds_constant && can_name_stack && target == SP_OR_ZERO;
+  } else if (is_pair || is_single) {
+    bool is_vector = word >> 26 & 1, loads = word >> 22 & (is_pair ? 1 : 3), is_prefetch = IS(0xfec00000, 0xf8800000);
+    decoded->access = is_prefetch ? ACCESS_ANY : base == SP_OR_ZERO && !has_index ? ACCESS_FIXED : ACCESS_POINTER;
+    /* With an index, the form takes in its register, extension and scale. */
+    decoded->pointer = (Pointer){base | (has_index ? word & 0xc4bff800 : 0), 1u << base | (uint32_t)has_index << index};
+    if (loads && !is_vector) decoded->changed = 1u << target | (uint32_t)is_pair << (word >> 10 & 31);
+  } else {
+    decoded->changed = -1;
+    decoded->moves_stack = IS(0xbe8003e0, 0x0c8003e0); /* Vector structures, post-indexed on the stack. */
+  }
+}
+
+static Role role_of(uint32_t word, Decoded *decoded) {
+  unsigned target = word & 31, first = word >> 5 & 31, second = word >> 16 & 31;
+  if (IS(0x7fe0f800, 0x1ac00800)) {
+    add_general(decoded, first, word >> 31 ? 8 : 4, false);
+    add_general(decoded, second, word >> 31 ? 8 : 4, false);
+    return ROLE_DIVISION;
+  }
+  if (IS(0xffc00000, 0xf9800000) || IS(0xffe00c00, 0xf8800000)) {
+    add_general(decoded, first, 8, true);
+    decoded->displacement = word >> 24 & 1 ? (int32_t)(word >> 10 & 0xfff) * 8 : (int32_t)(word << 11) >> 23;
+    return ROLE_PREFETCH;
+  }
+  if (IS(0xffe00c00, 0xf8a00800)) {
+    add_general(decoded, first, 8, true);
+    Operand *index = add_general(decoded, second, word >> 13 & 1 ? 8 : 4, false);
+    index->is_signed = word >> 15 & 1;
+    index->shift = 3 * (word >> 12 & 1);
+    return ROLE_PREFETCH;
+  }
+  if (IS(0xfffff000, 0xd50b7000)) { /* dc and ic, by address */
+    add_general(decoded, target, 8, false);
+    return ROLE_PREFETCH;
+  }
+  if (IS(0xffffff60, 0xd53be040) || IS(0xffffffe0, 0xd53be020)) { /* cntvct, cntvctss, cntpct */
+    add_general(decoded, target, 8, false);
+    return ROLE_COUNTER;
+  }
+  if (word == 0xaa0a014a) return ROLE_REQUEST;
+  return IS(0xffe0001f, 0xd4000001) ? ROLE_SYSCALL : ROLE_NONE;
+}
+
+Decoded decode_aarch64(const uint8_t *bytes) {
+  uint32_t word;
+  memcpy(&word, bytes, sizeof word);
+  Decoded decoded = {.exit = exit_of(word)};
+  decode_data_flow(word, &decoded);
+  decoded.role = role_of(word, &decoded);
+  return decoded;
+}

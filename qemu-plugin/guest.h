@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The guest's registers and memory. Registers may be touched only from a callback that declared so. */
+#pragma once
+
+#include "api.h"
+
+typedef struct qemu_plugin_register *Register;
+
+extern bool guest_is_x86;
+
+/* Ends the run without a dump. Python shows the message. */
+_Noreturn void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+void guest_list_registers(void);
+Register guest_register(const char *name); /* NULL if this CPU has none of that name. */
+const GByteArray *guest_read_bytes(Register reg);
+uint64_t guest_read(Register reg);
+void guest_write(Register reg, uint64_t value);
+bool guest_load(uint64_t address, void *bytes, size_t size);
+bool guest_store(uint64_t address, const void *bytes, size_t size);
+
+/* An order-sensitive digest. It carries a difference upwards only, so a value that may use its top bits is scrambled. */
+static inline uint64_t fold(uint64_t digest, uint64_t word) { return (digest ^ word) * 0x9e3779b97f4a7c15; }
+
+static inline uint64_t scramble(uint64_t word) {
+  word = (word ^ word >> 32) * 0xd6e8feb86659fd93;
+  word = (word ^ word >> 32) * 0xd6e8feb86659fd93;
+  return word ^ word >> 32;
+}
+
+uint64_t fold_bytes(uint64_t digest, const uint8_t *bytes, size_t size);

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Summarises one execution of a constant-time harness, for `vestigia diff` to compare with others.
+ *
+ * It records the thread that makes the first secret mark, from that mark on. Of other threads it notes only which
+ * code they ran, and of forked processes only that there were some.
+ *
+ * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, contract=DESCRIPTOR. */
+#include <unistd.h>
+
+#include "accesses.h"
+#include "contract.h"
+#include "dump.h"
+#include "layout.h"
+#include "marks.h"
+#include "operands.h"
+#include "world.h"
+
+QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
+
+static const char *dump_path;
+static pid_t first_process;
+
+static Decoded decode(struct qemu_plugin_insn *insn) {
+  uint8_t bytes[LONGEST_READ] = {0};
+  qemu_plugin_insn_data(insn, bytes, sizeof bytes);
+  return guest_is_x86 ? decode_x86(bytes) : decode_aarch64(bytes);
+}
+
+static void watch_role(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
+  const Outside *outside = contract_outside(insn);
+  if (decoded->role == ROLE_DIVISION)
+    operands_watch(insn, decoded, trace_add_slot(block, place, SITE_DIVISION));
+  else if (decoded->role == ROLE_REQUEST)
+    marks_watch(insn, block);
+  else if (world_asks(decoded->role))
+    world_watch(insn, decoded);
+  else if (outside && decoded->role == ROLE_NONE)
+    operands_watch(insn, &outside->inputs, trace_add_slot(block, place, outside->kind));
+}
+
+static void translate(TRANSLATION_PARAMETERS(tb)) {
+  static bool has_started;
+  size_t count = qemu_plugin_tb_n_insns(tb);
+  struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, 0);
+  if (!has_started) world_watch_entry(first);
+  has_started = true;
+  if (getpid() == first_process) contract_prepare(tb); /* A child must not talk over its parent. */
+
+  Block *block = g_new0(Block, 1);
+  block->end = block->place = layout_place(first);
+  block->instructions = g_array_sized_new(false, false, sizeof(uint64_t), count);
+  block->slots = g_array_new(false, false, sizeof(uint64_t));
+  block->followers = g_array_new(false, false, sizeof(uint64_t));
+  qemu_plugin_register_vcpu_tb_exec_cb(tb, trace_block, QEMU_PLUGIN_CB_NO_REGS, block);
+
+  bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb));
+  Pointers pointers = {0};
+  for (size_t i = 0; i < count; i++) {
+    struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
+    Decoded decoded = decode(insn);
+    uint64_t place = block->end;
+    g_array_append_val(block->instructions, place);
+    block->end += qemu_plugin_insn_size(insn);
+    block->exit = decoded.exit;
+
+    if (follows_question) world_watch_result(insn);
+    follows_question = world_asks(decoded.role);
+    accesses_watch(insn, &decoded, block, place, &pointers);
+    watch_role(insn, &decoded, block, place);
+  }
+}
+
+static void start(START_PARAMETERS) { guest_list_registers(); }
+
+static void finish(EXIT_PARAMETERS) {
+  if (getpid() == first_process) dump_write(dump_path);
+}
+
+static const char *value_of(const char *option, const char *name) {
+  return g_str_has_prefix(option, name) && option[strlen(name)] == '=' ? g_strdup(option + strlen(name) + 1) : NULL;
+}
+
+QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *info, int argc, char **argv) {
+  guest_is_x86 = !strcmp(info->target_name, "x86_64");
+  if (info->system_emulation || (!guest_is_x86 && strcmp(info->target_name, "aarch64")))
+    give_up("only x86_64 and aarch64 user mode are supported");
+
+  MarkOptions marks = {0};
+  for (int i = 0; i < argc; i++) {
+    const char *value;
+    if ((value = value_of(argv[i], "dump"))) dump_path = value;
+    else if ((value = value_of(argv[i], "save-publics"))) marks.save_publics = value;
+    else if ((value = value_of(argv[i], "publics"))) marks.publics = value;
+    else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
+    else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
+    else give_up("unknown option %s", argv[i]);
+  }
+  if (!dump_path) give_up("the option dump=FILE is required");
+
+  first_process = getpid();
+  marks_configure(marks);
+  qemu_plugin_register_vcpu_init_cb(id, start NO_USER_DATA);
+  qemu_plugin_register_vcpu_tb_trans_cb(id, translate NO_USER_DATA);
+  qemu_plugin_register_atexit_cb(id, finish, NULL);
+  return 0;
+}
+
+QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_t *info, int argc, char **argv) {
+  layout_fix();
+  __typeof__(vestigia_install) *install = layout_load_again("vestigia_install");
+  return install(id, info, argc, argv);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The summary of an execution: what each instruction did, per calling context, in constant space.
+ * differential/dump.py reads these records, so a change to them is a new dump format. */
+#pragma once
+
+#include "decode.h"
+
+/* A place is an address, with bits above it that tell apart objects that were loaded there in turn. */
+enum { KIND_SHIFT = 60, GENERATION_SHIFT = 52 };
+
+typedef enum { SITE_BRANCH, SITE_TARGET, SITE_ADDRESS, SITE_DIVISION, SITE_OUTSIDE, SITE_PARTLY_OUTSIDE } SiteKind;
+
+typedef struct {
+  uint64_t id; /* Place and kind. */
+  uint64_t count;
+  uint64_t digest; /* Of all its values, in order. */
+  union {
+    struct { uint64_t lines, pages; };      /* Of an address: the digests of its cache lines and of its pages. */
+    struct { uint64_t total, first_taken; }; /* Of a successor: an orderless sum, and a bit for each early decision. */
+  };
+  /* Executions 1, 2, 4 and 16. Runs that reached one by the same path can be compared there, even if counts differ. */
+  struct { uint32_t path, value; } samples[4];
+} Site;
+
+typedef struct Context {
+  uint64_t key, return_place;
+  struct Context *caller;
+  GPtrArray *sites;
+} Context;
+
+/* A translated block. Its instructions' callbacks find their sites by slot number. */
+typedef struct Block {
+  uint64_t place, end, count;
+  Exit exit;
+  bool ran_unrecorded;
+  GArray *instructions; /* Their places. */
+  GArray *slots;        /* The ids of their sites. */
+  GArray *followers;    /* Pairs of places: a recorded access, and one whose address it implies. */
+} Block;
+
+extern GPtrArray *contexts, *blocks_in_order, *unrecorded_blocks;
+extern unsigned recorded_thread;
+
+static inline bool is_recording(void) { return recorded_thread != UINT_MAX; }
+
+/* Reserves a slot, and returns it as the data of a callback. */
+void *trace_add_slot(Block *block, uint64_t place, SiteKind kind);
+void trace_start(unsigned thread, Block *block);
+
+void trace_block(unsigned thread, void *block);
+void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
+void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
+void trace_value(void *slot, uint64_t value);

@@ -1,0 +1,1 @@
+"""The binary level: did execution depend on a secret?"""

@@ -1,0 +1,1 @@
+"""What is read from ELF files: segments, symbols, source lines and instructions."""

@@ -1,0 +1,127 @@
+"""Instructions as text, and the registers that they read."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import capstone
+
+from vestigia_nix.constant_time.binary.elf import Elf
+
+
+class Input(NamedTuple):
+    """Some bytes of a register, under QEMU's name for it."""
+
+    register: str
+    offset: int
+    size: int
+
+
+@cache
+def _decoder(architecture: str, *, detail: bool) -> Any:
+    if architecture == "x86_64":
+        decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    else:
+        decoder = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+    decoder.detail = detail
+    decoder.skipdata = not detail
+    return decoder
+
+
+def decode(architecture: str, code: bytes, address: int = 0) -> Iterator[tuple[int, int, str, str]]:
+    """Address, size, mnemonic and operands of each instruction. Bytes that are none have the mnemonic `.byte`."""
+    decoded: Iterator[tuple[int, int, str, str]] = _decoder(architecture, detail=False).disasm_lite(code, address)
+    return decoded
+
+
+def text_at(elf: Elf, address: int) -> str | None:
+    for _, _, mnemonic, operands in decode(elf.architecture, elf.code_at(address, 16), address):
+        return f"{mnemonic} {operands}".strip()
+    return None
+
+
+def sweep(elf: Elf) -> Iterator[tuple[int, int, str, str]]:
+    """All of an object's code, a function at a time, since capstone holds all that it decodes."""
+    for segment in elf.code:
+        end = segment.address + segment.size
+        starts = [segment.address, *(start for start in elf.function_starts if segment.address < start < end)]
+        for start, stop in zip(starts, [*starts[1:], end], strict=True):
+            yield from decode(elf.architecture, elf.code_at(start, stop - start), start)
+
+
+_X86_GENERAL = {
+    **{f"{letter}h": Input(f"r{letter}x", 1, 1) for letter in "abcd"},
+    **{
+        name: Input(names[0], 0, size)
+        for names in (
+            *((f"r{letter}x", f"e{letter}x", f"{letter}x", f"{letter}l") for letter in "abcd"),
+            *((f"r{stem}", f"e{stem}", stem, f"{stem}l") for stem in ("si", "di", "bp", "sp")),
+            *((f"r{number}", f"r{number}d", f"r{number}w", f"r{number}b") for number in range(8, 16)),
+        )
+        for name, size in zip(names, (8, 4, 2, 1), strict=True)
+    },
+}
+# Scalar floating point reads only a register's first lane. The rest may hold a stale secret that it merely keeps.
+_X86_SCALAR = re.compile(r"v?(?:cvtt?s([sd])2\w+|(?!p|cvt|insert|blend)\w+s([sd]))")
+_X86_ONLY_MERGES_INTO = re.compile(r"v?(cvt\w+2s[sd]|(sqrt|rsqrt|rcp|round|mov)s[sd]|mov[hl]+p[sd])")
+
+
+def _x86_inputs(instruction: Any) -> tuple[list[Input], bool]:
+    mnemonic = instruction.mnemonic.split()[-1]
+    operands = instruction.operands
+    if _X86_ONLY_MERGES_INTO.fullmatch(mnemonic):
+        operands = operands[-1:]
+    # Registers that only make an address are left to the comparison of addresses.
+    numbers = [o.reg for o in operands if o.type == capstone.CS_OP_REG and o.access != capstone.CS_AC_WRITE]
+    names = [instruction.reg_name(number) for number in (*numbers, *instruction.regs_read)]
+    if mnemonic.startswith("f"):  # capstone omits the x87 stack's implicit operands.
+        names += ["st(0)"] * (not mnemonic.startswith(("fld", "fild", "fn", "fxs", "fxr")))
+    scalar = _X86_SCALAR.fullmatch(mnemonic)
+    lane = {"s": 4, "d": 8}[scalar[1] or scalar[2]] if scalar else 16
+    inputs, is_whole = [], True
+    for name in names:
+        if name in _X86_GENERAL:
+            inputs.append(_X86_GENERAL[name])
+        elif name[1:3] == "mm":
+            inputs.append(Input(f"x{name[1:]}", 0, lane))
+            is_whole &= name[0] == "x"  # QEMU shows plugins only the low 128 bits.
+        elif name.startswith("st("):
+            inputs.append(Input(f"st{name[3]}", 0, 10))
+        elif name not in ("rip", "fpsw", "rflags"):
+            is_whole = False
+    # Nor does it show the arithmetic flags. String instructions read only the direction flag.
+    return inputs, is_whole and not mnemonic.startswith(("rcl", "rcr", "lahf", "pushf", "cmc", "fcmov"))
+
+
+_AARCH64_REGISTER = re.compile(r"\b([xwbhsdqvzp])(\d+)(?:\.(\d*)([bhsdq]))?(?:}?\[(\d+)\])?")
+_AARCH64_SIZES = {"x": 8, "w": 4, "b": 1, "h": 2, "s": 4, "d": 8, "q": 16, "v": 16, "z": 256, "p": 32}
+_AARCH64_READS_FIRST = re.compile(
+    r"st|cas|swp|ld(add|clr|eor|set|[su]m)|f?c?cm[pn]|tst|movk|bf[imxc]|b(sl|i[tf])|tbx|s[lr]i|aes[ed]|sha|sm[34]"
+    r"|.*(ml[as]|dot|sra|aba|adalp|mmla)|pac|aut|xpac|dc|ic|msr|cpy|set"
+)
+
+
+def _aarch64_inputs(mnemonic: str, operands: str) -> tuple[list[Input], bool]:
+    """From the text, since capstone 5 often mistakes which operands are read."""
+    data = re.sub(r"\[(?!\d).*", "", operands)  # Less the address.
+    if not _AARCH64_READS_FIRST.match(mnemonic) and "/m" not in data:
+        data = "" if mnemonic.startswith("ld") else data.partition(",")[2]
+    inputs = []
+    for bank, number, lanes, element, index in _AARCH64_REGISTER.findall(data):
+        name = {"w": "x", "x": "x", "z": "z", "p": "p"}.get(bank, "v") + number
+        if index:
+            size = _AARCH64_SIZES[element] * int(lanes or 1)
+            inputs.append(Input(name, int(index) * size, size))
+        else:
+            inputs.append(Input(name, 0, int(lanes) * _AARCH64_SIZES[element] if lanes else _AARCH64_SIZES[bank]))
+    return inputs, True
+
+
+def inputs_of(architecture: str, code: bytes) -> tuple[list[Input], bool]:
+    """The registers whose data an instruction reads, and whether QEMU can show all of that data."""
+    for instruction in _decoder(architecture, detail=True).disasm(code, 0):
+        if architecture == "x86_64":
+            return _x86_inputs(instruction)
+        return _aarch64_inputs(instruction.mnemonic, instruction.op_str)
+    return [], False

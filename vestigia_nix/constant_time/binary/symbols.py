@@ -1,0 +1,109 @@
+"""Function names, from an object or its separate debug file."""
+
+import os
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from vestigia_nix import tools
+from vestigia_nix.errors import ToolFailure
+
+_FUNCTION, _INDIRECT_FUNCTION = 2, 10
+_SPECIAL_SECTIONS = 0xFF00
+_COMPILER_SUFFIX = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|localalias|llvm|specialized)(\.\d+)*)+$|@.*")
+
+
+class Symbols:
+    def __init__(self, path: Path) -> None:
+        self.debug_file = path
+        try:
+            with ELFFile.load_from_path(os.fspath(path)) as elf:
+                self.debug_file = next(_debug_files(path, elf), path)
+                functions = _functions(elf)
+            if self.debug_file != path:
+                with ELFFile.load_from_path(os.fspath(self.debug_file)) as elf:
+                    functions += _functions(elf)
+        except ELFError:  # The loader needs no sections, so a program may run with broken ones.
+            functions = []
+        # Of several names for one address, the plainest sorts last, and is the one shown.
+        functions.sort(key=lambda row: (row[0], -row[2].count(b"_"), -len(row[2]), row[2]))
+        self.functions = functions
+        self._starts = [start for start, _, _ in functions]
+
+    def enclosing(self, address: int) -> str | None:
+        index = bisect_right(self._starts, address) - 1
+        if index < 0:
+            return None
+        start, size, name = self.functions[index]
+        return name.decode(errors="replace") if address < start + size else None
+
+    def named(self, wanted: str) -> list[tuple[int, int]]:
+        """The start and size of each function that a user would call by this name, mangled or not."""
+        stem = max(re.findall(r"\w+", wanted.partition("(")[0]), key=len, default=wanted).encode()
+        likely = [(start, size, name.decode(errors="replace")) for start, size, name in self.functions if stem in name]
+        names = readable(name for _, _, name in likely)
+        return [
+            (start, min(size, self._next_start(start) - start))
+            for start, size, symbol in likely
+            if wanted in (symbol, names[symbol], names[symbol].partition("(")[0])
+        ]
+
+    def _next_start(self, address: int) -> int:
+        index = bisect_right(self._starts, address)
+        return self._starts[index] if index < len(self._starts) else 1 << 64
+
+
+symbols_of = cache(Symbols)
+
+
+def _functions(elf: Any) -> list[tuple[int, int, bytes]]:
+    functions = []
+    section_header = cache(lambda index: elf.get_section(index).header)
+    for table in (*elf.iter_sections("SHT_SYMTAB"), *elf.iter_sections("SHT_DYNSYM")):
+        names, content = table.stringtable.data() + b"\0", table.data()
+        # pyelftools takes 20 microseconds a symbol.
+        rows = struct.iter_unpack("<IBxHQQ", content[: len(content) // 24 * 24])
+        for name, info, section, start, size in rows:
+            if 0 < section < _SPECIAL_SECTIONS and info & 15 in (_FUNCTION, _INDIRECT_FUNCTION):
+                extent = size
+                if not size:  # As assembly often leaves it. The next symbol ends it, or else its section does.
+                    header = section_header(section)
+                    extent = header["sh_addr"] + header["sh_size"] - start
+                functions.append((start, extent, names[name : names.find(b"\0", name)]))
+    return functions
+
+
+def _debug_files(path: Path, elf: Any) -> Iterator[Path]:
+    """The places that gdb searches, also below the sysroot that holds the object."""
+    if elf.has_section(".debug_info"):
+        return
+    roots = [parent / "usr/lib/debug" for parent in path.parents]
+    roots += [Path(folder) for folder in os.environ.get("NIX_DEBUG_INFO_DIRS", "").split(":") if folder]
+    candidates = []
+    for notes in elf.iter_sections("SHT_NOTE"):
+        for build in (note["n_desc"] for note in notes.iter_notes() if note["n_type"] == "NT_GNU_BUILD_ID"):
+            candidates += [root / ".build-id" / build[:2] / f"{build[2:]}.debug" for root in roots]
+    if link := elf.get_section_by_name(".gnu_debuglink"):
+        name = os.fsdecode(link.data().partition(b"\0")[0])
+        candidates += [path.parent / name, path.parent / ".debug" / name, Path(f"/usr/lib/debug{path.parent}", name)]
+    yield from (candidate for candidate in candidates if candidate.is_file() and candidate != path)
+
+
+def readable(symbols: Iterable[str]) -> dict[str, str]:
+    """Each symbol as the source names it: demangled, and without what the compiler adds to its copies."""
+    names = {symbol: _COMPILER_SUFFIX.sub("", symbol) for symbol in symbols}
+    mangled = [symbol for symbol in names if symbol.startswith(("_Z", "_R")) and symbol.isprintable()]
+    if mangled:
+        lines = "".join(f"{names[symbol]}\n" for symbol in mangled).encode()
+        done = tools.run([tools.find("c++filt"), "--no-verbose"], stdin=lines, timeout=600)
+        if done.status != 0:
+            raise ToolFailure("c++filt failed")
+        names |= zip(mangled, done.stdout.decode(errors="replace").splitlines(), strict=True)
+    return names

@@ -1,0 +1,44 @@
+"""Groups findings, so that one leak with a thousand consequences reads as one. No finding is dropped."""
+
+from collections.abc import Sequence
+
+from vestigia_nix.constant_time.findings import Located
+from vestigia_nix.report.model import Finding
+
+
+def _follows(finding: Finding, earlier: Finding, *, has_taint: bool) -> bool:
+    if has_taint:
+        # No secret data reaches it, so it differs only because an earlier leak steered it.
+        is_blind_spot = finding.kind == "outside" or (finding.details["instruction"] or "").startswith(
+            ("prefetch", "prf")
+        )
+        is_indirect = "taint" not in finding.details["instruments"] and not is_blind_spot
+        return is_indirect and "taint" in earlier.details["instruments"] and earlier.kind in ("control", "address")
+    return (
+        finding.kind == "address"
+        and earlier.kind == "control"
+        and finding.details["groups"] == earlier.details["groups"]
+    )
+
+
+def causes_first(located: Sequence[Located], *, has_taint: bool) -> list[Finding]:
+    """Each cause, followed by what is grouped under it: its like in the same function, and its likely consequences."""
+    by_function: dict[tuple[object, ...], list[Finding]] = {}
+    groups: list[list[Finding]] = []
+    for each in sorted(located, key=lambda each: (each.order is not None, each.order or 0)):
+        finding = each.finding
+        callers = finding.details["callers"]
+        # Without symbols, what one call reaches stands in for a function.
+        function: tuple[object, ...] = (*each.key[:2], each.key.function or (callers and callers[0]["offset"]) or None)
+        if finding.kind == "outside":  # Which instruction it is, is the point.
+            function += ((finding.details["instruction"] or "").partition(" ")[0],)
+        group = by_function.get(function)
+        if not group and groups and _follows(finding, groups[-1][0], has_taint=has_taint):
+            group = groups[-1]
+        if group:
+            finding.details["cause"] = group[0].details["fingerprint"]
+            group.append(finding)
+        else:
+            groups.append(group := [finding])
+            by_function[function] = group
+    return [finding for group in groups for finding in group]

@@ -1,0 +1,78 @@
+"""Both instruments over several secrets, on all cores."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from vestigia_nix import tools
+from vestigia_nix.constant_time.differential.dump import Dump
+from vestigia_nix.constant_time.differential.evidence import differential_evidence
+from vestigia_nix.constant_time.differential.record import Recording, Settings, record
+from vestigia_nix.constant_time.evidence import Evidence, Scope
+from vestigia_nix.constant_time.harness import Deadline, Harness, refuse_unmarked
+from vestigia_nix.constant_time.taint.evidence import taint_evidence
+from vestigia_nix.constant_time.taint.memcheck import taint
+from vestigia_nix.errors import MissingTool
+from vestigia_nix.report.model import TOOL_FAILURE, Reason
+
+
+def _dump_of(future: Future[Recording]) -> Dump:
+    dump, _, complaints = future.result()
+    if not dump.header.secret_marks:
+        refuse_unmarked(dump.header.status, complaints)
+    return dump
+
+
+def gather(
+    harness: Harness,
+    seeds: int,
+    instruments: Sequence[str],
+    settings: Settings,
+    scope: Scope,
+    deadline: Deadline,
+    on_progress: Callable[[int, int], None],
+) -> list[Evidence]:
+    runs = [harness.seeded(number).evened_out() for number in range(1, seeds + 1)]
+    tainted = (runs if harness.takes_seed else runs[:1]) if "taint" in instruments else []
+    # The first run keeps the harness's own secret, and is repeated as the control.
+    unchanged = replace(settings, mutate=False)
+    followers = [*((run, settings) for run in runs[1:]), (runs[0], unchanged)]
+    total, done = len(tainted) + (seeds + 1) * ("differential" in instruments), count(1)
+    on_progress(0, total)
+
+    pool = ThreadPoolExecutor(tools.cores())
+
+    def start(job: Callable[[], Any]) -> Future[Any]:
+        future = pool.submit(job)
+        future.add_done_callback(lambda _: on_progress(next(done), total))
+        return future
+
+    def differential(lead: Future[Recording]) -> Evidence:
+        first = _dump_of(lead)
+        others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in followers]
+        *declared, control = map(_dump_of, others)
+        return differential_evidence([first, *declared], [], [control], scope)
+
+    try:
+        steps: dict[str, Callable[[], Evidence]] = {}
+        if "differential" in instruments:
+            steps["differential"] = partial(differential, start(partial(record, runs[0], unchanged, deadline)))
+        if taints := [start(partial(taint, run, scope.must_reach, deadline)) for run in tainted]:
+            steps["taint"] = lambda: taint_evidence([future.result() for future in taints], scope)
+        evidence = {}
+        for instrument, step in steps.items():
+            try:
+                evidence[instrument] = step()
+            except MissingTool as error:
+                if len(instruments) == 1:
+                    raise
+                reason = Reason(TOOL_FAILURE, f"the instrument `{instrument}` could not run: {error}")
+                evidence[instrument] = Evidence(instrument, harness.path, harness.architecture, reasons=[reason])
+        return [evidence[instrument] for instrument in instruments]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        tools.kill_children()
+        pool.shutdown()

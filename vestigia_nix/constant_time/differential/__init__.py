@@ -1,0 +1,1 @@
+"""The second instrument: compares runs with different secrets, recorded under QEMU."""

@@ -1,0 +1,175 @@
+"""Lines up the sites of several runs, context by context, and finds where they part."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
+from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, PLACE_MASK, SITE, Dump, Kind, Table
+from vestigia_nix.constant_time.differential.origins import COUNT, DIGEST, Summary, Witness, witness_among
+
+_MOST_CALLERS = 23
+
+
+class Run(NamedTuple):
+    name: str
+    seed: int | None
+    is_designed: bool
+
+
+class SiteKey(NamedTuple):
+    context: int
+    id: int
+
+    @property
+    def place(self) -> int:
+        return self.id & PLACE_MASK
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.id >> KIND_SHIFT)
+
+
+class Difference(NamedTuple):
+    site: SiteKey
+    summaries: list[Summary]
+    runs: list[list[int]]  # For each summary, the indices of the runs that have it.
+    witness: Witness | None
+
+
+def _chunks(dump: Dump) -> Iterator[tuple[int, bytes]]:
+    """Each context's sites, unparsed. Most are the same in every run, and are never looked into."""
+    rows, sites = dump.words(Table.CONTEXTS), dump.table(Table.SITES)
+    ends = [SITE.size * count for count in accumulate(rows[3::4])]
+    return zip(rows[::4], map(sites.__getitem__, map(slice, [0, *ends], ends)), strict=True)
+
+
+class Comparison:
+    """Takes runs one at a time, and keeps only what it has not seen before."""
+
+    def __init__(self, first: Dump) -> None:
+        self.first = first
+        self.runs: list[Run] = []
+        self.unsteady: set[SiteKey] = set()
+        self.unrecorded: set[int] = set()
+        self.followers: dict[int, set[int]] = defaultdict(set)
+        self.order: dict[int, int] = {}  # Of each executed instruction's first execution.
+        self._varying: set[int] = set()
+        self._restless: set[int] = set()
+        self._like_first: list[int] = []
+        self._variants: dict[int, dict[bytes, list[list[int]]]] = defaultdict(dict)
+        self._callers: dict[int, tuple[int, int]] = {}
+        self._ranges: list[tuple[int, int, int, Object]] = []
+        self._tables_seen: set[bytes] = set()
+        self._first_counts = self._counts(first)
+
+    @staticmethod
+    def _counts(dump: Dump) -> dict[int, int]:
+        words = dump.words(Table.INSTRUCTIONS)
+        return dict(zip(words[::2], words[1::2], strict=True))
+
+    def _is_new(self, dump: Dump, table: Table) -> bool:
+        known = len(self._tables_seen)
+        self._tables_seen.add(dump.table(table))
+        return len(self._tables_seen) > known
+
+    def _with_other_counts(self, counts: dict[int, int]) -> set[int]:
+        return {place for place, _ in counts.items() ^ self._first_counts.items()}
+
+    def _learn_places(self, dump: Dump) -> None:
+        for start, size, offset, path, digest in dump.header.mappings:
+            if not any(known[:2] == (start, start + size) for known in self._ranges):
+                self._ranges.append(
+                    (start, start + size, start - offset, Object(path, digest, digest == dump.header.digest))
+                )
+        if self._is_new(dump, Table.CONTEXTS):
+            rows = dump.words(Table.CONTEXTS)
+            self._callers.update(zip(rows[::4], zip(rows[1::4], rows[2::4], strict=True), strict=True))
+
+    def add(self, dump: Dump, *, is_designed: bool) -> None:
+        index = len(self.runs)
+        self.runs.append(Run(dump.name, dump.header.seed, is_designed))
+        self.unrecorded.update(dump.words(Table.UNRECORDED))
+        alike = self._like_first if dump.body == self.first.body else []
+        alike.append(index)
+        if len(alike) > 1:
+            return
+        for context, chunk in _chunks(dump):
+            self._variants[context].setdefault(chunk, []).append(alike)
+        self._learn_places(dump)
+        if self._is_new(dump, Table.FOLLOWERS):
+            pairs = dump.words(Table.FOLLOWERS)
+            for leader, follower in zip(pairs[::2], pairs[1::2], strict=True):
+                self.followers[leader].add(follower)
+        if self._is_new(dump, Table.INSTRUCTIONS):
+            counts = self._counts(dump)
+            self._varying |= self._with_other_counts(counts)
+            if not counts.keys() <= self.order.keys():
+                self.order = dict(zip(counts, range(len(counts)), strict=True)) | self.order
+
+    def add_control(self, control: Dump) -> None:
+        self.unrecorded.update(control.words(Table.UNRECORDED))
+        if control.body == self.first.body:
+            return
+        self._restless |= self._with_other_counts(self._counts(control))
+        ours, theirs = dict(_chunks(self.first)), dict(_chunks(control))
+        self._learn_places(control)
+        for context in {context for context, _ in ours.items() ^ theirs.items()}:
+            first, repeat = (
+                {row[: DIGEST + 1] for row in SITE.iter_unpack(run.get(context, b""))} for run in (ours, theirs)
+            )
+            self.unsteady.update(SiteKey(context, row[0]) for row in first ^ repeat)
+
+    @property
+    def varying(self) -> set[int]:
+        """The instructions that ran more often in one run than in another, though as often in the control."""
+        return self._varying - self._restless
+
+    def sites(self, kind: Kind) -> Iterator[SiteKey]:
+        for context, variants in self._variants.items():
+            ids = {site for chunk in variants for site in memoryview(chunk).cast("Q")[:: SITE.size // 8]}
+            yield from (SiteKey(context, site) for site in sorted(ids) if site >> KIND_SHIFT == kind)
+
+    def differences(self) -> Iterator[Difference]:
+        for context, variants in self._variants.items():
+            if len(variants) > 1:
+                yield from self._differences_in(context, variants)
+
+    def _differences_in(self, context: int, variants: dict[bytes, list[list[int]]]) -> Iterator[Difference]:
+        parsed = [set(SITE.iter_unpack(chunk)) for chunk in variants]
+        common = set.intersection(*parsed)
+        by_site: dict[int, dict[Summary, list[int]]] = defaultdict(dict)
+        for summaries, batches in zip(parsed, variants.values(), strict=True):
+            runs = [index for batch in batches for index in batch]
+            declared = [index for index in runs if not self.runs[index].is_designed]
+            for summary in summaries - common:
+                # A designed run's input is unusual on purpose, so it counts for control alone.
+                if chosen := runs if summary[0] >> KIND_SHIFT <= Kind.TARGET else declared:
+                    by_site[summary[0]].setdefault(summary, []).extend(chosen)
+        for site_id, seen in sorted(by_site.items()):
+            site = SiteKey(context, site_id)
+            if site not in self.unsteady and len({(summary[COUNT], summary[DIGEST]) for summary in seen}) > 1:
+                yield Difference(site, list(seen), list(seen.values()), witness_among(list(seen), site.kind))
+
+    def locate(self, place: int) -> Location:
+        for start, end, bias, holder in self._ranges:
+            if start <= place < end:
+                return Location(holder, place - bias)
+        return Location(Object(""), place)
+
+    def stack_of(self, context: int, place: int) -> Stack:
+        places = [place]
+        while len(places) <= _MOST_CALLERS and (call := self._callers[context])[0]:
+            context = call[0]
+            places.append(call[1])
+        return tuple(map(self.locate, places))
+
+    def by_object(self, places: Iterable[int]) -> dict[Object, set[int]]:
+        ordered = sorted(places)
+        offsets: dict[Object, set[int]] = defaultdict(set)
+        for start, end, bias, holder in sorted(self._ranges, key=lambda row: row[3].name):
+            if inside := ordered[bisect_left(ordered, start) : bisect_left(ordered, end)]:
+                offsets[holder].update(place - bias for place in inside)
+        return offsets

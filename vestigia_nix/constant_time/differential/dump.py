@@ -1,0 +1,94 @@
+"""One recorded execution: a line of JSON, then the tables that qemu-plugin/dump.h describes."""
+
+import struct
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from vestigia_nix.constant_time import stored
+from vestigia_nix.report.model import Reason
+
+SCHEMA = "vestigia/dump-v1"
+KIND_SHIFT = 60
+PLACE_MASK = (1 << KIND_SHIFT) - 1
+SITE = struct.Struct("<5Q4Q")
+
+
+class Kind(IntEnum):
+    BRANCH = 0
+    TARGET = 1
+    ADDRESS = 2
+    DIVISION = 3
+    OUTSIDE = 4
+    PARTLY_OUTSIDE = 5
+
+
+class Table(IntEnum):
+    INSTRUCTIONS = 0
+    CONTEXTS = 1
+    SITES = 2
+    FOLLOWERS = 3
+    UNRECORDED = 4
+
+
+class Mapping(NamedTuple):
+    start: int
+    size: int
+    offset: int  # The address of its start in the file.
+    path: str
+    digest: str | None
+
+
+@dataclass
+class Header:
+    program: str
+    digest: str
+    architecture: str
+    arguments: list[str]
+    seed: int | None
+    is_mutated: bool
+    environment: list[int]  # How many variables, and their size. Their values may be secret.
+    cpu: str
+    contract: str | None
+    qemu: str
+    status: int | None
+    reasons: list[Reason]
+    # The rest is the plugin's, and missing if it wrote nothing.
+    secret_marks: int = 0
+    first_secret: int = 0
+    secrets: int = 0
+    mark_sequence: int = 0
+    bad_mark: bool = False
+    forks: int = 0
+    entry_stack: int = 0
+    features: list[int] = field(default_factory=lambda: [0, 0])
+    mappings: list[Mapping] = field(default_factory=list)
+    tables: list[int] = field(default_factory=lambda: [0] * len(Table))
+
+
+@dataclass(eq=False)
+class Dump:
+    name: str
+    header: Header
+    body: bytes
+
+    def table(self, which: Table) -> bytes:
+        start = sum(self.header.tables[:which])
+        return self.body[start : start + self.header.tables[which]]
+
+    def words(self, which: Table) -> list[int]:
+        return memoryview(self.table(which)).cast("Q").tolist()
+
+    def save(self, path: Path) -> None:
+        stored.store(path, SCHEMA, orjson.dumps(self.header, default=list) + b"\n" + self.body)
+
+    @classmethod
+    def load(cls, path: Path) -> "Dump":
+        line, _, body = stored.load(path, SCHEMA, "a dump").partition(b"\n")
+        header = Header(**orjson.loads(line))
+        header.mappings = [Mapping(*mapping) for mapping in header.mappings]
+        header.reasons = [Reason(*reason) for reason in header.reasons]
+        return cls(path.name if header.seed is None else str(header.seed), header, body)

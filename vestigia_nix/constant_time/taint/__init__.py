@@ -1,0 +1,1 @@
+"""The first instrument: follows secret bytes through one run, under valgrind's memcheck."""

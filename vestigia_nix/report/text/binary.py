@@ -1,0 +1,103 @@
+"""The summary of the binary level: each cause in full, and what is grouped under it in a line each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from vestigia_nix.report.model import Json, Report
+
+_MOST_LISTED = 6
+_REACH = {"byte": "stays within a cache line", "cache-line": "crosses cache lines", "page": "crosses pages"}
+_ASIDES = {
+    "faults": "memory faults",
+    "unrelated": "uninitialised values that do not come from the secret",
+    "unsteady": "unsteady instructions",
+    "uncompared": "instructions that were not compared in full",
+}
+
+
+def _address(frame: Json) -> str:
+    return f"{frame['object']}+{frame['offset']}" if frame["offset"] else frame["object"]
+
+
+def _place(frame: Json) -> str:
+    return f"{frame['file']}:{frame['line']}" if frame["file"] else _address(frame)
+
+
+def _named(frame: Json) -> str:
+    return f"{frame['function']} ({_place(frame)})" if frame["function"] else _place(frame)
+
+
+def _cause(finding: Json) -> Iterator[str]:
+    function = f" in {finding['function']}" if finding["function"] else ""
+    yield f"{_place(finding)}: {finding['kind']}{function}: {finding['message']}"
+    if finding["source"]:
+        yield f"  {finding['line']:>5} | {finding['source'].strip()}"
+    if finding["instruction"]:
+        reach = f"; {_REACH[finding['granularity']]}" if finding["granularity"] else ""
+        yield f"    at {_address(finding)}: {finding['instruction']}{reach}"
+    if inlined := [frame["function"] for frame in finding["inlined"] if frame["function"]]:
+        yield f"    inlined from {', '.join(inlined)}"
+    if callers := finding["callers"]:
+        yield f"    called from {' < '.join(map(_named, callers[:4]))}{' < ...' * (len(callers) > 4)}"
+    witnesses = finding["seeds"] or [group[0] for group in finding["groups"][:2]]
+    differ = (
+        f"; {'seeds' if finding['seeds'] else 'runs'} {witnesses[0]} and {witnesses[1]} differ" if witnesses else ""
+    )
+    yield f"    seen by {' and '.join(finding['instruments'])}{differ}"
+
+
+def _at_most(rows: list[str], indent: str) -> Iterator[str]:
+    yield from (indent + row for row in rows[:_MOST_LISTED])
+    if len(rows) > _MOST_LISTED:
+        yield f"{indent}and {len(rows) - _MOST_LISTED} more, in the JSON report"
+
+
+def _consequences(findings: list[Json]) -> Iterator[str]:
+    counts = Counter(
+        f"{each['kind']} in {_named(each) if each['file'] else each['function'] or each['object']}" for each in findings
+    )
+    yield f"    with {len(findings)} more of its kind, or that follow from it:"
+    yield from _at_most([f"{row}{f', {count} times' * (count > 1)}" for row, count in counts.items()], "      ")
+
+
+def _coverage(coverage: Json) -> Iterator[str]:
+    def shown(instrument: Json) -> str:
+        return f"; CPU features: {' '.join(instrument['features'])}" if instrument["features"] else ""
+
+    if taint := coverage.get("taint"):
+        runs = len(taint["runs"])
+        yield f"taint: {runs} run{'s' * (runs > 1)}, valgrind {taint['valgrind']}{shown(taint)}"
+    if differential := coverage.get("differential"):
+        contract = f", contract {coverage['contract']}" if coverage["contract"] else ""
+        runs, qemu, cpu = len(differential["runs"]), differential["qemu"], differential["cpu"]
+        yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{shown(differential)}"
+        for title, name in (("ran after the mark", "functions"), ("left out, on other threads", "left_out")):
+            for holder, functions in differential.get(name, {}).items():
+                more = f" and {len(functions) - _MOST_LISTED} more" * (len(functions) > _MOST_LISTED)
+                yield f"  {title}, in {holder}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
+
+
+def lines(report: Report) -> Iterator[str]:
+    details = report.details
+    yield from _coverage(report.coverage)
+    for name, title in _ASIDES.items():
+        if listed := details.get(name):
+            yield f"{title}:"
+            yield from _at_most([f"{_named(each)}: {each['message']}" for each in listed], "  ")
+    if accepted := details.get("accepted"):
+        yield f"accepted: {len(accepted)}"
+    for entry in details.get("stale", []):
+        yield f"stale in the accept-list: {entry['kind']} in {entry['function'] or entry['object']}: {entry['code']}"
+    if elsewhere := details.get("outside_objects"):
+        yield f"left out by --object: {elsewhere} leaking instruction{'s' * (elsewhere > 1)}"
+
+    grouped = defaultdict(list)
+    for finding in report.findings:
+        grouped[finding.details["cause"]].append(finding.to_json())
+    for cause in grouped[None]:
+        yield ""
+        yield from _cause(cause)
+        if cause["fingerprint"] in grouped:
+            yield from _consequences(grouped[cause["fingerprint"]])
+    if report.findings:
+        yield ""
