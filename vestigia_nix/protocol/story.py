@@ -9,6 +9,7 @@ from vestigia_nix.protocol.replay.knowledge import BUILD, FORGE, MAUL, Derivatio
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import GENERATED, OWN, Term
+from vestigia_nix.protocol.theory import unblinding
 from vestigia_nix.report.model import Json
 
 ATTACKER = "Attacker"
@@ -169,7 +170,7 @@ class _Story:
             return f"computes {self.names[term]} = {built}"
         source, value = self.show(premises[0]), self.show(term)
         using = f", using {_listed([self.show(premise) for premise in premises[1:]])}" if premises[1:] else ""
-        opens = "unblinds" if term.head == premises[0].head == "SIGN" else "opens"
+        opens = "unblinds" if term.head == premises[0].head and unblinding(term.head) else "opens"
         return {
             FORGE: f"forges {value} without its key, as {term.head} is declared forgeable",
             MAUL: f"alters {source}, which is declared malleable, into {value}",

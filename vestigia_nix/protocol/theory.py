@@ -166,4 +166,11 @@ def openings(symbol: str, width: int) -> list[Rule]:
     return [rule for rule in rules if len(rule.arguments) == width]
 
 
+@cache
+def unblinding(symbol: str) -> Rule | None:
+    """The opening that gives a term of the same head, and so can be applied again and again."""
+    rules = _rules(PRIMITIVE_OF[symbol].opens, symbol) if symbol in PRIMITIVE_OF else []
+    return next((rule for rule in rules if isinstance(rule.result, tuple) and rule.result[0] == symbol), None)
+
+
 DESTRUCTORS = frozenset(symbol for symbol, row in PRIMITIVE_OF.items() if any("=" in rule for rule in row.reduces))

@@ -9,7 +9,7 @@ from vestigia_nix.protocol.replay.execution import Execution, Impossible, Sessio
 from vestigia_nix.protocol.replay.knowledge import Knowledge
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import HAS_GENERATED, HAS_SECRET, Term, Terms, match, subterms
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, openings, patterns
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, patterns, unblinding
 
 
 class Copy(NamedTuple):
@@ -132,12 +132,12 @@ def _ingredients(terms: Terms, term: Term) -> list[Term]:
 def _recomputations(knowledge: Knowledge, term: Term) -> Iterator[tuple[Term, ...]]:
     """The premises of each way to get a term without using it: by building it, or by unblinding."""
     yield from (way.premises for way in knowledge.constructions(term) if term not in way.premises)
+    rule = unblinding(term.head)
     for held in knowledge.held:
-        for rule in openings(held.head, len(held.args)) if held.head == term.head else ():
-            if rule.result and not rule.weak and (values := match(rule, held.args)) is not None:
-                result, *needs = (knowledge.terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
-                if result is term and all(knowledge.derive(need) for need in needs):
-                    yield (held, *needs)
+        if rule and rule.result and held.head == term.head and (values := match(rule, held.args)) is not None:
+            result, *needs = (knowledge.terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
+            if result is term and all(knowledge.derive(need) for need in needs):
+                yield (held, *needs)
 
 
 _JUDGES = {

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Step
 from vestigia_nix.protocol.search.outlook import NEVER
-from vestigia_nix.protocol.search.sources import TUPLE, Part, repeating_rule
+from vestigia_nix.protocol.search.sources import TUPLE, Part
 from vestigia_nix.protocol.search.state import Goal, Move, State
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
 from vestigia_nix.protocol.terms import PASSWORD, PUBLIC, VARIABLE, Term, forbidden_argument
-from vestigia_nix.protocol.theory import PRIMITIVE_OF
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, unblinding
 
 
 def ways_to_know(state: State, term: Term, node: int, delayed: Step | None) -> list[Move] | None:
@@ -230,7 +230,7 @@ class Unblind(NamedTuple):
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
         term = state.values.apply(self.term)
-        rule = repeating_rule(term)
+        rule = unblinding(term.head)
         assert rule
         if term.args[-1].head == VARIABLE:
             if not last:

@@ -134,10 +134,12 @@ def _trace(state: State) -> Trace:
         supplied = {name: space.strands.value(step.role, session, name) for name in step.exposed}
         turns.append(Turn(step.role, session, supplied))
     inputs = values.all(tuple(value for turn in turns for value in turn.supplied.values()))
-    free = [term for term in subterms(*inputs) if term.head == VARIABLE]
+    carried = [goal for goal in state.goals if isinstance(goal, Carries)]
+    cargo = values.all(tuple(goal.cargo for goal in carried))
+    free = [term for term in subterms(*inputs, *cargo) if term.head == VARIABLE]
     own: dict[Term, Term] = {variable: space.terms.atom(OWN, str(number)) for number, variable in enumerate(free, 1)}
-    for goal in state.goals:
-        if isinstance(goal, Carries) and (variable := values.apply(goal.variable)) in own:
+    for goal in carried:
+        if (variable := values.apply(goal.variable)) in own:
             own[variable] = space.terms.call("HASH", (own[variable], goal.cargo))
     values = values.then(tuple(own.items()))
     turns = [turn._replace(supplied={name: values.apply(x) for name, x in turn.supplied.items()}) for turn in turns]

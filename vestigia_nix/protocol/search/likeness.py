@@ -1,9 +1,8 @@
 """Whether two terms could be equal, with every variable a wildcard and session numbers ignored."""
 
-from vestigia_nix.protocol.search.sources import repeating_rule
 from vestigia_nix.protocol.search.unify import Unifier, is_flexible
 from vestigia_nix.protocol.terms import Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, unblinding
 
 
 class Likeness:
@@ -37,6 +36,6 @@ class Likeness:
         return alike
 
     def may_unblind(self, term: Term, goal: Term) -> bool:
-        if term.head != goal.head or not term.variables or not (rule := repeating_rule(term)):
+        if term.head != goal.head or not term.variables or not (rule := unblinding(term.head)):
             return False
         return self.alike(term.args[0], goal.args[0]) and bool(self.unifier.fitting(rule, term.args))

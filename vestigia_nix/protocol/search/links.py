@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 from vestigia_nix.protocol.search.deduction import constructions, crossed_spelling
-from vestigia_nix.protocol.search.sources import repeating_rule
 from vestigia_nix.protocol.search.state import Goal, Move, State
 from vestigia_nix.protocol.search.unify import is_flexible, rigid_subterms
 from vestigia_nix.protocol.terms import HAS_SECRET, VARIABLE, Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, patterns
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, patterns, unblinding
 
 
 class Linked(NamedTuple):
@@ -73,7 +72,7 @@ class Recomputed(NamedTuple):
         if state.is_undecided(term):
             return state.split(term, Move(goals=(self,)))
         moves = constructions(state, term, None, space.model.last_phase)
-        rule = repeating_rule(term)
+        rule = unblinding(term.head)
         if rule and isinstance(rule.result, tuple):
             values = dict(zip(rule.result[1], term.args, strict=True))
 

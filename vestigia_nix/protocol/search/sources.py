@@ -5,7 +5,7 @@ from typing import NamedTuple
 from vestigia_nix.protocol.search.strands import Output, Strands
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term, match
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, Rule, openings
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, Rule, openings, unblinding
 
 TUPLE = "CONCAT"  # Hides nothing, so knowing one is the same as knowing its parts.
 
@@ -32,12 +32,6 @@ class Source(NamedTuple):
     output: Output
     inputs: tuple[Term, ...]  # The output's, under the part's equations.
     clear: int  # The variables whose values the attacker itself supplied, so that nothing in them is news to it.
-
-
-def repeating_rule(term: Term) -> Rule | None:
-    """The opening whose result can be opened in the same way again: unblinding, which has no end on a variable."""
-    rules = openings(term.head, len(term.args)) if term.args else []
-    return next((rule for rule in rules if isinstance(rule.result, tuple) and rule.result[0] == term.head), None)
 
 
 class Sources:
@@ -83,7 +77,7 @@ class Sources:
         for rule in openings(term.head, len(term.args)):
             if rule.weak and PRIMITIVE_OF[term.head].name not in self._weak:
                 continue
-            if rule is not repeating_rule(term) or match(rule, term.args) is not None:
+            if rule != unblinding(term.head) or match(rule, term.args) is not None:
                 parts += [part.within(whole) for part in self.opened(rule, term)]
         for solution in self.unifier.narrowings(term.head, term.args) if term.pending else ():
             reduced = self.unifier.empty.then(solution).apply(term)

@@ -1,0 +1,143 @@
+"""Seeded random models whose honest run succeeds, over the whole theory."""
+
+from itertools import count, product
+from random import Random
+
+from vestigia_nix.protocol.terms import GENERATED, Terms, forbidden_argument, passes
+from vestigia_nix.protocol.theory import DESTRUCTORS, PRIMITIVES, SYMBOLS
+
+FAMILIES = [
+    ["ENC", "DEC", "HASH", "CONCAT", "SPLIT"],
+    ["AEAD_ENC", "AEAD_DEC", "CONCAT", "SPLIT", "HKDF"],
+    ["PUBKEY", "DH_KEX", "AEAD_ENC", "AEAD_DEC", "MAC"],
+    ["PUBKEY", "DH_KEX", "ENC", "DEC", "HASH"],
+    ["PUBKEY", "PKE_ENC", "PKE_DEC", "CONCAT", "SPLIT"],
+    ["PUBKEY", "SIGN", "SIGNVERIF", "BLIND", "UNBLIND"],
+    ["PUBKEY", "KEM_ENCAP", "KEM_DECAP", "ENC", "DEC"],
+    ["SHAMIR_SPLIT", "SHAMIR_JOIN", "ENC", "DEC", "PW_HASH"],
+    ["PUBKEY", "RINGSIGN", "RINGSIGNVERIF", "MAC"],
+    ["MAC", "HASH", "ENC", "DEC"],
+]
+
+
+class _Writer:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.terms = Terms()
+        self.roles = ["Alice", "Bob", "Carol"][: random.choice([2, 2, 2, 3])]
+        self.primitives = random.choice(FAMILIES) + (random.choice(FAMILIES) if random.random() < 0.3 else [])
+        self.values = {"nil": self.terms.nil}
+        self.held = {role: [] for role in self.roles}
+        self.used = {role: set() for role in self.roles}
+        self.receipts, self.lines, self.numbers, self.phase = [], [], count(), 0
+
+    def say(self, role, statement):
+        self.lines.append(f"principal {role}[{statement}]")
+
+    def define(self, value, *roles):
+        name = f"v{next(self.numbers)}"
+        self.values[name] = value or self.terms.atom(GENERATED, name)
+        for role in roles:
+            self.held[role].append(name)
+        return name
+
+    def declare(self, verb, *roles):
+        name = self.define(None, *roles)
+        for role in roles:
+            self.say(role, f"{verb} {name}")
+
+    def pick(self, role):
+        names = self.held[role]
+        return "nil" if self.random.random() < 0.07 else self.random.choice(names + names[-3:] + names[:1])
+
+    def arguments(self, role, primitive):
+        """Mostly ones that make a destructor succeed, or that give a public key where one is expected."""
+        random, row = self.random, PRIMITIVES[primitive]
+        width = random.choice(row.arguments[:2])
+        if row.reduces:
+            for _ in range(150):
+                names = [self.pick(role) for _ in range(width)]
+                if passes(primitive, tuple(self.values[name] for name in names)):
+                    return names
+            return [self.pick(role) for _ in range(width)] if random.random() < 0.25 else None
+        names = [self.pick(role) for _ in range(width)]
+        keys = [name for name in self.held[role] if self.values[name].head == "PUBKEY"]
+        if row.parameters.startswith("public_key") and keys and random.random() < 0.9:
+            names[0] = random.choice(keys)
+        return names
+
+    def assign(self, role):
+        random = self.random
+        primitive = random.choice(self.primitives + [name for name in self.primitives if name in DESTRUCTORS])
+        row, names = PRIMITIVES[primitive], self.arguments(role, primitive)
+        args = names and tuple(self.values[name] for name in names)
+        if not names or forbidden_argument(primitive, args) is not None:
+            return
+        checked = row.checkable and passes(primitive, args) and random.random() < 0.75
+        weakness = f"[{random.choice(row.capabilities)}]" if row.capabilities and random.random() < 0.08 else ""
+        width = 2 if primitive == "SPLIT" else random.choice(row.outputs[:2])
+        outputs = [self.define(self.terms.call(symbol, args), role) for symbol in SYMBOLS[primitive][:width]]
+        self.used[role] |= set(names)
+        self.say(role, f"{', '.join(outputs)} = {primitive}{weakness}({', '.join(names)}){'?' * checked}")
+
+    def compare(self, role):
+        """Checks a value against a second copy of it, or against its recomputation."""
+        spelled = {self.values[name]: name for name in ["nil", *self.held[role]]}
+        options = [(a, b) for a, b in product(self.held[role], repeat=2) if a < b and self.values[a] is self.values[b]]
+        for name in (name for _, to, name in self.receipts if to == role):
+            value = self.values[name]
+            if value.args and value.head in PRIMITIVES and PRIMITIVES[value.head].outputs[0] == 1:
+                for args in self.terms.spellings(value.head, value.args):
+                    if all(arg in spelled for arg in args):
+                        options.append((name, f"{value.head}({', '.join(spelled[arg] for arg in args)})"))
+        if options:
+            one, other = self.random.choice(options)
+            self.used[role].add(one)
+            self.say(role, f"_ = ASSERT({one}, {other})?")
+
+    def send(self, sender, recipient):
+        random = self.random
+        news = [name for name in self.held[sender] if name not in self.held[recipient]]
+        news = [name for name in news if self.values[name].args or random.random() < 0.25][-3:]
+        names = random.sample(news, min(len(news), random.choice([1, 2, 2])))
+        if names:
+            self.held[recipient] += names
+            self.receipts += [(sender, recipient, name) for name in names]
+            items = [f"[{name}]" if random.random() < 0.25 else name for name in names]
+            self.lines.append(f"{sender} -> {recipient}: {', '.join(items)}")
+
+    def queries(self):
+        random, names = self.random, list(self.values)[1:]
+        sent = list(dict.fromkeys(name for _, _, name in self.receipts))
+        yield from (f"confidentiality? {name}" for name in names if name not in sent)
+        yield from (f"authentication? {a} -> {b}: {name}" for a, b, name in self.receipts if name in self.used[b])
+        yield from (f"freshness? {name}" for name in random.sample(names, 2))
+        equal = [(a, b) for a, b in product(names, repeat=2) if a < b and self.values[a] is self.values[b]]
+        yield from (f"equivalence? {a}, {b}" for a, b in equal[:3])
+        for _ in range(2 * (len(sent) > 1)):
+            yield f"unlinkability? {', '.join(random.sample(sent, 2))}"
+
+
+def random_model(seed, messages):
+    writer = _Writer(seed)
+    random, roles = writer.random, writer.roles
+    writer.declare(random.choice(["knows private"] * 4 + ["knows password"]), *roles)
+    for role in roles:
+        writer.declare(random.choice(["knows private", "generates"]), role)
+    role = roles[0]
+    for turn in range(messages + 1):
+        if random.random() < 0.5:
+            writer.declare("generates", role)
+        for _ in range(random.randint(2, 5)):
+            (writer.compare if random.random() < 0.25 else writer.assign)(role)
+        if random.random() < 0.12:
+            if random.random() < 0.6:
+                writer.phase += 1
+                writer.lines.append(f"phase[{writer.phase}]")
+            writer.say(role, f"leaks {writer.pick(role)}")
+        if turn < messages:
+            recipient = random.choice([other for other in roles if other != role])
+            writer.send(role, recipient)
+            role = recipient
+    attacker = "passive" if random.random() < 0.05 else "active"
+    return "\n".join([f"attacker[{attacker}]", *writer.lines, "queries[", *writer.queries(), "]\n"])
