@@ -65,13 +65,14 @@ def _title(finding: Finding) -> str:
 
 def _explanation(cause: Finding, consequences: list[Finding]) -> Iterator[str]:
     yield _headline(cause)
-    yield from (f"    {text.strip()}" for key in ("source", "instruction") if (text := cause.details.get(key)))
+    if source := cause.details.get("source"):
+        yield f"    {source.strip()}"
     yield from (f"  in {frame.get('function') or '?'} at {wording.position(frame)}" for frame in wording.frames(cause))
     yield from (f"  {number}. {step.text}" for number, step in enumerate(wording.steps(cause), 1))
     if consequences:
-        yield f"{counted(len(consequences), 'consequence')}:"
+        yield f"{counted(len(consequences), 'related finding')}:"
         yield from (f"  {_headline(finding)}" for finding in consequences)
 
 
 def _headline(finding: Finding) -> str:
-    return ": ".join(filter(None, (wording.position(finding.to_json()), finding.message)))
+    return ": ".join(filter(None, (wording.position(finding.to_json()), wording.sentence(finding))))

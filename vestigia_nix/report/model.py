@@ -7,6 +7,12 @@ from typing import Any, NamedTuple
 
 SCHEMA = "vestigia/report-v1"
 
+LEVEL_OF_KIND = dict.fromkeys(("check", "run", "read", "record", "diff"), "binary") | {
+    "verify": "protocol",
+    "prove": "law",
+    "merged": "merged",
+}
+
 Json = dict[str, Any]
 
 
@@ -68,7 +74,7 @@ class Report:
 
     @property
     def level(self) -> str:
-        return {"verify": "protocol", "prove": "law", "merged": "merged"}.get(self.kind, "binary")
+        return LEVEL_OF_KIND[self.kind]
 
     def to_json(self) -> Json:
         return {

@@ -44,3 +44,9 @@ def outcome(report: Report) -> str:
     if fails_as_expected(report):
         return "fail, as expected"
     return "pass, but expected to fail" if report.verdict is Verdict.PASS and not is_fine(report) else report.verdict
+
+
+def score(merge: Report) -> str:
+    passed = sum(part.verdict is Verdict.PASS for part in merge.parts)
+    twins = sum(map(fails_as_expected, merge.parts))
+    return f"{passed:,} of {len(merge.parts):,} passed" + f", {twins:,} failed as expected" * bool(twins)

@@ -86,8 +86,8 @@ def render(report: Report) -> Json:
 def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: str | None) -> Json:
     details = finding.details
     result: Json = {
-        "level": "note" if excuse else "warning" if cause else "error",
-        "message": _message(" — ".join(filter(None, (details.get("query"), finding.message)))),
+        "level": "note" if excuse else "error",
+        "message": _message(wording.sentence(finding)),
         "locations": [_location(finding.to_json(), analysis.subject)],
         "partialFingerprints": {"vestigia/v1": details["fingerprint"]},
         "properties": {"subjects": []},
@@ -95,7 +95,9 @@ def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: s
     if excuse:
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": excuse}]
     if cause:
-        result["relatedLocations"] = [_location(cause.to_json(), analysis.subject) | {"message": _message("The cause")}]
+        result["relatedLocations"] = [
+            _location(cause.to_json(), analysis.subject) | {"message": _message("Grouped under")}
+        ]
     if frames := wording.frames(finding):
         result["stacks"] = [{"frames": [{"location": _location(frame, analysis.subject)} for frame in frames]}]
     if steps := wording.steps(finding):

@@ -8,8 +8,9 @@ import orjson
 
 from vestigia_nix import files
 from vestigia_nix.errors import Refused
-from vestigia_nix.report.model import SCHEMA, Report, merged
+from vestigia_nix.report.model import LEVEL_OF_KIND, SCHEMA, Report, merged
 
+JSON_SCHEMA = Path(__file__).with_name("schema.json")
 SIZE_LIMIT = 256 << 20
 DEPTH_LIMIT = 16
 
@@ -66,6 +67,8 @@ def _check(report: Any, where: str, depth: int) -> None:
     if depth > DEPTH_LIMIT:
         raise Refused(f"{where} is merged more than {DEPTH_LIMIT} deep")
     _expect(report, _REPORT, where)
+    if report["kind"] not in LEVEL_OF_KIND:
+        raise Refused(f"{where}.kind is {report['kind']!r}, which is none of {', '.join(LEVEL_OF_KIND)}")
     for name, shape in (("findings", _FINDING), ("reasons", _REASON)):
         for index, item in enumerate(report[name]):
             _expect(item, shape, f"{where}.{name}[{index}]")

@@ -1,5 +1,6 @@
 """What SARIF, JUnit and the page say of each level and each kind of finding."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 from vestigia_nix.report.model import Finding, Json
@@ -30,6 +31,7 @@ LEVELS = {
 }
 
 _ATTACK = "Follow the attack to the first value that the attacker changes or learns, and protect that value."
+_COUNTEREXAMPLE = "To debug it, have `vestigia prove --replay FILE` write the inputs as a C file."
 _RULES = {
     ("binary", "control"): Rule(
         "Secret-dependent branch",
@@ -51,6 +53,16 @@ _RULES = {
         "The CPU's maker does not promise that this instruction takes constant time. Replace it, or accept it with"
         " a reason.",
     ),
+    ("law", "assertion"): Rule("Failed assertion", _COUNTEREXAMPLE),
+    ("law", "invariant"): Rule("Broken invariant", _COUNTEREXAMPLE),
+    ("law", "overflow"): Rule("Signed overflow", _COUNTEREXAMPLE),
+    ("law", "shift"): Rule("Undefined shift", _COUNTEREXAMPLE),
+    ("law", "division"): Rule("Undefined division", _COUNTEREXAMPLE),
+    ("law", "out-of-bounds"): Rule("Access out of bounds", _COUNTEREXAMPLE),
+    ("law", "null"): Rule("Use of a null pointer", _COUNTEREXAMPLE),
+    ("law", "lifetime"): Rule("Use outside an object's lifetime", _COUNTEREXAMPLE),
+    ("law", "uninitialised"): Rule("Use of an uninitialised value", _COUNTEREXAMPLE),
+    ("law", "undefined"): Rule("Undefined behaviour", _COUNTEREXAMPLE),
     ("protocol", "confidentiality"): Rule("Attack on confidentiality", _ATTACK),
     ("protocol", "authentication"): Rule("Attack on authentication", _ATTACK),
     ("protocol", "freshness"): Rule(
@@ -62,7 +74,18 @@ _RULES = {
 _OTHERWISE = {
     "binary": "Make this instruction independent of the secret, or accept it with a reason.",
     "protocol": _ATTACK,
-    "law": "Run the law on the inputs of the counterexample to see the fault.",
+    "law": _COUNTEREXAMPLE,
+}
+
+
+ASIDES = {
+    "accepted": "Accepted findings",
+    "stale": "Stale entries of the accept-list",
+    "faults": "Memory faults",
+    "unrelated": "Uninitialised values that do not come from the secret",
+    "unsteady": "Unsteady instructions",
+    "uncompared": "Instructions that were not compared in full",
+    "downstream": "Instructions that differ only because of a finding, by object",
 }
 
 
@@ -77,20 +100,37 @@ def position(place: Json) -> str:
     return "+".join(filter(None, (place.get("object"), place.get("offset"))))
 
 
+def sentence(finding: Finding) -> str:
+    """The message with what sets it apart from others of its kind."""
+    details = finding.details
+    if "query" in details:
+        return f"{details['query']} fails. {finding.message}"
+    function = f" in {details['function']}" if details.get("function") else ""
+    instruction = f": {details['instruction']}" if details.get("instruction") else ""
+    return f"{finding.message}{function}{instruction}"
+
+
 def frames(finding: Finding) -> list[Json]:
     """The functions around a finding in a binary, from the innermost."""
     return [*finding.details.get("inlined", ()), *finding.details.get("callers", ())]
 
 
+def draws(finding: Finding) -> list[tuple[Json, int]]:
+    """A counterexample's inputs in order, each with how often it is drawn. Equal neighbours are folded."""
+    folded = groupby(finding.details.get("inputs", ()))
+    return [(given, sum(int(each.get("times", 1)) for each in alike)) for given, alike in folded]
+
+
 def steps(finding: Finding) -> list[Step]:
     """The way to a finding: an attack, or the inputs of a counterexample."""
     told = [(step["text"], step) for step in finding.details.get("attack", ())]
-    told += [(f"{given['name']} = {given['value']}", given) for given in finding.details.get("inputs", ())]
+    for given, times in draws(finding):
+        told.append((f"{given['name']} = {given['value']}" + f", {times:,} times" * (times > 1), given))
     return [Step(text, step.get("file") or finding.file, step.get("line")) for text, step in told]
 
 
 def by_cause(findings: list[Finding]) -> list[tuple[Finding, list[Finding]]]:
-    """Each cause with its consequences. A finding whose cause is not among them stands alone, so none is lost."""
+    """Each cause with those grouped under it. A finding whose cause is not among them stands alone, so none is lost."""
     groups: list[tuple[Finding, list[Finding]]] = [(each, []) for each in findings if not each.details.get("cause")]
     consequences = {cause.details.get("fingerprint"): rest for cause, rest in reversed(groups)}
     for finding in findings:

@@ -25,6 +25,7 @@ def command(
         list[str] | None, typer.Option(metavar="FORM=FILE", help="Also write this form to this file. Repeatable.")
     ] = None,
     exit_zero: Annotated[bool, typer.Option("--exit-zero", help="Exit with 0 whatever the verdict.")] = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of reports, and no more.")] = False,
     form: FormatOption = Form.TEXT,
     out: OutOption = None,
 ) -> None:
@@ -34,6 +35,11 @@ def command(
 
     Example: vestigia report --subject audit --also html=audit.html model.json nonces.json x25519.json
     """
+    if schema:
+        if reports or matrix:
+            raise Refused("--schema prints the schema and reads no report")
+        write_stdout(stored.JSON_SCHEMA.read_bytes())
+        return
     if bool(reports) == bool(matrix):
         raise Refused("give either report files or --matrix")
     targets = [*map(_target, also or []), *([(Form.JSON, out)] if out else [])]

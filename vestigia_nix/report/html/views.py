@@ -1,8 +1,10 @@
 """The shapes that the templates draw."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vestigia_nix.report import matrix, parts, wording
+from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, Json, Report
 
 _ATTACKER = "Attacker"
@@ -13,6 +15,22 @@ def tone(report: Report) -> str:
     if parts.is_fine(report):
         return "expected" if report.findings else "pass"
     return "inconclusive" if report.verdict == "inconclusive" else "fail"
+
+
+def tally(report: Report) -> str:
+    """The result in a few words."""
+    if report.kind == "merged":
+        return parts.score(report)
+    accepted = f", {len(report.details['accepted']):,} accepted" if report.details.get("accepted") else ""
+    if report.findings:
+        causes, findings = len(wording.by_cause(report.findings)), len(report.findings)
+        return f"{counted(causes, 'cause')}, " * (causes < findings) + counted(findings, "finding") + accepted
+    if report.reasons:
+        return "No findings, but not everything was covered"
+    if report.level == "protocol":
+        bounded = sum(query["proof"] == "bounded" for query in report.details["queries"])
+        return "Every query holds" + f", {bounded} of them only within the bounds of the search" * bool(bounded)
+    return "Proved for runs of any length" if report.level == "law" else f"No findings{accepted}"
 
 
 def listing(finding: Finding) -> list[tuple[int, str]]:
@@ -68,10 +86,10 @@ def distinct_findings(report: Report) -> list[tuple[Finding, list[Report]]]:
     return [(cause, list(cells.values())) for cause, cells in seen.values()]
 
 
-def columns(records: list[Json], *hidden: str) -> list[str]:
-    """The fields for which some record has a value."""
-    filled = (name for record in records for name, value in record.items() if not is_blank(value))
-    return [name for name in dict.fromkeys(filled) if name not in hidden]
+def columns(records: list[Json], wanted: Sequence[str] | None) -> list[str]:
+    """The fields for which some record has a value, but for its position, which a table shows first."""
+    filled = dict.fromkeys(name for record in records for name, value in record.items() if not is_blank(value))
+    return [name for name in wanted or filled if name in filled and name not in ("file", "line")]
 
 
 def is_blank(value: Any) -> bool:

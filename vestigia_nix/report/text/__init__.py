@@ -33,9 +33,8 @@ def _merged(report: Report) -> Iterator[str]:
     if is_matrix:
         yield from (*_table(matrix.grid(report)), "")
     yield from _doubts(report)
-    passed = sum(part.verdict is Verdict.PASS for part in report.parts)
     title = f"{report.subject}: " if report.subject else ""
-    yield f"{title}{parts.outcome(report)} ({passed:,} of {len(report.parts):,} passed)"
+    yield f"{title}{parts.outcome(report)} ({parts.score(report)})"
 
 
 def _doubts(report: Report) -> list[str]:
