@@ -28,18 +28,19 @@ let
   inherit (runsOf given) traces recordings fileOf analysis;
   demand = arguments.demandOf "checkOf" given;
   compares = only != "taint";
+  takesSeed = lib.any (word: lib.isString word && lib.hasInfix "{seed}" word) args;
 
   plan = map (seed: { inherit seed; argv = args; }) (lib.range 1 seeds);
   recorded = recordings plan [ ];
   runs = {
-    kept = lib.optionals (only != "differential") (traces plan);
+    kept = lib.optionals (only != "differential") (traces (if takesSeed then plan else lib.take 1 plan));
     dump = lib.optionals compares recorded.declared;
     control = lib.optional compares recorded.control;
   };
 in
 assert arguments.valid "checkOf" given;
 assert demand (!compares || seeds > 1) ''`seeds` must be at least 2 to compare runs, unless `only = "taint"`'';
-assert demand (!compares || mutate || lib.any (word: lib.isString word && lib.hasInfix "{seed}" word) args)
+assert demand (!compares || mutate || takesSeed)
   ''`args` has no "{seed}", so there is nothing to compare; add it, or set `mutate = true` or `only = "taint"`'';
 assert demand (compares || (contract == null && cpu == null && !mutate))
   ''`contract`, `cpu` and `mutate` belong to the differential, which `only = "taint"` leaves out'';

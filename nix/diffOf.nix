@@ -27,9 +27,9 @@ let
   inherit (runsOf given) recordings fileOf analysis;
   demand = arguments.demandOf "diffOf" given;
 
-  # `mutate` draws each run's secret from its seed.
-  plan = offset: lib.imap1 (index: argv: { inherit argv; seed = if mutate then offset + index else null; });
-  recorded = recordings (plan 0 runs) (plan (lib.length runs) designed);
+  # `mutate` draws each declared run's secret from a seed. A designed run keeps the secret that was chosen for it.
+  plan = seeded: lib.imap1 (index: argv: { inherit argv; seed = if seeded then index else null; });
+  recorded = recordings (plan mutate runs) (plan false designed);
   others = arguments.options {
     control = fileOf recorded.control;
     designed = map fileOf recorded.designed;

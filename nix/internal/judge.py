@@ -31,8 +31,13 @@ def describe(finding: Json) -> str:
     return f"{place or finding.get('object', '?')}: {finding['kind']}{function}: {finding['message']}"
 
 
-def matches(finding: Json, pattern: Json) -> bool:
-    return all(name in finding and finding[name] == value for name, value in pattern.items())
+def matches(value: Any, pattern: Any) -> bool:
+    """An object asks for some of the fields, and a list of objects for some of the items. The rest must be equal."""
+    if isinstance(pattern, dict) and isinstance(value, dict):
+        return all(name in value and matches(value[name], part) for name, part in pattern.items())
+    if isinstance(pattern, list) and isinstance(value, list) and pattern and isinstance(pattern[0], dict):
+        return all(any(matches(item, part) for item in value) for part in pattern)
+    return bool(value == pattern)
 
 
 def complaints(name: str, report: Json, expect: str | list[Json]) -> Iterator[str]:

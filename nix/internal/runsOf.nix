@@ -47,7 +47,10 @@ let
     { seed, argv }:
     let
       publics = if first == null then "--save-publics $out/publics" else "--publics ${first}/publics";
-      rest = options { inherit seed mutate cpu contract timeout; };
+      rest = options {
+        inherit seed cpu contract timeout;
+        mutate = mutate && seed != null;
+      };
     in
     run "differential" label "record" "--dump $out/${label} ${publics} ${rest}" argv // { inherit label; };
 
