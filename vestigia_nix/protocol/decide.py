@@ -11,7 +11,7 @@ from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.syntax.tree import Query
 
 # The effort spent past the bound, in states and not in seconds, so that a report never depends on the machine.
-_PROOF_STATES = 400
+_PROOF_STATES = 1_000
 _PROOF_SESSIONS = 4
 _SLICE = 200
 
@@ -50,13 +50,13 @@ def _decide(space: Space, outcome: Outcome, sessions: int, depth: int | None, bu
     spent = 0
     while (level := search.level) is not None:
         if not outcome.unconfirmed:
-            outcome.searched = min(level - 1, sessions)
+            outcome.searched = max(outcome.searched, min(level - 1, sessions))
             if level > sessions:
                 outcome.status = Status.HOLDS
-        spent += level > sessions
+        spent += outcome.status is Status.HOLDS
         if spent > budget or level > sessions + _PROOF_SESSIONS:
             return
-        if trace := search.step():
+        for trace in search.step():
             confirmed = replay(space.model, space.terms, outcome.query, trace)
             if not confirmed:
                 outcome.unconfirmed = True

@@ -1,146 +1,94 @@
 """Splits cases until each has failed or is an attack.
 
-A goal may always call on one more session than the state has. States are explored in the order of their sessions, so
-the search is first exhaustive for each bound in turn, and if no state is left, it is a proof for any number.
+A goal may always call on one more session than the state has. Cases are explored in the order of their sessions, so
+the search is first exhaustive for each bound in turn, and if no case is left, it is a proof for any number.
 """
 
 from collections.abc import Sequence
-from graphlib import TopologicalSorter
-from heapq import heappop, heappush
+from typing import NamedTuple
 
-from vestigia_nix.protocol.replay.execution import Trace, Turn
-from vestigia_nix.protocol.search.deduction import Guess, Unpack, ways_to_know
+from vestigia_nix.protocol.replay.execution import Trace
 from vestigia_nix.protocol.search.depth import FewSubstitutions
-from vestigia_nix.protocol.search.links import Carries
 from vestigia_nix.protocol.search.space import Space
-from vestigia_nix.protocol.search.state import Goal, Move, State
+from vestigia_nix.protocol.search.state import Move, State
+from vestigia_nix.protocol.search.strategy import Strategy
 from vestigia_nix.protocol.search.violations import violations
+from vestigia_nix.protocol.search.witness import witness
 from vestigia_nix.protocol.syntax.tree import Query
-from vestigia_nix.protocol.terms import OWN, VARIABLE, Term, subterms
 
-_MAX_WAITING = 1_000  # States put off for a later bound. Past this, they are explored at once, to keep memory flat.
+_MAX_WAITING = 2_000  # Cases put off for a later bound. Past this, they are explored at once, to keep memory flat.
+_FIRST_RUN = 50  # Dead ends before the first restart. Each run is three times as long as the last.
+
+
+class _Case(NamedTuple):
+    state: State
+    move: Move
+    solves: int | None = None  # The node of the term that the move derives.
+    siblings: int = 1  # With itself. They share the state.
 
 
 class Search:
     def __init__(self, space: Space, query: Query, sessions: int, depth: int | None = None) -> None:
-        self.space, self.bound = space, sessions
+        self.space, self.bound, self.depth = space, sessions, depth
         self.violations = violations(space, query)
-        self.explored = 0
-        self.cut_off = False  # Whether a state past the bound was dropped, which rules out an unbounded proof.
-        self._waiting: dict[int, list[State]] = {}
-        start = State(space)
-        start.goals = () if depth is None else (FewSubstitutions(depth),)
-        self._put_off(self._children(start, self.violations.moves), 1)
+        self.strategy = Strategy(self.violations)
+        self._run = _FIRST_RUN
+        self._start()
+
+    def _start(self) -> None:
+        self.cut_off = False  # Whether a case past the bound was dropped, which rules out an unbounded proof.
+        self._dead_ends = 0
+        self._waiting: dict[int, list[_Case]] = {}
+        start = State(self.space)
+        start.goals = () if self.depth is None else (FewSubstitutions(self.depth),)
+        self._put_off(start, self.violations.moves, None, 1)
 
     @property
     def level(self) -> int | None:
-        """The number of sessions now being searched: fewer have no attack left. None if no state is left at all."""
-        return min((level for level, states in self._waiting.items() if states), default=None)
+        """The number of sessions now being searched: fewer have no attack left. None if no case is left at all."""
+        return min((level for level, cases in self._waiting.items() if cases), default=None)
 
-    def step(self) -> Trace | None:
-        """Explores one state, and returns its trace if it has no goal left."""
+    def step(self) -> list[Trace]:
+        """Explores one case, and returns the traces of its states that have no goal left."""
+        if self._dead_ends > self._run:  # The goals that kept failing deep down may end the search near its root.
+            self._run *= 3
+            self._start()
         level = self.level
         assert level
-        state = self._waiting[level].pop()
-        self.explored += 1
-        children = self._expand(state)
-        if children is None:
-            return _trace(state)
-        self._put_off(children, level)
-        return None
+        parent, move, solves, siblings = self._waiting[level].pop()
+        start = parent if siblings == 1 else parent.copy()
+        if solves is not None and not move.reopens:
+            del start.open[solves]
+        states, traces = start.after_move(move), []
+        if not states:
+            self._failed(start, solves, 1 / siblings)
+        for state in states:
+            choice = self.strategy.choose(state)
+            if choice is None:
+                traces.append(witness(state))
+                continue
+            goal, moves = choice
+            node = goal if isinstance(goal, int) else None
+            if node is None:
+                state.goals = tuple([other for other in state.goals if other is not goal])
+            if not moves:
+                self._failed(state, node, 1)
+            self._put_off(state, moves, node, level)
+        return traces
 
-    def _put_off(self, states: list[State], level: int) -> None:
-        for state in reversed(states):
-            waiting = self._waiting.setdefault(max(level, state.sessions), [])
-            if state.sessions <= level or len(waiting) < _MAX_WAITING:
-                waiting.append(state)
-            elif state.sessions <= self.bound:
-                self._waiting[level].append(state)
+    def _failed(self, state: State, node: int | None, share: float) -> None:
+        self._dead_ends += 1
+        if node is not None:
+            self.strategy.blame(state, node, share)
+
+    def _put_off(self, state: State, moves: Sequence[Move], solves: int | None, level: int) -> None:
+        for move in reversed(moves):
+            case = _Case(state, move, solves, len(moves))
+            sessions = max([level, state.sessions, *[point.session for point in move.reach]])
+            waiting = self._waiting.setdefault(sessions, [])
+            if sessions == level or len(waiting) < _MAX_WAITING:
+                waiting.append(case)
+            elif sessions <= self.bound:
+                self._waiting[level].append(case)
             else:
                 self.cut_off = True
-
-    def _children(self, state: State, moves: Sequence[Move], solved: int | None = None) -> list[State]:
-        children = []
-        for index, move in enumerate(moves, 1):
-            child = state if index == len(moves) else state.copy()
-            if solved is not None and not move.reopens:
-                del child.open[solved]
-            children += child.after_move(move)
-        return children
-
-    def _expand(self, state: State) -> list[State] | None:
-        """Splits on the goal with the fewest cases, or returns None if there is no goal."""
-        best: tuple[float, Goal | int, Sequence[Move]] | None = None
-        watched = 0
-        for term in self.violations.watched:
-            watched |= state.values.apply(term).variables
-        awaited = 0
-        for goal in state.goals:
-            moves = goal.moves(state, last=False)
-            if moves is None:
-                if isinstance(goal, Unpack | Guess):
-                    awaited |= state.values.apply(goal.term).variables
-            elif not moves:
-                return []
-            elif best is None or len(moves) <= best[0]:
-                best = len(moves), goal, moves
-        for node, term in reversed(list(state.open.items())):
-            if best and best[0] <= 1:
-                break
-            if term.head == VARIABLE:
-                continue
-            moves = ways_to_know(state, term, node, self.violations.delayed)
-            if moves is None:
-                del state.open[node], state.nodes[term]
-                continue
-            cost: float = len(moves)
-            if cost > 1 and term.variables & awaited:
-                cost = 1 + cost / 100
-            elif cost > 1 and term.variables & watched:
-                cost -= 0.5
-            if best is None or cost < best[0]:
-                best = cost, node, moves
-        if best is None:
-            last = [
-                (len(moves), goal, moves) for goal in state.goals if (moves := goal.moves(state, last=True)) is not None
-            ]
-            if not last:
-                return None
-            best = min(last, key=lambda choice: choice[0])
-        _, chosen, moves = best
-        if isinstance(chosen, int):
-            return self._children(state, moves, chosen)
-        state.goals = tuple([goal for goal in state.goals if goal is not chosen])
-        return self._children(state, moves)
-
-
-def _trace(state: State) -> Trace:
-    """One execution of a solved state, in the order of the file as far as may be."""
-    space = state.space
-    steps = {
-        node: (space.model.roles[role].steps[block], session) for (role, session, block), node in state.events.items()
-    }
-    sorter = TopologicalSorter({node: [other for other in steps if state.precedes(other, node)] for node in steps})
-    sorter.prepare()
-    ready: list[tuple[int, int, int, int]] = []
-    turns = []
-    values = state.values
-    while sorter.is_active():
-        for node in sorter.get_ready():
-            heappush(ready, (steps[node][0].phase, steps[node][0].line, steps[node][1], node))
-        node = heappop(ready)[-1]
-        sorter.done(node)
-        step, session = steps[node]
-        supplied = {name: space.strands.value(step.role, session, name) for name in step.exposed}
-        turns.append(Turn(step.role, session, supplied))
-    inputs = values.all(tuple(value for turn in turns for value in turn.supplied.values()))
-    carried = [goal for goal in state.goals if isinstance(goal, Carries)]
-    cargo = values.all(tuple(goal.cargo for goal in carried))
-    free = [term for term in subterms(*inputs, *cargo) if term.head == VARIABLE]
-    own: dict[Term, Term] = {variable: space.terms.atom(OWN, str(number)) for number, variable in enumerate(free, 1)}
-    for goal in carried:
-        if (variable := values.apply(goal.variable)) in own:
-            own[variable] = space.terms.call("HASH", (own[variable], goal.cargo))
-    values = values.then(tuple(own.items()))
-    turns = [turn._replace(supplied={name: values.apply(x) for name, x in turn.supplied.items()}) for turn in turns]
-    return Trace(tuple(turns), state.sessions, space.model.last_phase)

@@ -5,7 +5,8 @@ that the attacker does not know reached the session inside a term that the attac
 some session's output. Following such terms back leaves few values, and stops the search from regressing without end.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from vestigia_nix.protocol.search.likeness import Likeness
@@ -24,39 +25,45 @@ class Held(NamedTuple):
     inputs: tuple[Term, ...]
 
 
+Extracted = Mapping[str, Iterable[Held]]  # By head.
+
+
 class Flow:
     def __init__(self, sources: Sources, likeness: Likeness) -> None:
         self.unifier, self.likeness = sources.unifier, likeness
         self.anything = Held(self.unifier.terms.atom(VARIABLE, "anything"), ())
         self._forged = {each.call.primitive for each in sources.strands.model.weaknesses if each.capability != "weak"}
         self._values: dict[Held, dict[Held, None]] = {self.anything: {self.anything: None}}
+        self._settled = 1
 
     def values(self, variable: Held) -> list[Held]:
         """The terms, as found so far, that a variable can be an instance of while the attacker does not know it."""
         return list(self._values.setdefault(variable, {}))
 
     def size(self) -> int:
-        return sum(1 + len(values) for values in self._values.values())
+        return sum(1 + len(values) for values in islice(self._values.values(), self._settled, None))
 
-    def grow(self, extracted: Iterable[Held]) -> None:
+    def grow(self, extracted: Extracted) -> None:
         """One round towards the least fixed point, given all that the attacker may take out of outputs."""
-        extracted = list(extracted)
-        for variable, values in list(self._values.items()):
+        for variable, values in list(islice(self._values.items(), self._settled, None)):
             values.update(dict.fromkeys(list(self._origins(variable, extracted))))
+
+    def settle(self) -> None:
+        """The variables met so far have reached their fixed point."""
+        self._settled = len(self._values)
 
     def under(self, equations: Equations, held: Held) -> Held:
         solved = self.unifier.empty.then(equations)
         return Held(solved.apply(held.term), solved.all(held.inputs))
 
-    def _origins(self, variable: Held, extracted: list[Held]) -> Iterator[Held]:
+    def _origins(self, variable: Held, extracted: Extracted) -> Iterator[Held]:
         path = _shortest_path(variable)
         if path is None or any(self._bypasses(*step) for step in path):
             yield self.anything
             return
         for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
-            for held in extracted if call.head != TUPLE else ():
-                if held is self.anything or held.term.head == call.head:
-                    yield from self._follow(held, path[start:])
+            for held in (*extracted.get(call.head, ()), *extracted.get(VARIABLE, ())) if call.head != TUPLE else ():
+                yield from self._follow(held, path[start:])
                 if position == 0 and self.likeness.may_unblind(held.term, call):
                     yield from self._follow(Held(held.term.args[0], held.inputs), path[start + 1 :])
 

@@ -1,16 +1,34 @@
 """Whether two terms could be equal, with every variable a wildcard and session numbers ignored."""
 
 from vestigia_nix.protocol.search.unify import Unifier, is_flexible
-from vestigia_nix.protocol.terms import Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, unblinding
+from vestigia_nix.protocol.terms import GENERATED, HAS_GENERATED, VARIABLE, Term
+from vestigia_nix.protocol.theory import DESTRUCTORS, PRIMITIVE_OF, unblinding
 
 
 class Likeness:
     def __init__(self, unifier: Unifier) -> None:
         self.unifier = unifier
         self._alike: dict[tuple[Term, Term], bool] = {}
+        self._outlines: dict[Term, Term] = {}
+        self._wildcard = unifier.terms.atom(VARIABLE, "wildcard")
+
+    def outline(self, term: Term) -> Term:
+        """A term that is alike to all that this one is. Many terms share it, and so share what is known of it."""
+        if not (term.variables or term.content & HAS_GENERATED) or term.head in DESTRUCTORS:
+            return term
+        outline = self._outlines.get(term)
+        if outline is None:
+            terms = self.unifier.terms
+            if term.args:
+                args = [self._wildcard if is_flexible(argument) else self.outline(argument) for argument in term.args]
+                outline = terms.call(term.head, tuple(args))
+            else:
+                outline = self._wildcard if term.variables else terms.atom(GENERATED, term.label, 1)
+            self._outlines[term] = outline
+        return outline
 
     def forget(self) -> None:
+        self._outlines.clear()
         self._alike.clear()
 
     def alike(self, one: Term, other: Term) -> bool:

@@ -31,6 +31,7 @@ class Outlook:
         self._guessed = {strands.model.atom(self.terms, name, 0): NEVER for name in names}
         self._is_settled = False
         self._settle()
+        self._flow.settle()
         self._is_settled = True
 
     def _settle(self) -> None:
@@ -47,7 +48,7 @@ class Outlook:
                     same_head[held] = min(same_head.get(held, NEVER), max(opened, phase))
                 for password in guessed:
                     guessed[password] = min(guessed[password], max(opened, self.yields(source, password)))
-            flow.grow(held for same_head in extracted.values() for held in same_head)
+            flow.grow(extracted)
             if (extracted, guessed, flow.size()) == (self._extracted, self._guessed, size):
                 return
             self._extracted, self._guessed, size = extracted, guessed, flow.size()
@@ -60,9 +61,10 @@ class Outlook:
         while size != self._flow.size():
             size = self._flow.size()
             self._flow.values(held)
-            self._flow.grow(each for same_head in self._extracted.values() for each in same_head)
+            self._flow.grow(self._extracted)
             self._contents.pop(held, None)
             self._contents_of(held)
+        self._flow.settle()
 
     def _contents_of(self, held: Held) -> dict[Held, int]:
         """For a variable, all that the attacker may take out of its value, each with its first phase."""
@@ -95,7 +97,10 @@ class Outlook:
 
     def opens(self, source: Source) -> int:
         """The first phase in which the attacker may get at a source."""
-        return max(source.output.step.phase, self.unlocks(source.part))
+        phase = source.output.step.phase
+        if source.part.equations and any(self.earliest(term) > phase for term in source.inputs):
+            return NEVER
+        return max(phase, self.unlocks(source.part))
 
     def unlocks(self, part: Part) -> int:
         weak = [self.granted("weak", term.head, term) for term in part.weak]
@@ -105,10 +110,13 @@ class Outlook:
         """The first phase in which the attacker may know some instance of a term."""
         phase = self._earliest.get(term)
         if phase is None:
-            phase = self._earliest[term] = self._guessed[term] if term.head == PASSWORD else self._derived(term)
+            outline = self.likeness.outline(term)
+            phase = self._earliest[term] = self._derived(term) if outline is term else self.earliest(outline)
         return phase
 
     def _derived(self, term: Term) -> int:
+        if term.head == PASSWORD:
+            return self._guessed[term]
         phase = 0 if term.head == PUBLIC or is_flexible(term) else self._built(term)
         for head in (term.head, VARIABLE) if phase else ():
             for held, opened in self._extracted.get(head, {}).items():

@@ -47,9 +47,15 @@ class Sources:
     def of(self, session: int) -> list[Source]:
         if session not in self._sessions:
             outputs = [output for strand in self.strands.of(session).values() for output in strand.outputs]
-            sources = [self._source(part, output) for output in outputs for part in self.parts(output.term)]
+            first: dict[tuple[str, Part], Source] = {}  # A session that publishes a part again tells nothing new.
+            for output in outputs:
+                for part in self.parts(output.term):
+                    if not {(output.step.role, part), (output.step.role, Part(part.term))} & first.keys():
+                        first[output.step.role, part] = self._source(part, output)
             self._sessions[session] = [
-                source for source in sources if source.part.term.args or not source.part.term.variables & source.clear
+                source
+                for source in first.values()
+                if source.part.term.args or not source.part.term.variables & source.clear
             ]
         return self._sessions[session]
 

@@ -1,5 +1,7 @@
 """What the searches of one model share."""
 
+from itertools import accumulate
+
 from vestigia_nix.protocol.model import Model
 from vestigia_nix.protocol.search.outlook import NEVER, Outlook
 from vestigia_nix.protocol.search.sources import Source, Sources
@@ -14,15 +16,21 @@ class Space:
     def __init__(self, model: Model, terms: Terms) -> None:
         self.model, self.terms = model, terms
         self.unifier = Unifier(self.terms)
-        self.strands = Strands(model, self.unifier)
-        self.sources = Sources(self.strands)
-        self.outlook = Outlook(self.sources)
+        self.outlook = Outlook(Sources(Strands(model, self.unifier)))
+        if any(strand.choices for strand in self.outlook.sources.strands.of(1).values()):
+            self.outlook = Outlook(Sources(Strands(model, self.unifier, self.outlook.earliest)))
+        self.sources, self.strands = self.outlook.sources, self.outlook.sources.strands
+        # For each role and each number of steps, how many of them take something from the attacker.
+        self.receipts = {
+            name: [0, *accumulate(bool(step.exposed) for step in role.steps)] for name, role in model.roles.items()
+        }
         self._candidates: dict[tuple[Term, int], list[tuple[int, Source]]] = {}
         self._by_head: dict[tuple[str, int], list[Source]] = {}
         self._sweep_at = _ROOM
 
     def candidates(self, goal: Term, session: int) -> list[tuple[int, Source]]:
         """The sources of one session that may give the goal, each with the first phase in which it may."""
+        goal = self.outlook.likeness.outline(goal)
         found = self._candidates.get((goal, session))
         if found is None:
             found = self._candidates[goal, session] = []

@@ -13,6 +13,8 @@ from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import PUBLIC, Term, passes
 
+Need = tuple[Term, int, object]  # A term, the node that it must precede, and what it is for.
+
 
 class Goal(Protocol):
     def moves(self, state: "State", *, last: bool) -> "Sequence[Move] | None":
@@ -44,7 +46,7 @@ class Passes(NamedTuple):
 
 
 class State:
-    __slots__ = ("after", "done", "events", "goals", "nodes", "open", "sessions", "space", "stuck", "values")
+    __slots__ = ("after", "done", "events", "goals", "nodes", "open", "origins", "sessions", "space", "stuck", "values")
 
     def __init__(self, space: Space) -> None:
         self.space, self.values, self.sessions = space, space.unifier.empty, 1
@@ -55,6 +57,7 @@ class State:
         self.events: dict[tuple[str, int, int], int] = {}
         self.nodes: dict[Term, int] = {}
         self.open: dict[int, Term] = {}
+        self.origins: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
         self.stuck: tuple[Term, ...] = ()
         self.goals: tuple[Goal, ...] = ()
 
@@ -63,6 +66,7 @@ class State:
         twin.space, twin.values, twin.sessions = self.space, self.values, self.sessions
         twin.after, twin.done, twin.events = self.after.copy(), self.done.copy(), self.events.copy()
         twin.nodes, twin.open, twin.stuck, twin.goals = self.nodes.copy(), self.open.copy(), self.stuck, self.goals
+        twin.origins = self.origins.copy()
         return twin
 
     def phase_of(self, node: int) -> int:
@@ -89,7 +93,7 @@ class State:
         """The states that a move leads to. This one is used up."""
         node = self.space.model.last_phase if move.node is None else move.node
         equations = list(move.equations)
-        needs = [(term, node) for term in move.needs]
+        needs: list[Need] = [(term, node, (self.origins.get(node), place)) for place, term in enumerate(move.needs)]
         self.goals += move.goals
         if move.phase and not self._order(move.phase - 1, node):
             return []
@@ -104,13 +108,11 @@ class State:
         for index, solution in enumerate(solutions, 1):
             state = self if index == len(solutions) else self.copy()
             is_live = (not solution or state._bind(solution)) and state._stays_stuck()
-            if is_live and all(state._need(term, later) for term, later in needs):
+            if is_live and all(state._need(*need) for need in needs):
                 states.append(state)
         return states
 
-    def _reach(
-        self, point: Point, later: int, equations: list[tuple[Term, Term]], needs: list[tuple[Term, int]]
-    ) -> bool:
+    def _reach(self, point: Point, later: int, equations: list[tuple[Term, Term]], needs: list[Need]) -> bool:
         role, session, done = point
         self.sessions = max(self.sessions, session)
         if not done:
@@ -126,7 +128,7 @@ class State:
                     self._order(step.phase - 1, event)
                 if step.place:
                     self._order(self.events[role, session, steps[step.place - 1].block], event)
-                needs += [(strand.values[name], event) for name in step.exposed]
+                needs += [(strand.values[name], event, (role, name)) for name in step.exposed]
                 if step.action == RECEIVE and len(step.exposed) < len(step.names):
                     guarded.append((Point(step.peer, session, step.sent_at + 1), event))
             elif step.call is None:
@@ -153,14 +155,14 @@ class State:
             self.after[node] |= added
         return True
 
-    def _need(self, term: Term, later: int) -> bool:
+    def _need(self, term: Term, later: int, origin: object) -> bool:
         term = self.values.apply(term)
         if term.head == PUBLIC:
             return True
         node = self.nodes.get(term)
         if node is None:
             node = self.nodes[term] = self._node(later)
-            self.open[node] = term
+            self.open[node], self.origins[node] = term, hash(origin)
         elif not self._order(node, later):
             return False
         return self.space.outlook.earliest(term) <= self.phase_of(node)

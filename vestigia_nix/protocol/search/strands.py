@@ -1,5 +1,6 @@
 """Each session as symbolic terms, with a variable for every item that the attacker supplies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,7 +39,9 @@ class Strand:
 
 
 class Strands:
-    def __init__(self, model: Model, unifier: Unifier) -> None:
+    def __init__(self, model: Model, unifier: Unifier, earliest: Callable[[Term], int] = lambda term: 0) -> None:
+        """`earliest` is a phase before which the attacker cannot supply a term. It rules out ways to pass checks."""
+        self.earliest = earliest
         self.model, self.unifier, self.terms = model, unifier, unifier.terms
         self._sessions: dict[int, dict[str, Strand]] = {}
 
@@ -77,6 +80,9 @@ class Strands:
                 solved = self.unifier.empty
                 for head, args in self._assign(step, step.call, values):
                     solutions = self.unifier.narrowings(head, solved.all(args))
+                    if len(solutions) > 1:
+                        given = solved.all(inputs[step.role])
+                        solutions = [each for each in solutions if self._can_supply(given, each, step.phase)]
                     if len(solutions) == 1:
                         solved = solved.then(solutions[0])
                     else:
@@ -86,6 +92,9 @@ class Strands:
                     refined[step.role] = {name: solved.apply(value) for name, value in values.items()}
                     inputs[step.role] = solved.all(inputs[step.role])
         return strands
+
+    def _can_supply(self, inputs: tuple[Term, ...], solution: Equations, phase: int) -> bool:
+        return all(self.earliest(term) <= phase for term in self.unifier.empty.then(solution).all(inputs))
 
     def _assign(self, step: Step, call: Call, values: dict[str, Term]) -> list[Check]:
         checks = []

@@ -45,6 +45,7 @@ class Unifier:
         self.terms = terms
         self.empty = Substitution(terms, {}, 0)
         self._solved: dict[Equations, list[Equations]] = {}
+        self._narrowed: dict[tuple[str, tuple[Term, ...]], list[Equations]] = {}
 
     @property
     def remembered(self) -> int:
@@ -52,6 +53,7 @@ class Unifier:
 
     def forget(self) -> None:
         self._solved.clear()
+        self._narrowed.clear()
 
     def solve(self, equations: Equations) -> list[Equations]:
         """A complete set of unifiers, each of which binds variables to terms over the variables left free."""
@@ -86,9 +88,11 @@ class Unifier:
 
     def narrowings(self, head: str, args: tuple[Term, ...]) -> list[Equations]:
         """The ways in which a call reduces, or a check passes."""
-        fitting = filter(None, (self.fitting(rule, args) for rule in reductions(head)))
-        solutions = list(dict.fromkeys(solution for equations in fitting for solution in self.solve(equations)))
-        return [()] if () in solutions else solutions
+        if (head, args) not in self._narrowed:
+            fitting = filter(None, (self.fitting(rule, args) for rule in reductions(head)))
+            solutions = list(dict.fromkeys(solution for equations in fitting for solution in self.solve(equations)))
+            self._narrowed[head, args] = [()] if () in solutions else solutions
+        return self._narrowed[head, args]
 
     def _solve(
         self, stack: list[tuple[Term, Term]], bindings: dict[Term, Term], bound: int, seen: set[tuple[Term, Term]]
