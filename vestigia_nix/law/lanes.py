@@ -17,9 +17,8 @@ from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
-from vestigia_nix.law.search import strategy as search
 from vestigia_nix.law.search.run import Run
-from vestigia_nix.law.search.simulate import Simulator
+from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
 from vestigia_nix.report.model import Finding, Json, Reason
 
 _EFFORTS = (5, 40, 600)
@@ -75,29 +74,29 @@ def _is_unsupported(event: Event) -> bool:
 
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run]:
     summary = summarise(program, SHORT)
-    events, simulator = summary.events, Simulator(summary.events)
-    first, second, third = _EFFORTS
+    search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     # A run with jumps is left for later, in case the solver finds a short one.
-    yield from (run for run in simulator.runs(60_000) if run.failure and _is_fault(run.failure) and not run.jumps)
-    yield from search.by_unfolding(events, _is_fault, search.SHALLOW, 2 * first, cleared)
-    simulator.find_seeds(Solver(first))
-    yield from search.by_simulation(simulator, _is_fault, 1_500_000)
-    blocked = any(map(_is_unsupported, walk(events))) and next(
-        search.by_unfolding(events, _is_unsupported, search.SHALLOW, second), None
+    yield from (
+        run for run in search.simulator.runs(60_000) if run.failure and _is_fault(run.failure) and not run.jumps
     )
+    yield from search.by_unfolding(_is_fault, SHALLOW, 2 * first, cleared)
+    search.simulator.find_seeds(Solver(first))
+    yield from search.by_simulation(_is_fault, 1_200_000)
+    yield from search.by_simulation(_is_fault, 6_000_000, patient=True)
+    blocked = next(search.by_unfolding(_is_unsupported, SHALLOW, second), None)
     if blocked:
         yield blocked
-        for depth in (2, 4) if loops_in(events) else ():  # Without summarised loops, no pointer is lost.
+        for depth in (2, 4) if loops_in(summary.events) else ():  # Without summarised loops, no pointer is lost.
             with suppress(TooLarge):
-                yield from search.by_unfolding(
-                    summarise(program, SHORT._replace(bounded=depth)).events, _is_fault, (), second
+                yield from Search(summarise(program, SHORT._replace(bounded=depth)).events).by_unfolding(
+                    _is_fault, (), second
                 )
-    yield from search.by_unfolding(events, _is_fault, search.DEEP[:4], 2 * first, cleared)
-    variants = [*_longer(program, summary), summary]
+    yield from search.by_unfolding(_is_fault, MIDDLE, 3 * first, cleared)
+    searches = [*(Search(longer.events) for longer in _longer(program, summary)), search]
     for effort in (second,) if blocked else (second, third):
-        for variant in variants:
-            yield from search.by_simulation(Simulator(variant.events), _is_fault, effort * 20_000)
-            yield from search.by_unfolding(variant.events, _is_fault, (*search.SHALLOW, *search.DEEP), effort, cleared)
+        for search in searches:
+            yield from search.by_unfolding(_is_fault, DEEP, effort, cleared)
+            yield from search.by_simulation(_is_fault, min(effort, 500) * 200_000, patient=True)
 
 
 def seek_failure(

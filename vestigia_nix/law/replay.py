@@ -31,6 +31,10 @@ def _comment(text: str) -> str:
     return re.sub(r"[^ -~]|\\|(?<=\*)/|(?<=/)\*", "?", text)
 
 
+def _as_jump(step: Input | Jump) -> Jump | None:
+    return step if isinstance(step, Jump) else None
+
+
 class Replay:
     def __init__(self, run: Run, program: Program, build: Build) -> None:
         assert run.failure
@@ -62,7 +66,7 @@ class Replay:
 
     def source(self, name: str = "replay.c") -> str:
         inputs, stretches = [], []
-        for jumped, steps in groupby(self.run.steps, lambda step: step if isinstance(step, Jump) else None):
+        for jumped, steps in groupby(self.run.steps, _as_jump):
             drawn = jumped.inputs if jumped else [step for step in steps if isinstance(step, Input)]
             drawn = [i for i in drawn if i.draw.size and (self.starves or i.draw.name.text != library.ALLOCATION)]
             if drawn:

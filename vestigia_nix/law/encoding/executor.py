@@ -14,7 +14,8 @@ from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Fault, Loop, Summary
 from vestigia_nix.law.encoding.values import LOST, Span, Value, choose, leaves, number
 from vestigia_nix.law.encoding.widening import Changes, Widening
-from vestigia_nix.law.front.function import Function, NaturalLoop, is_lifetime
+from vestigia_nix.law.front.flow import NaturalLoop
+from vestigia_nix.law.front.function import Function, is_lifetime
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.module import Module, Program
 from vestigia_nix.law.logic import build

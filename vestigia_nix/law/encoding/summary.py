@@ -8,11 +8,12 @@ checks passed: a run ends at its first failure, and whoever reads the events in 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Place
-from vestigia_nix.law.logic.term import TRUE, Term
+from vestigia_nix.law.logic.term import TRUE, Term, below
 
 
 class Fault(StrEnum):
@@ -94,6 +95,11 @@ class Summary:
     names: dict[Term, Name] = field(default_factory=dict)
     unrolls_further: bool = False  # A higher limit on unrolling would remove a loop.
     functions: list[str] = field(default_factory=list)
+
+    @cached_property
+    def size(self) -> int:
+        """1 for a small law. Efforts grow with it."""
+        return 1 + len(below(terms_of(self.events))) // 1000
 
 
 def walk(events: list[Event]) -> Iterator[Event]:

@@ -20,6 +20,7 @@ from vestigia_nix.law.encoding.values import (
     uninitialised,
 )  # fmt: skip
 from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.function import CLEANUP_SLOT
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, Term, const, variable
 
@@ -69,6 +70,7 @@ class Widening:
     def start(self) -> State:
         """The state at the head of any iteration, as far as the changes are known."""
         head = State({}, build.and_(), self.entry.slots.copy(), self.entry.memory.copy())
+        head.slots.pop(self.frame.slot(CLEANUP_SLOT), None)  # Each use sets it first.
         self.heads, copied = [], set()
         for cell, changed in self.changes.items():
             terms = list(self._read(self.entry, cell))
@@ -127,7 +129,7 @@ class Widening:
 
     def _suspects(self, back: State) -> Iterator[Cell]:
         for slot, value in (self.head.slots | back.slots).items():
-            if self.head.slots.get(slot) != back.slots.get(slot):
+            if self.head.slots.get(slot) != back.slots.get(slot) and slot[1] != CLEANUP_SLOT:
                 yield Cell(slot, "slot", 0, value.bits.width)
         for number in self.head.memory | back.memory:
             before, after = self._content(self.head, number), self._content(back, number)

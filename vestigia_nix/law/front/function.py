@@ -1,17 +1,11 @@
-"""A function's blocks, with what execution needs to know beforehand: their order, loops and plain variables."""
+"""A function's blocks, with what execution needs to know beforehand: their loops and plain variables."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
+from vestigia_nix.law.front.flow import NaturalLoop, analyse, successors
 from vestigia_nix.law.front.ir import Instruction, Signature, Unsupported
 
 CLEANUP_SLOT = "cleanup.dest.slot"  # Where clang notes how to go on after leaving a scope.
-
-
-@dataclass(eq=False)
-class NaturalLoop:
-    header: str
-    blocks: set[str] = field(default_factory=set)
 
 
 def is_lifetime(instruction: Instruction) -> bool:
@@ -27,45 +21,9 @@ class Function:
         self.parameters = signature.parameters
         self.blocks = blocks
         self.entry = next(iter(blocks))
-        self.successors = {label: block[-1].labels if block[-1].op != "phi" else [] for label, block in blocks.items()}
-        if any(label not in blocks for labels in self.successors.values() for label in labels):
-            raise Unsupported(f"the function {name}, which jumps to a missing block")
+        self.order, self.loops = analyse(blocks)
         self.instructions = [instruction for block in blocks.values() for instruction in block]
         self.variables = {i.flags[0]: i.number for i in self.instructions if i.op == "declare"}
-
-    @cached_property
-    def order(self) -> dict[str, int]:
-        """Each reachable block's position in reverse postorder."""
-        finished, seen = [], {self.entry}
-        stack = [(self.entry, self.successors[self.entry][:])]
-        while stack:
-            label, waiting = stack[-1]
-            if not waiting:
-                finished.append(label)
-                stack.pop()
-            elif (successor := waiting.pop()) not in seen:
-                seen.add(successor)
-                stack.append((successor, self.successors[successor][:]))
-        return {label: position for position, label in enumerate(reversed(finished))}
-
-    @cached_property
-    def loops(self) -> dict[str, NaturalLoop]:
-        predecessors: dict[str, list[str]] = {label: [] for label in self.order}
-        for label in self.order:
-            for successor in self.successors[label]:
-                predecessors[successor].append(label)
-        loops = {}
-        for header, position in self.order.items():
-            stack = [label for label in predecessors[header] if self.order[label] >= position]
-            if stack:
-                loop = loops[header] = NaturalLoop(header, {header})
-                while stack:
-                    if (label := stack.pop()) not in loop.blocks:
-                        loop.blocks.add(label)
-                        stack += predecessors[label]
-                if self.entry in loop.blocks:
-                    raise Unsupported(f"a jump into the middle of a loop in {self.name}")
-        return loops
 
     @cached_property
     def plain(self) -> dict[str, Instruction]:
@@ -131,13 +89,13 @@ class Function:
     def leaves(self, label: str, loop: NaturalLoop) -> bool:
         """Whether a block is outside the loop, or seems to leave it at the end of a scope or of a condition with &&."""
         block = self.blocks[label]
-        if block[0].op == "phi" and not loop.blocks.issuperset(self.successors[label]):
+        if block[0].op == "phi" and not loop.blocks.issuperset(successors(block)):
             return True
         breaks = (i.op == "store" and i.operands[1].value == CLEANUP_SLOT and i.operands[0].value for i in block)
         return label not in loop.blocks or any(breaks)
 
     def destination(self, start: Instruction) -> int | None:
-        """The variable that an instruction's result is first stored in, perhaps after some arithmetic."""
+        """The variable that an instruction's result is first stored in, perhaps widened."""
         return self._destinations.get(start.result)
 
     @cached_property
@@ -149,6 +107,6 @@ class Function:
                 target = instruction.operands[1]
                 if instruction.operands[0].kind == "register" == target.kind:
                     found[sources[0]] = self.variables.get(target.value)
-            elif instruction.op not in ("call", "load") and instruction.result in found:
+            elif instruction.op in ("zext", "sext") and instruction.result in found:
                 found |= dict.fromkeys(sources, found[instruction.result])
         return found

@@ -2,21 +2,34 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import combinations
+from typing import NamedTuple
 
 import z3
 
+from vestigia_nix.errors import ToolFailure
 from vestigia_nix.law.logic import integers, smtlib
 from vestigia_nix.law.logic.build import Substitution, and_, equal, implies
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, variable, variables
 
-UNIT = 100_000  # Of z3's resources: some hundredths of a second.
+UNIT = 100_000  # Of effort, which is about a twentieth of a second.
 _MOST_RESOURCES = 2**32 - 1
-# Spelt out, because z3's default strategies divide their time by the clock.
+_BYTES_PER_UNIT = 25_000  # No question gets less effort than it takes to read and prepare it.
+
+
+class _Encoding(NamedTuple):
+    write: Callable[[Term], str]
+    steps: tuple[str, ...]  # Spelt out, because z3's default strategies divide their time by the clock.
+    rate: int  # z3's resources for each of ours.
+
+
 _PREPARATION = ("simplify", "propagate-values", "solve-eqs")
-_BIT_BLASTING = (*_PREPARATION, "elim-uncnstr", "simplify", "max-bv-sharing", "bit-blast", "aig", "sat")
-_ARITHMETIC = (*_PREPARATION, "smt")
+_BITS = _Encoding(
+    smtlib.script, (*_PREPARATION, "elim-uncnstr", "simplify", "max-bv-sharing", "bit-blast", "aig", "sat"), 2
+)
+_INTEGERS = _Encoding(integers.script, (*_PREPARATION, "smt"), 1)
 
 
 class GaveUp(Exception):
@@ -27,69 +40,77 @@ def version() -> str:
     return str(z3.get_version_string())
 
 
-class Solver:
-    """Answers a series of questions out of one allowance of effort, by whichever encoding has done better so far."""
+@dataclass
+class Experience:
+    """What earlier questions have taught, so that a second try with more effort goes on where the first stopped."""
 
-    def __init__(self, effort: int) -> None:
+    answers: dict[Term, Valuation | None] = field(default_factory=dict)
+    wasted: dict[tuple[Term, _Encoding], int] = field(default_factory=dict)
+    encodings: list[_Encoding] = field(default_factory=lambda: [_BITS, _INTEGERS])  # The last to win comes first.
+
+
+class Solver:
+    """Answers a series of questions out of one allowance of effort. Two encodings take ever longer turns at each."""
+
+    def __init__(self, effort: int, experience: Experience | None = None) -> None:
         self.left = effort * UNIT
-        self.encodings: list[tuple[Callable[[Term], str], tuple[str, ...]]] = [
-            (smtlib.script, _BIT_BLASTING),
-            (integers.script, _ARITHMETIC),
-        ]
-        self.slice = UNIT
+        self.experience = experience or Experience()
 
     def solve(self, formula: Term) -> Valuation | None:
         """Values that make the formula true, or None if there are none."""
-        if formula.op == "const":
-            return {} if formula is TRUE else None
-        plain, reads = _without_arrays(formula)
-        if plain is FALSE:
-            return None
-        found = self._race(plain)
-        if found is not None:
-            for read, (index, element) in reads.items():
+        answers = self.experience.answers
+        if formula not in answers:
+            plain, reads = _without_arrays(formula)
+            found = {} if plain is TRUE else None if plain is FALSE else self._race(plain, formula)
+            for read, (index, element) in reads.items() if found is not None else ():
+                assert found is not None
                 at, value = evaluate([index, element], found)
                 found.setdefault(read.args[0], ({}, 0))[0][at] = value
-        return found
+            if found is not None and not evaluate([formula], found)[0]:
+                raise ToolFailure("z3 gave a solution that does not satisfy its formula")
+            answers[formula] = found
+        return answers[formula]
 
-    def _race(self, formula: Term) -> Valuation | None:
-        scripts: dict[tuple[str, ...], str] = {}
-        limit = self.slice
+    def _race(self, formula: Term, key: Term) -> Valuation | None:
+        encodings, wasted = self.experience.encodings, self.experience.wasted
+        scripts: dict[_Encoding, str] = {}
+        rivals = list(encodings)
         while self.left > 0:
-            for encoding in list(self.encodings):
-                write, steps = encoding
-                with suppress(integers.Untranslatable, GaveUp):
-                    if steps not in scripts:
-                        scripts[steps] = ""
-                        scripts[steps] = write(formula)
-                    if scripts[steps]:
-                        found = self._check(scripts[steps], steps, limit, formula)
-                        self.encodings.sort(key=lambda other: other is not encoding)
-                        self.slice = max(UNIT, limit // 2)
-                        return found
-            limit *= 4 if all(scripts.values()) else 64
+            # The favourite gets three times the effort of the other.
+            encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is encodings[0] else 3))
+            try:
+                script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
+            except integers.Untranslatable:
+                rivals.remove(encoding)
+                continue
+            limit = max(
+                4 * wasted.get((key, encoding), 0),
+                UNIT * (1 + len(script) // _BYTES_PER_UNIT) * (1 + (encoding is encodings[0])),
+            )
+            limit = self.left if len(rivals) == 1 else min(limit, self.left)
+            if limit <= wasted.get((key, encoding), 0):
+                break
+            with suppress(GaveUp):
+                found = self._check(script, encoding, limit, formula)
+                encodings.sort(key=lambda other: other is not encoding)
+                return found
+            wasted[key, encoding] = limit
         raise GaveUp
 
-    def _check(self, script: str, steps: tuple[str, ...], limit: int, formula: Term) -> Valuation | None:
-        if self.left <= 0:
-            raise GaveUp
-        limit = min(limit, self.left, _MOST_RESOURCES)
-        solver = z3.Then(*steps).solver()
-        solver.set("rlimit", limit, "ctrl_c", False)
+    def _check(self, script: str, encoding: _Encoding, limit: int, formula: Term) -> Valuation | None:
+        solver = z3.Then(*encoding.steps).solver()
+        solver.set("rlimit", min(limit * encoding.rate, _MOST_RESOURCES), "ctrl_c", False)
         solver.from_string(script)
         before = _spent(solver)
         answer = solver.check()
-        self.left -= (_spent(solver) - before) % 2**32 + UNIT // 20
         if answer == z3.unknown:
+            self.left -= limit
             raise GaveUp
+        self.left -= (_spent(solver) - before) % 2**32 // encoding.rate + UNIT // 20
         if answer == z3.unsat:
             return None
         model = solver.model()
-        given = {
-            declaration.name(): model.get_interp(declaration)
-            for declaration in model.decls()
-            if not declaration.arity()
-        }
+        given = {symbol.name(): model.get_interp(symbol) for symbol in model.decls() if not symbol.arity()}
         return {
             unknown: int(z3.is_true(value)) if unknown.width == 1 else value.as_long() & unknown.mask
             for unknown in variables([formula])

@@ -6,15 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
-from vestigia_nix.law.logic.solver import GaveUp, Solver
+from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
 from vestigia_nix.law.logic.term import Term
 from vestigia_nix.law.proof.goals import from_goals
 from vestigia_nix.law.proof.inference import infer, trimmed
 from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, scopes, well_formed
 from vestigia_nix.law.proof.templates import Templates
-from vestigia_nix.law.search import strategy as search
 from vestigia_nix.law.search.run import Run
-from vestigia_nix.law.search.simulate import Simulator
+from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
 Guesses = dict[Loop, list[Term]]
 _TRIMMING_EFFORT = 4
@@ -37,15 +36,13 @@ class Prover:
         self.summary = summary
         self.events = summary.events
         self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
+        self.experience = Experience()
+        self.search = Search(self.events)
         self.reached: dict[Reach, None] = {}
 
     @cached_property
-    def simulator(self) -> Simulator:
-        return Simulator(self.events)
-
-    @cached_property
     def templates(self) -> list[Templates]:
-        simulator = self.simulator
+        simulator = self.search.simulator
         simulator.find_seeds(Solver(6))
         for run in simulator.runs(_FUEL):
             if run.failure and not run.jumps:
@@ -75,8 +72,8 @@ class Prover:
             yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
         yield "induction", 0, dict, 1
         yield "induction", 1, dict, 1
-        yield "plain", 0, lambda: self.guesses("plain"), 4
         yield "induction", 2, dict, 1
+        yield "plain", 0, lambda: self.guesses("plain"), 4
         yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
         yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
         yield "plain", 2, lambda: self.guesses("plain"), 2
@@ -84,29 +81,35 @@ class Prover:
         yield "induction", 8, dict, 1
 
     def prove(self, effort: int) -> Proof | None:
+        effort *= self.summary.size
         for name, depth, guess, share in self.attempts():
             if (name, depth) in self.settled:
                 continue
             obligations = Obligations(self.events, depth)
             with suppress(GaveUp):
-                invariants = infer(obligations, guess(), Solver(effort * share))
+                invariants = infer(obligations, guess(), Solver(effort * share, self.experience))
                 if invariants is not None:
                     return self.checked(
-                        trimmed(obligations, invariants, Solver(_TRIMMING_EFFORT)), depth, effort * share
+                        trimmed(obligations, invariants, Solver(_TRIMMING_EFFORT, self.experience)),
+                        depth,
+                        effort * share,
                     )
                 self.settled.add((name, depth))
         return None
 
     def checked(self, invariants: Invariants, depth: int, effort: int) -> Proof:
         """Proves the law afresh, from the invariants alone."""
-        obligations, solver = Obligations(self.events, depth).under(invariants), Solver(effort * 10)
+        obligations, solver = (
+            Obligations(self.events, depth).under(invariants),
+            Solver(effort * 100, Experience(encodings=self.experience.encodings)),
+        )
         if not well_formed(self.events, invariants) or any(solver.solve(o.formula) is not None for o in obligations):
             raise AssertionError("an inferred invariant failed its re-check")
         method = "invariants" if any(invariants.values()) else "k-induction" if loops_in(self.events) else "unrolling"
         return Proof(method, depth + 1, invariants, obligations)
 
     def fails_soon(self, effort: int) -> bool:
-        return any(search.by_unfolding(self.events, lambda event: isinstance(event, Check), search.SHALLOW[:2], effort))
+        return any(self.search.by_unfolding(lambda event: isinstance(event, Check), SHALLOW[:2], effort))
 
     def witness(self) -> list[Reach]:
         """The assertions that runs are seen to reach. Much effort goes into the first, and a little into the rest."""
@@ -116,14 +119,16 @@ class Prover:
             return isinstance(event, Reach) and event.site in waiting
 
         def searches() -> Iterator[Iterator[Run]]:
-            yield search.by_simulation(self.simulator, wanted, _FUEL // 8)
+            yield self.search.by_simulation(wanted, _FUEL // 8 * min(self.summary.size, 3) ** 2)
             for _ in range(3):
-                yield search.by_unfolding(self.events, wanted, search.SHALLOW, 2)
+                yield self.search.by_unfolding(wanted, SHALLOW, 2)
             if not self.reached:
-                self.simulator.find_seeds(Solver(10))
-                yield search.by_simulation(self.simulator, wanted, _FUEL * 2)
+                self.search.simulator.find_seeds(Solver(10))
+                yield self.search.by_simulation(wanted, _FUEL)
             if not self.reached:
-                yield search.by_unfolding(self.events, wanted, (*search.SHALLOW, *search.DEEP), 300)
+                yield self.search.by_simulation(wanted, _FUEL * 20, patient=True)
+            if not self.reached:
+                yield self.search.by_unfolding(wanted, DEEP, 300)
 
         for runs in searches() if waiting else ():
             for run in runs:

@@ -54,7 +54,8 @@ class Templates:
         self.fixed_tests = [test for test in tests if not self.varies[test]][: _MOST_TESTS // 3]
         self.flags = [head for head in self.first if head.width == 1]
         self.numbers = [head for head in self.first if head.width > 1]
-        sides = [side for test in self.tests + self.fixed_tests for side in test.args]
+        matched = [side for t in inside if t.op in ("eq", "ult", "slt") for side in t.args if side in self.varies]
+        sides = [*(side for test in self.tests + self.fixed_tests for side in test.args), *matched]
         parts = [
             part for side in [*sides, *self.first.values()] for part in build.linear_parts(side)[1] if part.width > 1
         ]
@@ -186,6 +187,8 @@ class Templates:
         for case, among in cases.items():
             if not among:
                 found.append((0, build.not_(case)))
+                if below([case])[0] in self.flags:  # Rare states tend to have a flag of their own.
+                    found += [(rank, build.implies(case, claim)) for rank, claim in enumerate(self.orders, 1)]
             elif among != self.everywhere:
                 if among not in fitted:
                     claims = self.where([*self._equations(among), *self.orders, *self._bounds(measures, among)])

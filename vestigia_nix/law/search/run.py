@@ -15,7 +15,8 @@ class Input(NamedTuple):
     value: int
 
 
-class Jump(NamedTuple):
+@dataclass(eq=False)
+class Jump:
     """Rounds of a few iterations each, which all draw the same inputs and add the same strides to the variables."""
 
     loop: Loop

@@ -14,7 +14,7 @@ from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost
 
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
-_MOST_STEPS = 160  # In one visit of a loop.
+_MOST_STEPS = 160  # In one visit of a loop, unless the simulation is patient.
 _MOST_SAMPLES = 600
 State = tuple[Any, ...]
 
@@ -66,14 +66,15 @@ class Simulator:
         self.constants = constants_in(events) or [0]
         self.samples: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
         self.seeds: list[Valuation] = []  # Inputs that lead into a loop.
-        self.fuel = 0
+        self.fuel = self.most_steps = 0
         self.run = Run()
         self.fixed: Valuation = {}
         self.habits: dict[Term, tuple[float, int]] = {}  # How likely an input is to repeat, and its last value.
 
-    def runs(self, fuel: int) -> Iterator[Run]:
+    def runs(self, fuel: int, *, patient: bool = False) -> Iterator[Run]:
         """Runs until so many operations are spent. Their jumps are guesses that `first_doubt` has yet to check."""
         self.fuel = fuel
+        self.most_steps = fuel if patient else _MOST_STEPS
         while self.fuel > 0:
             self.run, self.habits, self.fixed = Run(), {}, {}
             if self.seeds and self.random.random() < 0.85:
@@ -100,7 +101,7 @@ class Simulator:
                 small = [
                     build.less(build.plus(draw, -2), const(20, draw.width))
                     for draw in variables([loop.when])
-                    if draw.width > 8
+                    if draw in outer and draw.width > 8
                 ]
                 for wish in (build.and_(), at(loop.again), build.and_(*small), *edges[:8]):
                     if found := solver.solve(build.and_(loop.when, wish)):
@@ -109,6 +110,8 @@ class Simulator:
     def _fresh(self, draw: Term) -> int:
         random = self.random
         kind = random.random()
+        if kind < 0.1 and self.run.steps and isinstance(earlier := random.choice(self.run.steps), Input):
+            return earlier.value + random.choice((0, 0, 1, -1))
         if kind < 0.3:
             return random.randrange(4)
         if kind < 0.5:
@@ -157,10 +160,13 @@ class Simulator:
     def _loop(self, loop: Loop, state: State, values: Valuation) -> None:
         heads, stages = [carried.head for carried in loop.carried], self.stages[loop]
         history: list[tuple[State, Valuation, int]] = []  # Since the last jump: state, inputs, length of the run.
-        for _ in range(_MOST_STEPS):
-            if len(history) >= _STEPS_BEFORE_JUMP and is_innermost(loop):
+        arrays, wait = [at for at, head in enumerate(heads) if head.array], _STEPS_BEFORE_JUMP
+        for step in range(self.most_steps):
+            if len(history) >= wait:
                 self._sample(loop, values)
-                state, history = self._jump(loop, state, history, values), []
+                state, history = self._jump(loop, state, history, values) if is_innermost(loop) else state, []
+                wait = max(wait, min(step // 8, 2000))
+            self.fuel -= sum(len(state[at][0]) for at in arrays) // 40  # A store copies its array.
             values.update(zip(heads, state, strict=True))
             if len(history) < 4:
                 self._sample(loop, values)
@@ -169,7 +175,14 @@ class Simulator:
             if not again:
                 self._sample(loop, values)
                 return
-            history.append((state, {draw: values[draw] for draw in stages[0].draws}, drawn))
+            # Arrays are remembered only where a jump might compare them, since each is a copy.
+            history.append(
+                (
+                    state if len(history) + _PERIODS[-1] >= wait else (),
+                    {draw: values[draw] for draw in stages[0].draws},
+                    drawn,
+                )
+            )
             state = tuple(after)
             if self.fuel < 0:
                 break

@@ -1,6 +1,7 @@
 """Bounded search: a formula for the runs that take each loop a few times, perhaps with a jump before each iteration."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, bound_by, terms_of
@@ -14,6 +15,7 @@ from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, goes_on, 
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
 _MOST_GUESSES = 8
+_DEEPEST_BOLD = 2  # Deeper unfoldings try only cautious jumps.
 State = dict[Term, Term]
 
 
@@ -38,6 +40,7 @@ class Unfolding:
         self.jumps = jumps
         self.log: list[_Happening | _Leap] = []
         self.constraints: list[Term] = []
+        self.cautions: list[Term] = []  # They make a jump likely to be true, and rule out some true ones.
         self.size = 0
         self._region(events, Substitution(), TRUE)
 
@@ -105,9 +108,9 @@ class Unfolding:
         # What is true at both ends of a straight line tends to be true between them.
         for head, stride in strides.items():
             claims.append(build.map_choices(stride, lambda leaf: _no_wrap(state[head], last[head], final, leaf)))  # noqa: B023
-        for test in _tests(loop):
-            order = test if test.op != "eq" else build.less(*test.args)
-            claims.append(build.equal(first(order), last(order)))
+        orders = [test if test.op != "eq" else build.less(*test.args) for test in _tests(loop)]
+        alike = build.and_(*(build.equal(first(order), last(order)) for order in orders))
+        self.cautions.append(build.or_(build.is_(rounds, 0), alike))
         self.constraints.append(build.or_(build.is_(rounds, 0), build.and_(active, *claims)))
         self.log.append(_Leap(build.nonzero(rounds), loop, rounds, strides, first, holds_in))
         return after(rounds)
@@ -127,21 +130,30 @@ class Unfolding:
             build.and_(*vivid),
             *(build.and_(*(build.less(leap.rounds, const(most, 64)) for leap in leaps)) for most in _SHORT_JUMPS),
         ]
-        for _ in range(_MOST_GUESSES):
-            found = _preferring(build.and_(build.or_(*goals), *self.constraints), wishes, solver)
+        goal = build.or_(*goals)
+        run = self._confirmed(build.and_(goal, *self.cautions), wishes, solver, _MOST_GUESSES)
+        if not run and leaps and self.depth <= _DEEPEST_BOLD:
+            with suppress(GaveUp):
+                run = self._confirmed(goal, wishes, solver, 2)
+        return run
+
+    def _confirmed(self, goal: Term, wishes: list[Term], solver: Solver, guesses: int) -> Run | None:
+        """Solves until each jump of the solution is proved, learning from the iterations at which one goes wrong."""
+        for _ in range(guesses):
+            found = _preferring(build.and_(goal, *self.constraints), wishes, solver)
             if found is None:
                 return None
-            run = self._run(found, wanted)
-            doubts = [(jump.loop, doubt) for jump in run.jumps if (doubt := first_doubt(jump, solver)) is not None]
+            run = self._run(found)
+            doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_doubt(jump, solver)) is not None}
             if not doubts:
                 return run
-            for loop, doubt in doubts:
-                for leap in (leap for leap in leaps if leap.loop is loop):
-                    for index in (const(number, 64) for number in dict.fromkeys((doubt, 1))):
+            for leap in self.log:
+                if isinstance(leap, _Leap) and leap.loop in doubts:
+                    for index in (const(number, 64) for number in dict.fromkeys((doubts[leap.loop], 1))):
                         self.constraints.append(build.implies(build.less(index, leap.rounds), leap.holds_in(index)))
         raise GaveUp
 
-    def _run(self, found: Valuation, wanted: Callable[[Event], bool]) -> Run:
+    def _run(self, found: Valuation) -> Run:
         def values(at: Substitution, unknowns: list[Term]) -> Valuation:
             return dict(zip(unknowns, evaluate([at(unknown) for unknown in unknowns], found), strict=True))
 
@@ -161,8 +173,6 @@ class Unfolding:
                 run.steps.append(Input(entry.event, found.get(entry.at[entry.event.input], 0)))
             elif isinstance(entry.event, Reach):
                 run.reached[entry.event] = None
-                if wanted(entry.event):
-                    break
             else:
                 run.failure = entry.event
                 run.values = values(entry.at, variables(term for _, term in entry.event.watched()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from vestigia_nix.report.model import Finding, Json, Report
+from vestigia_nix.report.wording import draws
 
 _MOST_INPUTS = 40
 
@@ -27,12 +28,12 @@ def _failure(finding: Finding) -> Iterator[str]:
         yield f"  called from {caller['function']}, {_place(caller)}"
     if details["values"]:
         yield "  where " + ", ".join(f"{value['name']} = {value['value']}" for value in details["values"])
-    inputs = details["inputs"]
+    inputs = draws(finding)
     yield "  inputs, in order:" if inputs else "  it needs no input"
-    for drawn in inputs[:_MOST_INPUTS]:
-        repeated = f", {int(drawn['times']):,} times in jump {drawn['jump'] + 1}" if "times" in drawn else ""
+    for drawn, times in inputs[:_MOST_INPUTS]:
+        repeated = f", {times:,} times" * (times > 1) + (f" in jump {drawn['jump'] + 1}" if "jump" in drawn else "")
         yield f"    {drawn['name']} = {drawn['value']}  ({_place(drawn)}{repeated})"
-    if more := len(inputs[_MOST_INPUTS:]) + details["inputs_omitted"]:
+    if more := sum(times for _, times in inputs[_MOST_INPUTS:]) + details["inputs_omitted"]:
         yield f"    and {more:,} more, which --replay FILE writes"
     for number, jump in enumerate(details["jumps"], 1):
         yield f"  jump {number}: {int(jump['iterations']):,} iterations of the loop at {_place(jump)}"
