@@ -50,14 +50,18 @@ def test_a_matrix_ends_with_its_grid(vestigia, reports):
 
 
 @pytest.mark.parametrize(
-    ("name", "shown"), [("check", "fail, as expected"), ("check-clean", "pass, but expected to fail")]
+    ("name", "shown", "alarms"), [("check", "as expected", False), ("check-clean", "pass, but expected to fail", True)]
 )
-def test_a_broken_twin_keeps_its_verdict_and_says_what_was_expected(vestigia, reports, tmp_path, name, shown):
+def test_a_broken_twin_keeps_its_verdict_and_says_what_was_expected(vestigia, reports, tmp_path, name, shown, alarms):
     twin = json.loads(reports[name].read_text()) | {"expected": "fail"}
     (tmp_path / "twin.json").write_text(json.dumps(twin))
     done = vestigia("report", "--out", "all.json", "twin.json", reports["prove-clean"], cwd=tmp_path)
     assert done.out.splitlines()[-1].startswith(shown)
     assert json.loads((tmp_path / "all.json").read_text())["verdict"] == twin["verdict"]
+    merge = stored.load(tmp_path / "all.json")
+    results = json.loads(render(merge, Form.SARIF))["runs"][0]["results"]
+    assert {result["level"] for result in results} == {"error" if alarms else "note"}
+    assert (b"<failure" in render(merge, Form.JUNIT)) == alarms
 
 
 def test_line_ends_and_a_byte_order_mark_change_nothing(vestigia, reports, tmp_path):

@@ -52,8 +52,8 @@ def foreign() -> Iterator[Trial]:
     architecture = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
     harness = Harness(Path(), architecture, ())
     for title, prepare in (
-        (f"memcheck for {architecture} is there", lambda: valgrind_for(harness)),
-        (f"the plugin builds for qemu-{architecture}", lambda: plugin.build(tools.find(f"qemu-{architecture}"))),
+        (f"taint on {architecture}", lambda: valgrind_for(harness)),
+        (f"differential on {architecture}", lambda: plugin.build(tools.find(f"qemu-{architecture}"))),
     ):
         try:
             prepare()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vestigia_nix.report import matrix
 from vestigia_nix.report.model import Reason, Report, Verdict
@@ -13,11 +14,14 @@ def own_reasons(report: Report) -> list[Reason]:
 
 
 def analyses(report: Report) -> Iterator[tuple[str, Report]]:
-    """Each report that is not a merge, under a name that tells the cells of a matrix apart."""
+    """Each report that is not a merge, under a name that tells the cells of a matrix apart.
+
+    A merge that has a blemish of its own appears too, without its parts.
+    """
     if report.kind != "merged":
         yield report.subject, report
-    elif reasons := own_reasons(report):
-        yield report.subject or "inputs", Report("merged", report.subject, reasons=reasons)
+    elif (reasons := own_reasons(report)) or misses_expected_failure(report):
+        yield report.subject or "inputs", replace(report, findings=[], reasons=reasons, parts=[])
     for part in report.parts:
         for name, analysis in analyses(part):
             yield f"{report.subject} [{matrix.place(part)}]".strip() if matrix.is_matrix(report) else name, analysis
@@ -35,18 +39,21 @@ def misses_expected_failure(report: Report) -> bool:
 
 
 def is_fine(report: Report) -> bool:
+    if misses_expected_failure(report):
+        return False
     if report.kind == "merged":
         return all(map(is_fine, report.parts)) and not own_reasons(report)
-    return fails_as_expected(report) or (report.verdict is Verdict.PASS and not misses_expected_failure(report))
+    return report.verdict is Verdict.PASS or fails_as_expected(report)
 
 
 def outcome(report: Report) -> str:
     if fails_as_expected(report):
-        return "fail, as expected"
+        return "as expected" if report.kind == "merged" else "fail, as expected"
     return "pass, but expected to fail" if report.verdict is Verdict.PASS and not is_fine(report) else report.verdict
 
 
 def score(merge: Report) -> str:
-    passed = sum(part.verdict is Verdict.PASS for part in merge.parts)
-    twins = sum(map(fails_as_expected, merge.parts))
-    return f"{passed:,} of {len(merge.parts):,} passed" + f", {twins:,} failed as expected" * bool(twins)
+    counted = [analysis for _, analysis in analyses(merge) if analysis.kind != "merged"]
+    passed = sum(analysis.verdict is Verdict.PASS for analysis in counted)
+    twins = sum(map(fails_as_expected, counted))
+    return f"{passed:,} of {len(counted):,} passed" + f", {twins:,} failed as expected" * bool(twins)

@@ -10,6 +10,9 @@ from vestigia_nix.version import version
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _INCONCLUSIVE = wording.Rule("Inconclusive analysis", "This is not a pass. Remove the obstacle, and run it again.")
+_UNEXPECTED_PASS = wording.Rule(
+    "Broken twin that passed", "The check no longer sees the fault that was planted for it."
+)
 _TAGS = {"binary": ["security", "external/cwe/cwe-208"], "protocol": ["security"], "law": ["correctness"]}
 
 
@@ -28,13 +31,20 @@ class _Run:
             self._add_finding(name, analysis, Finding.from_json(accepted), None, accepted["reason"])
         # As results, because services show a run with no results as green, whatever its invocation says.
         for reason in analysis.reasons:
-            result = {
-                "ruleId": self._rule("inconclusive", _INCONCLUSIVE, "warning", []),
-                "level": "warning",
-                "message": _message(f"{name}: {reason.message}"),
-                "locations": [_location({"file": analysis.subject})],
-            }
-            self.results[name, reason] = result
+            self._add_remark(
+                self._rule("inconclusive", _INCONCLUSIVE, "warning", []), analysis, f"{name}: {reason.message}"
+            )
+        if parts.misses_expected_failure(analysis):
+            rule_id = self._rule("unexpected-pass", _UNEXPECTED_PASS, "error", [])
+            self._add_remark(rule_id, analysis, f"{name}: {parts.outcome(analysis)}")
+
+    def _add_remark(self, rule_id: str, analysis: Report, text: str) -> None:
+        self.results[text] = {
+            "ruleId": rule_id,
+            "level": self.rules[rule_id]["defaultConfiguration"]["level"],
+            "message": _message(text),
+            "locations": [_location({"file": analysis.subject})],
+        }
 
     def _add_finding(
         self, name: str, analysis: Report, finding: Finding, cause: Finding | None, excuse: str | None

@@ -12,9 +12,9 @@ SETTINGS = {"rich_help_panel": "Set-up"}
 
 
 def command() -> None:
-    """Say which tools were found, try each level on a planted fault, and say how to get what is missing.
+    """Say which tools were found, whether they work, and how to get the rest.
 
-    The exit status is 0 if all works for this machine's own architecture, and otherwise 2.
+    It tries each level on a planted fault. The exit status is 2 if one does not work for this machine's architecture.
 
     Example: vestigia doctor
     """
@@ -25,7 +25,7 @@ def command() -> None:
         _print_tool(name)
     print("\nTrials, each of which must find a planted fault", flush=True)
     obstacles = [_print_trial(*trial) for trial in trials.native()]
-    print("\nFor harnesses of the other architecture, if you have any")
+    print("\nParts for harnesses of the other architecture, if you have any")
     for trial in trials.foreign():
         _print_trial(*trial)
     raise typer.Exit(2 if any(obstacles) else 0)

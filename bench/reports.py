@@ -1,0 +1,52 @@
+"""Times `vestigia report` on many findings and on a large matrix, both grown from a real report."""
+
+import json
+import resource
+import subprocess
+import tempfile
+from pathlib import Path
+
+HARNESS = """
+#include "vestigia.h"
+volatile char table[256];
+static void touch(unsigned char index) { table[index] = 1; }
+int main(void) { unsigned char secret = 7; vestigia_secret(&secret, 1); touch(secret); }
+"""
+FORMS = ("text", "json", "sarif", "junit", "html")
+
+
+def real_report(folder):
+    include = Path(subprocess.check_output(["vestigia", "include-dir"], text=True).strip())
+    (folder / "harness.c").write_text(HARNESS)
+    subprocess.run(["cc", "-g", "-I", include, "harness.c", include / "vestigia.c"], cwd=folder, check=True)
+    done = subprocess.run(["vestigia", "run", "--format=json", "./a.out"], cwd=folder, capture_output=True, check=False)
+    return json.loads(done.stdout)
+
+
+def workloads(folder):
+    report = real_report(folder)
+    for count in (1, 10_000, 100_000):
+        findings = [report["findings"][0] | {"line": 10 + n, "fingerprint": f"{n:016x}"} for n in range(count)]
+        (folder / f"{count}.json").write_text(json.dumps(report | {"findings": findings}))
+        yield f"{count:,} finding{'s' * (count > 1)}", [f"{count}.json"]
+    cells = [{"at": [f"cc-{n // 8}", f"-O{n % 8}"], "report": "1.json"} for n in range(1000)]
+    (folder / "cells.json").write_text(json.dumps({"axes": ["compiler", "flags"], "cells": cells}))
+    yield "1,000 failing cells", ["--matrix", "cells.json"]
+
+
+def cpu_seconds(arguments, folder):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(["vestigia", "report", "--exit-zero", *arguments], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def main():
+    print(f"| CPU seconds | {' | '.join(FORMS)} |\n|---|{'--:|' * len(FORMS)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, arguments in workloads(Path(scratch)):
+            times = (cpu_seconds(["--format", form, *arguments], scratch) for form in FORMS)
+            print(f"| {name} | {' | '.join(f'{time:.2f}' for time in times)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
