@@ -59,8 +59,7 @@ def _title(finding: Finding) -> str:
     """The same across rebuilds, so that a server can follow the case."""
     if query := finding.details.get("query"):
         return str(query)
-    function = finding.details.get("function")
-    return f"{finding.kind}{f' in {function}' if function else ''} [{finding.details['fingerprint']}]"
+    return " ".join([finding.kind, *wording.whereabouts(finding), f"[{finding.details['fingerprint']}]"])
 
 
 def _explanation(cause: Finding, consequences: list[Finding]) -> Iterator[str]:

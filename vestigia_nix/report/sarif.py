@@ -94,11 +94,15 @@ def render(report: Report) -> Json:
 
 
 def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: str | None) -> Json:
-    details = finding.details
+    details, frames = finding.details, wording.frames(finding)
+    # A finding in a library without source is shown at the call that leads there, which is in the repository.
+    shown = finding.to_json()
+    if not finding.file:
+        shown = next((frame for frame in frames if frame["file"]), shown)
     result: Json = {
         "level": "note" if excuse else "error",
         "message": _message(wording.sentence(finding)),
-        "locations": [_location(finding.to_json(), analysis.subject)],
+        "locations": [_location(shown, analysis.subject)],
         "partialFingerprints": {"vestigia/v1": details["fingerprint"]},
         "properties": {"subjects": []},
     }
@@ -108,8 +112,10 @@ def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: s
         result["relatedLocations"] = [
             _location(cause.to_json(), analysis.subject) | {"message": _message("Grouped under")}
         ]
-    if frames := wording.frames(finding):
-        result["stacks"] = [{"frames": [{"location": _location(frame, analysis.subject)} for frame in frames]}]
+    if frames:
+        innermost = [] if details.get("inlined") else [finding.to_json() | {"source": None}]
+        stack = [{"location": _location(frame, analysis.subject)} for frame in (*innermost, *frames)]
+        result["stacks"] = [{"frames": stack}]
     if steps := wording.steps(finding):
         flow = [
             {"location": _location({"file": file, "line": line}, analysis.subject) | {"message": _message(text)}}

@@ -100,14 +100,20 @@ def position(place: Json) -> str:
     return "+".join(filter(None, (place.get("object"), place.get("offset"))))
 
 
+def whereabouts(finding: Finding) -> tuple[str, ...]:
+    """A preposition and a function. In a stripped library, the nearest caller with a name has to do."""
+    if function := finding.details.get("function"):
+        return "in", function
+    return next((("under", caller["function"]) for caller in frames(finding) if caller["function"]), ())
+
+
 def sentence(finding: Finding) -> str:
     """The message with what sets it apart from others of its kind."""
     details = finding.details
     if "query" in details:
         return f"{details['query']} fails. {finding.message}"
-    function = f" in {details['function']}" if details.get("function") else ""
     instruction = f": {details['instruction']}" if details.get("instruction") else ""
-    return f"{finding.message}{function}{instruction}"
+    return " ".join([finding.message, *whereabouts(finding)]) + instruction
 
 
 def frames(finding: Finding) -> list[Json]:

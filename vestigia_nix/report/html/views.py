@@ -81,7 +81,7 @@ def distinct_findings(report: Report) -> list[tuple[Finding, list[Report]]]:
     seen: dict[object, tuple[Finding, dict[str, Report]]] = {}
     for cell in report.parts:
         for cause, _ in wording.by_cause(cell.findings):
-            key = (cause.kind, cause.file, cause.line, cause.details.get("function") or cause.message)
+            key = (cause.kind, cause.file, cause.line, wording.whereabouts(cause), cause.message)
             seen.setdefault(key, (cause, {}))[1][matrix.place(cell)] = cell
     return [(cause, list(cells.values())) for cause, cells in seen.values()]
 
