@@ -14,11 +14,16 @@
   meta ? { },
 }@given:
 let
-  named = if lib.isList checks then map (gate: lib.nameValuePair gate.name gate) checks else lib.mapAttrsToList lib.nameValuePair checks;
+  named =
+    if lib.isList checks then
+      map (gate: lib.nameValuePair gate.name gate) checks
+    else
+      lib.mapAttrsToList lib.nameValuePair checks;
   gates = map (each: each.value) named;
   parts = map (each: {
+    inherit (each) name;
+    inherit (each.value) expect;
     report = "${each.value.analysis}/report.json";
-    labels = { subject = each.name; } // arguments.expectedLabel each.value.expect;
   }) named;
 in
 assert arguments.valid "auditOf" given;
@@ -28,7 +33,7 @@ gateOf given {
     program = programs.report;
     verb = "report";
     inputs = { inherit parts; };
-    before = "${judge} label $partsPath";
+    before = "${judge} audit $partsPath";
     words = "--subject ${name} --also html=$out/report.html part-{0..${toString (lib.length parts - 1)}}.json";
   };
   runs = lib.concatMap (gate: gate.runs) gates;

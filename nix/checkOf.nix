@@ -30,7 +30,10 @@ let
   compares = only != "taint";
   takesSeed = lib.any (word: lib.isString word && lib.hasInfix "{seed}" word) args;
 
-  plan = map (seed: { inherit seed; argv = args; }) (lib.range 1 seeds);
+  plan = lib.forEach (lib.range 1 seeds) (seed: {
+    inherit seed;
+    argv = args;
+  });
   recorded = recordings plan [ ];
   runs = {
     kept = lib.optionals (only != "differential") (traces (if takesSeed then plan else lib.take 1 plan));

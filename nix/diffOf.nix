@@ -28,7 +28,7 @@ let
   demand = arguments.demandOf "diffOf" given;
 
   # `mutate` draws each declared run's secret from a seed. A designed run keeps the secret that was chosen for it.
-  plan = seeded: lib.imap1 (index: argv: { inherit argv; seed = if seeded then index else null; });
+  plan = seeded: lib.imap1 (seed: argv: { inherit argv; } // lib.optionalAttrs seeded { inherit seed; });
   recorded = recordings (plan mutate runs) (plan false designed);
   others = arguments.options {
     control = fileOf recorded.control;
@@ -41,7 +41,7 @@ assert demand (lib.length runs > 1) "`runs` needs at least two runs to compare";
 assert demand (mutate || lib.any (argv: argv != lib.head runs) runs)
   "all `runs` are the same, so a secret would be compared with itself; vary an argument, or set `mutate = true`";
 assert demand (lib.all (argv: shapeOf argv == shapeOf (lib.head runs)) (runs ++ designed))
-  ''the arguments of all runs must agree in number and length, or the stack moves; pad them, as in [ [ "07" ] [ "42" ] ]'';
+  ''the runs' arguments must agree in number and length, or the stack moves; pad them, as in [ [ "07" ] [ "42" ] ]'';
 gateOf given {
   runs = recorded.declared ++ [ recorded.control ] ++ recorded.designed;
   analysis = analysis "diff" "${others} ${toString (map fileOf recorded.declared)}";

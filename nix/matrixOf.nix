@@ -5,6 +5,7 @@
   checkOf,
   compile,
   gateOf,
+  judge,
   programs,
   sourceTreeOf,
   stepOf,
@@ -44,9 +45,11 @@ let
   cpusByTarget = lib.mapAttrs' (target: lib.nameValuePair (toString (parse target))) cpus;
   cpusOf = target: if lib.isList cpus then cpus else cpusByTarget.${target} or [ null ];
 
+  splitAt = pattern: text: lib.filter (part: lib.isString part && part != "") (builtins.split pattern text);
   # Hydra's job names allow no more than this.
-  nameOf = words: lib.concatStringsSep "-" (lib.filter (part: lib.isString part && part != "") (builtins.split "[^A-Za-z0-9_]+" (toString words)));
-  wordsOf = set: if lib.isList set then set else lib.filter (word: lib.isString word && word != "") (builtins.split " +" set);
+  nameOf = words: lib.concatStringsSep "-" (splitAt "[^A-Za-z0-9_]+" (toString words));
+  # `split` forgets the store paths that a string names, and an empty piece of the string remembers them.
+  wordsOf = set: if lib.isList set then set else map (word: lib.substring 0 0 set + word) (splitAt " +" set);
   labelOf = word: builtins.unsafeDiscardStringContext (arguments.text word);
 
   cellsOfBuild =
@@ -86,7 +89,9 @@ let
     in
     map cellOf (cpusOf target);
 
-  cells = lib.concatMap (cc: lib.concatMap (flagSet: lib.concatMap (cellsOfBuild cc flagSet) architectures) flags) compilers;
+  cells = lib.concatMap (
+    cc: lib.concatMap (flagSet: lib.concatMap (cellsOfBuild cc flagSet) architectures) flags
+  ) compilers;
   byKey = builtins.groupBy (cell: cell.key) cells;
   repeated = lib.filter (key: lib.length byKey.${key} > 1) (lib.attrNames byKey);
   perCell = lib.isFunction expect || expect == "pass";
@@ -98,11 +103,12 @@ let
       {
         inherit at;
         report = "${gate.analysis}/report.json";
+        expect = if perCell then gate.expect else "pass";
       }
-      // lib.optionalAttrs perCell (arguments.expectedLabel gate.expect)
     ) cells;
   };
 
+  # checkOf checks what these functions return.
   ordinary = removeAttrs given (lib.filter (each: lib.isFunction given.${each} or null) [ "contract" "expect" ]);
 in
 assert arguments.valid "matrixOf" ordinary;
@@ -117,8 +123,9 @@ gateOf given (
       name = "${name}-analysis";
       program = programs.report;
       verb = "report";
-      words = "--subject ${name} --matrix $gridPath --also html=$out/report.html";
       inputs = { inherit grid; };
+      before = "${judge} matrix $gridPath";
+      words = "--subject ${name} --matrix matrix.json --also html=$out/report.html";
     };
     runs = lib.concatMap (cell: cell.gate.runs) cells;
     passthru.cells = lib.mapAttrs (_: same: (lib.head same).gate) byKey;

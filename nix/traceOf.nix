@@ -20,7 +20,7 @@
 }@given:
 let
   inherit (runsOf given) traces fileOf analysis;
-  kept = traces (map (argv: { inherit argv; seed = null; }) runs);
+  kept = traces (map (argv: { inherit argv; }) runs);
 in
 assert arguments.valid "traceOf" given;
 gateOf given {

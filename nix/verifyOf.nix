@@ -28,6 +28,7 @@ let
   foreign = lib.filter (name: given ? ${name}) (if isModel then [ "sources" "flags" ] else [ "sessions" "depth" ]);
 
   tree = sourceTreeOf demand (if isModel then [ model ] else [ law ] ++ sources);
+  cflag = tree.includeFlags ++ flags;
   level =
     if isModel then
       {
@@ -39,11 +40,12 @@ let
       {
         program = programs.law;
         verb = "prove";
-        words = "${options { inherit timeout; cflag = tree.includeFlags ++ flags; }} ${shellWords tree.units}";
+        words = "${options { inherit cflag timeout; }} ${shellWords tree.units}";
       };
 in
 assert demand (given ? model != given ? law) "give either `model` or `law`";
-assert demand (foreign == [ ]) "`${lib.head foreign}` does not apply to a ${if isModel then "model" else "law"}; remove it";
+assert demand (foreign == [ ])
+  "`${lib.head foreign}` does not apply to a ${if isModel then "model" else "law"}; remove it";
 assert demand (!isModel || !lib.isString expect || isCode || lib.elem expect [ "pass" "fail" ])
   ''`expect` must be "pass", "fail" or a result code such as "c0a1", but it is "${expect}"'';
 assert arguments.valid "verifyOf" (removeAttrs given (lib.optional isCode "expect"));

@@ -1,4 +1,4 @@
-# The check of the tools themselves. Each gate names its exact findings, so a missed leak fails it, and so does a false one.
+# The tools' own check. Each gate names its exact findings, so it fails on a missed leak and on a false one.
 { vestigia }:
 let
   inherit (vestigia) checkOf diffOf traceOf verifyOf;

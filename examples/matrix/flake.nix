@@ -13,6 +13,7 @@
           sources = [ ./mask.c ];
           compilers = [ "gcc" "clang" ];
           flags = [ "-O0" "-Os" ];
+          seeds = 2;
           expect = cell: if cell.compiler == "clang" && cell.flags == "-Os" then "fail" else "pass";
         };
         division = vestigia.matrixOf {
@@ -21,6 +22,7 @@
           compilers = [ "gcc" ];
           flags = [ "-O2" "-Os" ];
           targets = [ "x86_64" "aarch64" ];
+          seeds = 2;
           expect = cell: if cell.flags == "-Os" then [ { kind = "operand"; function = "bucket_of"; } ] else "pass";
         };
         default = vestigia.auditOf {

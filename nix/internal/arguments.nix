@@ -91,7 +91,7 @@ let
   show =
     value:
     if isList value then
-      "[ ${lib.concatMapStrings (item: "${show item} ") (lib.take 4 value)}${lib.optionalString (lib.length value > 4) "... "}]"
+      toString ([ "[" ] ++ map show (lib.take 4 value) ++ lib.optional (lib.length value > 4) "..." ++ [ "]" ])
     else if lib.isDerivation value then
       "the derivation ${value.name}"
     else if isAttrs value then
@@ -107,7 +107,7 @@ rec {
   # Yields a function of a condition, and of what to change if it is false. For `assert`.
   demandOf =
     function: given: condition: remedy:
-    condition || throw "vestigia: ${function}${lib.optionalString (isString (given.name or null)) " \"${given.name}\""}: ${remedy}";
+    condition || throw "vestigia: ${function}${lib.optionalString (given ? name) " ${show given.name}"}: ${remedy}";
 
   valid =
     function: given:
@@ -123,9 +123,6 @@ rec {
     meta = null;
     requiredSystemFeatures = null;
   };
-
-  # Tells a merged report that this part is meant to have findings.
-  expectedLabel = expect: lib.optionalAttrs (!isString expect || match "pass|([a-z]0)+" expect == null) { expected = "fail"; };
 
   # A path is copied to the store, where `toString` would name it outside the sandbox.
   text =

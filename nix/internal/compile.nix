@@ -20,7 +20,9 @@
   meta ? { },
 }:
 let
-  targetOf = compiler: if compiler.targetPrefix == "" then targets.native else targets.parse (lib.removeSuffix "-" compiler.targetPrefix);
+  targetOf =
+    { targetPrefix, ... }:
+    if targetPrefix == "" then targets.native else targets.parse (lib.removeSuffix "-" targetPrefix);
   architecture =
     if target != null then
       targets.parse target
@@ -58,9 +60,9 @@ in
 assert demand (tree.units != [ ]) "`sources` has no C, C++ or assembly file";
 assert demand (architecture != null) "`cc` compiles for neither x86_64 nor aarch64 Linux";
 assert demand (cc == null || compiler ? targetPrefix)
-  ''there is no compiler ${if lib.isString cc then cc else cc.name} for ${architecture}; give its name in nixpkgs, such as "gcc" or "clang"'';
+  ''there is no compiler ${cc.name or cc} for ${architecture}; give its name in nixpkgs, such as "gcc" or "clang"'';
 assert demand (architecture == targets.native || lib.isFunction buildInputs || !lib.any isNative inputs)
-  "`buildInputs` has packages for ${targets.native}; write a function, such as (pkgs: [ pkgs.libsodium ]), to get those for ${architecture}";
+  "`buildInputs` are not for ${architecture}; write a function of its packages, such as (pkgs: [ pkgs.libsodium ])";
 assert demand (!lib.any (flag: lib.isString flag && builtins.match "-m(arch|cpu|tune)=native" flag != null) flags)
   "with `=native` in `flags` the code would depend on the builder; name a CPU, as in -march=haswell";
 pkgs.runCommandWith

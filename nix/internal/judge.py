@@ -95,11 +95,27 @@ def leaves(report: Json) -> list[Json]:
     return [leaf for part in report["parts"] for leaf in leaves(part)] if "parts" in report else [report]
 
 
-def label(parts: str) -> None:
-    """Copies each part's report to the current folder, with the fields that name it in an audit."""
+def expected(report: Json, expect: str | list[Json]) -> Json:
+    """Marks a broken twin as such, unless it has other findings than its own, which the forms must not play down."""
+    is_twin = isinstance(expect, list) or expect == "fail" or "1" in expect
+    has_news = report["findings"] and any(complaints("", report, expect))
+    return {"expected": "fail"} if is_twin and not has_news else {}
+
+
+def audit(parts: str) -> None:
+    """Copies each part's report to the current folder, under its name in the audit."""
     for index, part in enumerate(load(parts)):
-        Path(f"part-{index}.json").write_text(json.dumps(load(part["report"]) | part["labels"]))
+        report = load(part["report"]) | {"subject": part["name"]}
+        Path(f"part-{index}.json").write_text(json.dumps(report | expected(report, part["expect"])))
+
+
+def matrix(grid: str) -> None:
+    """Writes the file that `vestigia report --matrix` reads."""
+    fields = load(grid)
+    for cell in fields["cells"]:
+        cell.update(expected(load(cell["report"]), cell.pop("expect")))
+    Path("matrix.json").write_text(json.dumps(fields))
 
 
 if __name__ == "__main__":
-    {command.__name__: command for command in (settled, gate, hydra, label)}[sys.argv[1]](*sys.argv[2:])
+    {command.__name__: command for command in (settled, gate, hydra, audit, matrix)}[sys.argv[1]](*sys.argv[2:])

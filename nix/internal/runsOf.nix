@@ -26,25 +26,41 @@ let
   inherit (arguments) options shellWords;
 
   executable = if lib.isDerivation harness then lib.getExe harness else arguments.text harness;
-  inStore = builtins.match "(${builtins.storeDir}/[^-/]+-([^/]+)).*" executable;
-  storeName = lib.last inStore;
+  inStore = builtins.match "${builtins.storeDir}/[^-/]+-([^/]+).*" executable;
+  storeName = if inStore == null then "harness" else lib.head inStore;
   guest = toolchain.guest (if target == null then targets.ofStoreName storeName else targets.parse target);
 
   step = more: stepOf given ({ program = programs.constant_time; } // more);
+
+  # The output holds one file or folder, named `label`, which is also the run's name in reports.
   run =
-    instrument: label: verb: words: argv:
+    instrument: verb: label: words: argv:
     step {
       name = "${lib.substring 0 150 storeName}-${label}";
       inherit verb;
       words = "${words} -- ${shellWords ([ executable ] ++ argv)}";
       env = guest.${instrument} // env;
       keepReport = false;
+    }
+    // {
+      inherit label;
     };
+
+  trace =
+    label:
+    { argv, seed ? null }:
+    let
+      rest = options {
+        inherit seed timeout;
+        must-reach = mustReach;
+      };
+    in
+    run "taint" "run" label "--dir $out/${label} ${rest}" argv;
 
   # Every run is given the public bytes of the first, so that what still differs comes from the secret.
   record =
     first: label:
-    { seed, argv }:
+    { argv, seed ? null }:
     let
       publics = if first == null then "--save-publics $out/publics" else "--publics ${first}/publics";
       rest = options {
@@ -52,20 +68,19 @@ let
         mutate = mutate && seed != null;
       };
     in
-    run "differential" label "record" "--dump $out/${label} ${publics} ${rest}" argv // { inherit label; };
+    run "differential" "record" label "--dump $out/${label} ${publics} ${rest}" argv;
 
   numbered = prefix: function: lib.imap1 (index: function "${prefix}-${toString index}");
-in
-assert arguments.demandOf "the check" given (inStore != null) "`harness` must start with a store path, and have no arguments";
-{
-  # Each of these takes a list of { seed, argv }. A seed is a number, or null.
-  traces = numbered "taint" (
-    label:
-    { seed, argv }:
-    run "taint" label "run" "--dir $out/${label} ${options { inherit seed timeout; must-reach = mustReach; }}" argv
-    // { inherit label; }
-  );
 
+  policy = options {
+    inherit accept;
+    object = objects;
+    must-reach = mustReach;
+  };
+in
+{
+  # These two take lists of { argv, seed ? null }.
+  traces = numbered "taint" trace;
   recordings =
     declared: designed:
     let
@@ -86,7 +101,7 @@ assert arguments.demandOf "the check" given (inStore != null) "`harness` must st
       inherit verb;
       env = guest.differential;
       # Where harnessOf keeps the sources, so that findings name them by relative paths.
-      before = "cd ${lib.head inStore}/src 2>/dev/null || true";
-      words = "${options { object = objects; must-reach = mustReach; inherit accept; }} ${words}";
+      before = "cd ${shellWords [ (dirOf executable) ]}/../src 2>/dev/null || true";
+      words = "${policy} ${options { inherit timeout; }} ${words}";
     };
 }

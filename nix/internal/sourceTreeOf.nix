@@ -55,16 +55,15 @@ let
     else
       toString source;
   # Without the "./", unless the name would then read as an option.
-  nameOf = source: if match "\\./(-.*)?" (place source) == null then lib.removePrefix "./" (place source) else place source;
+  nameOf =
+    source: if match "\\./(-.*)?" (place source) == null then lib.removePrefix "./" (place source) else place source;
 
   copied = withHeaders ++ lib.filter (source: !isPath source && bareName source != null) sources;
   clashes = lib.attrNames (lib.filterAttrs (_: same: lib.length (lib.unique same) > 1) (builtins.groupBy place copied));
-  copy =
-    source:
-    let
-      quoted = lib.escapeShellArg (place source);
-    in
-    "mkdir -p ${lib.escapeShellArg (dirOf (place source))} && cp -rTf --no-preserve=mode ${arguments.shellWords [ source ]} ${quoted}";
+  copy = source: ''
+    mkdir -p ${lib.escapeShellArg (dirOf (place source))}
+    cp -rT --no-preserve=mode ${arguments.shellWords [ source (place source) ]}
+  '';
 
   names = map nameOf sources;
   isUnit = name: match ".*\\.(c|cc|cpp|cxx|C|s|S|o|a|so)" name != null;
@@ -75,7 +74,7 @@ assert demand (missing == [ ])
 assert demand (clashes == [ ]) "two sources are both named ${baseNameOf (lib.head clashes)}; rename one";
 {
   # Shell commands that make the tree in the current folder.
-  unpack = lib.concatLines (map copy copied);
+  unpack = lib.concatMapStrings copy copied;
   inherit names;
   units = lib.filter isUnit names;
   includeFlags = lib.unique (

@@ -43,23 +43,13 @@ in
 
   wireguardSource = pkgs.runCommand "wireguard-source" { } ''
     mkdir $out
-    tar -xf ${pkgs.linuxKernel.kernels.linux_6_12.src} -C $out --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
+    tar -xf ${pkgs.linuxKernel.kernels.linux_6_12.src} -C $out \
+      --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
   '';
 
   ruff = lib.getExe pkgs.ruff;
   development = [
-    (pkgs.python3.withPackages (
-      python:
-      map (each: python.${each}) (
-        map nameOf project.dependencies
-        ++ [
-          "mypy"
-          "pytest"
-          "hypothesis"
-          "jsonschema"
-        ]
-      )
-    ))
+    (pythonWith (project.dependencies ++ [ "hypothesis" "jsonschema" "mypy" "pytest" ]))
     pkgs.clang
     pkgs.glib
     pkgs.pkg-config

@@ -33,11 +33,12 @@ let
         let
           attrs = if lib.isFunction given then lib.fix given else given;
           name = attrs.name or "${attrs.pname}-${attrs.version}";
+          suffix = lib.optionalString (cross && cc != null) "-${platform.config}";
           made = derivation (
             removeAttrs attrs [ "env" "meta" "passthru" ]
             // attrs.env or { }
             // {
-              name = lib.strings.sanitizeDerivationName name + lib.optionalString (cross && cc != null) "-${platform.config}";
+              name = lib.strings.sanitizeDerivationName name + suffix;
               system = "x86_64-linux";
               builder = "${libraries}/ld-linux-x86-64.so.2";
               args = enterRoot;
@@ -142,7 +143,7 @@ let
         chmod +x *
         for tool in ar nm objcopy ranlib strip; do ln -s /usr/bin/$binutils$tool $targetPrefix$tool; done
         mkdir $out/nix-support
-        echo "export CC=''${targetPrefix}cc CXX=''${targetPrefix}c++ AR=''${targetPrefix}ar" >$out/nix-support/setup-hook
+        echo export CC=${targetPrefix}cc CXX=${targetPrefix}c++ AR=${targetPrefix}ar >$out/nix-support/setup-hook
       '';
 
   compilers = rec {

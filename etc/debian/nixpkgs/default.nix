@@ -45,8 +45,8 @@ let
     in
     lib.genAttrs (lib.splitString " " (toString [
       "bearssl gmp libsodium libtomcrypt mbedtls nettle openssl secp256k1"
-      "bash binutils coreutils diffutils findutils gawk glib glibc gnugrep gnumake gnused gnutar gzip jq patch pkg-config"
-      "python3 valgrind xz"
+      "bash binutils coreutils diffutils findutils gawk glib glibc gnugrep gnumake gnused gnutar gzip jq"
+      "patch pkg-config python3 valgrind xz"
     ])) installed
     // builders
     // {

@@ -22,7 +22,8 @@ int main(int argc, char **argv) {
 
   vestigia_secret(key, sizeof key);
   vestigia_secret(packet, sizeof packet);
-  crypto_aead_chacha20poly1305_ietf_encrypt_detached(packet, tag, NULL, packet, sizeof packet, NULL, 0, NULL, nonce, key);
+  crypto_aead_chacha20poly1305_ietf_encrypt_detached(packet, tag, NULL, packet, sizeof packet, NULL, 0, NULL,
+                                                     nonce, key);
   int refused = tags_differ(tag, forged);
   vestigia_public(&refused, sizeof refused);
   return !refused;

@@ -2,7 +2,8 @@
 { pkgs, vestigia }:
 let
   twins =
-    name: source: library: lib: function: leak:
+    name:
+    { library, lib, function, leak }:
     let
       check =
         suffix: flags: expect:
@@ -10,7 +11,7 @@ let
           name = name + suffix;
           harness = vestigia.harnessOf {
             name = name + suffix;
-            sources = [ source ];
+            sources = [ ./${name}.c ];
             flags = [ "-O2" ] ++ flags;
             buildInputs = [ library ];
             libs = [ lib ];
@@ -21,9 +22,26 @@ let
     in
     {
       ${name} = check "" [ ] "pass";
-      "${name}-leaky" = check "-leaky" [ "-DLEAKY" ] leak;
+      "${name}-leaky" = check "-leaky" [ "-DLEAKY" ] [ leak ];
     };
 in
-twins "x25519" ./x25519.c pkgs.libsodium "sodium" "crypto_scalarmult" [ { function = "is_zero"; } ]
-// twins "chacha20poly1305" ./chacha20poly1305.c pkgs.libsodium "sodium" "crypto_aead_chacha20poly1305_ietf_encrypt_detached" "fail"
-// twins "blake2s" ./blake2s.c pkgs.openssl "crypto" "HMAC" [ { function = "log_key"; } ]
+pkgs.lib.concatMapAttrs twins {
+  x25519 = {
+    library = pkgs.libsodium;
+    lib = "sodium";
+    function = "crypto_scalarmult";
+    leak.function = "is_zero";
+  };
+  chacha20poly1305 = {
+    library = pkgs.libsodium;
+    lib = "sodium";
+    function = "crypto_aead_chacha20poly1305_ietf_encrypt_detached";
+    leak.callers = [ { function = "tags_differ"; } ];
+  };
+  blake2s = {
+    library = pkgs.openssl;
+    lib = "crypto";
+    function = "HMAC";
+    leak.function = "log_key";
+  };
+}

@@ -1,4 +1,4 @@
-/* The handshake's key agreement, in libsodium. With -DLEAKY, the check for a zero result stops at the first byte set. */
+/* The handshake's key agreement, in libsodium. With -DLEAKY, the check for a zero result returns early. */
 #include <sodium.h>
 #include <string.h>
 #include <vestigia.h>
@@ -14,7 +14,8 @@ __attribute__((noinline)) int is_zero(const unsigned char *bytes, size_t size) {
 }
 
 int main(int argc, char **argv) {
-  unsigned char private_key[32], public_key[32], shared[32], peer[32], peer_private[32] = "the peer's fixed private key";
+  unsigned char private_key[32], public_key[32], shared[32], peer[32];
+  unsigned char peer_private[32] = "the peer's fixed private key";
   if (argc != 2 || sodium_init() < 0 || crypto_scalarmult_base(peer, peer_private)) return 2;
   crypto_hash_sha256(private_key, (unsigned char *)argv[1], strlen(argv[1]));
 

@@ -82,7 +82,8 @@ let
       old: new:
       old
       // lib.mapAttrs (
-        name: value: if lib.isAttrs value && lib.isAttrs (old.${name} or null) then recursiveUpdate old.${name} value else value
+        name: value:
+        if lib.isAttrs value && lib.isAttrs (old.${name} or null) then recursiveUpdate old.${name} value else value
       ) new;
     mapCartesianProduct = function: axes: map function (cartesianProduct axes);
     cartesianProduct =
@@ -103,7 +104,7 @@ let
     hasPrefix = prefix: text: lib.substring 0 (lib.stringLength prefix) text == prefix;
     hasSuffix =
       suffix: text: lib.substring (lib.max 0 (lib.stringLength text - lib.stringLength suffix)) (-1) text == suffix;
-    hasInfix = infix: text: lib.replaceStrings [ infix ] [ "" ] "${text}" != "${text}";
+    hasInfix = infix: text: lib.replaceStrings [ infix ] [ "${infix}." ] "${text}" != "${text}";
     removePrefix =
       prefix: text: if hasPrefix prefix text then lib.substring (lib.stringLength prefix) (-1) text else text;
     removeSuffix =
@@ -129,7 +130,7 @@ let
     sanitizeDerivationName =
       name:
       concatMapStrings (part: if lib.isList part then "-" else part) (
-        lib.split "[^[:alnum:]+._?=-]+" (removePrefix "." (lib.unsafeDiscardStringContext name))
+        lib.split "[^[:alnum:]+._?=-]+" (lib.head (lib.match "\\.*(.*)" (lib.unsafeDiscardStringContext name)))
       );
   };
 in
