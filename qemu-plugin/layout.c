@@ -25,7 +25,6 @@ static uintptr_t reserve(size_t size) {
  * fixed ceiling filled, that choice no longer depends on randomisation, which a container may forbid turning off. */
 void layout_fix(void) {
   /* QEMU's own allocations, which vary, must not come from the same gaps. */
-  mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_MAX, 0);
   uintptr_t ceiling = 13ull << 44;
   for (uintptr_t highest = reserve(1); ceiling > highest;) ceiling /= 2;

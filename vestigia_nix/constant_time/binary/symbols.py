@@ -88,8 +88,10 @@ def _debug_files(path: Path, elf: Any) -> Iterator[Path]:
     roots += [Path(folder) for folder in os.environ.get("NIX_DEBUG_INFO_DIRS", "").split(":") if folder]
     candidates = []
     for notes in elf.iter_sections("SHT_NOTE"):
-        for build in (note["n_desc"] for note in notes.iter_notes() if note["n_type"] == "NT_GNU_BUILD_ID"):
-            candidates += [root / ".build-id" / build[:2] / f"{build[2:]}.debug" for root in roots]
+        for note in notes.iter_notes():
+            if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):
+                build = note["n_desc"]
+                candidates += [root / ".build-id" / build[:2] / f"{build[2:]}.debug" for root in roots]
     if link := elf.get_section_by_name(".gnu_debuglink"):
         name = os.fsdecode(link.data().partition(b"\0")[0])
         candidates += [path.parent / name, path.parent / ".debug" / name, Path(f"/usr/lib/debug{path.parent}", name)]

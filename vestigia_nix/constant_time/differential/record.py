@@ -87,9 +87,22 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             "contract": socket,
         }
         joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
-        flags = ["-cpu", settings.cpu, "-seed", "0", "-s", str(_STACK_SIZE), "-plugin", joined]
+        flags = [
+            "-U",
+            "MALLOC_ARENA_MAX",
+            "-cpu",
+            settings.cpu,
+            "-seed",
+            "0",
+            "-s",
+            str(_STACK_SIZE),
+            "-plugin",
+            joined,
+        ]
+        # A thread of QEMU's would otherwise map an arena among the guest's memory, at a moment that depends on the load.
+        environment = harness.environment | {"MALLOC_ARENA_MAX": "1"}
         command = [*emulator, *flags, harness.path, *harness.arguments]
-        with launched(command, harness.environment, pass_fds=[socket] if socket else []) as (child, complaints):
+        with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):
             status = child.wait(deadline.left)
         line, _, body = (output.read_bytes() if output.exists() and status is not None else b"").partition(b"\n")
         saved = publics_file.read_bytes()
@@ -112,7 +125,7 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
         reasons=doubts_about(status, "QEMU"),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
-    if facts and sum(facts["tables"]) == len(body):
+    if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, settings)]), b""

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
@@ -95,6 +95,7 @@ class _Memcheck:
         except (Refused, FileNotFoundError):
             return Execution(None, observed, Output(), [_failure(log, complaints, unreadable)], complaints)
         reasons = doubts_about(status, "taint")
+        _discount(output.errors, observed.earlier_errors)
         for error in output.errors:
             if error.kind == "SyscallParam":  # memcheck names the instruction after the call.
                 top, size = error.stack[0], 2 if self._harness.architecture == "x86_64" else 4
@@ -155,6 +156,21 @@ def _failure(log: str, complaints: list[str], unreadable: Path | None) -> Reason
     return Reason(TOOL_FAILURE, f"valgrind did not finish: {cause}")
 
 
+def _discount(errors: list[Error], listing: str) -> None:
+    """Takes from each error's count what it was when memcheck made this listing, before there was a secret."""
+    _, *parts = re.split(r"(\d+) errors in context \d+ of \d+:", listing)
+    by_top = defaultdict(list)
+    for error in errors:
+        by_top[error.stack[0].address].append(error)
+    for count, text in zip(parts[::2], parts[1::2], strict=True):
+        addresses = [int(address, 16) for address in re.findall(r" (?:at|by) (0x\w+): ", text)]
+        for error in by_top[addresses[0]] if addresses else ():
+            top = [frame.address for frame in error.stack[:_FRAMES_THAT_TELL_ERRORS_APART]]
+            if error.what in text and addresses[: len(top)] == top:
+                error.count -= int(count)
+                break
+
+
 def _division_errors(observed: Observed) -> list[Error]:
     return [
         Error(
@@ -200,7 +216,7 @@ def taint(harness: Harness, must_reach: tuple[str, ...], deadline: Deadline) -> 
         # Origin tracking is slow and loses real leaks. An error is set aside only if it is as frequent unmarked.
         stacks, counts = _tally(memcheck, marked)
         ordinary: Counter[tuple[str, Stack]] = Counter()
-        if any(map(is_undefined, marked.output.errors)):
+        if any(is_undefined(error) and error.count for error in marked.output.errors):
             unmarked = memcheck.execute(unmark=True)
             run.reasons += unmarked.reasons
             if unmarked.observed.marks_are_off:

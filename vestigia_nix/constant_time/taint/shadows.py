@@ -2,6 +2,7 @@
 
 import re
 import struct
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -46,7 +47,7 @@ class FromThreadState:
             b"(....)" + re.escape(struct.pack("<6i", self._SP, 8, 0, 0, self._PC, 8)), tool.read_bytes(), re.DOTALL
         )
         registers, state = server.registers(), server.words_at(self._threads + self._stride, 128)
-        pairs = list(zip(state, state[1:], strict=False))
+        pairs = list(pairwise(state))
         if len(sizes) != 1 or (stack_and_counter := (registers.value(31), registers.value(32))) not in pairs:
             raise ToolFailure("this valgrind keeps its registers in an unknown way, so divisions cannot be checked")
         self._shadow_at = 8 * pairs.index(stack_and_counter) - self._SP + int.from_bytes(sizes[0], "little") + self._X0

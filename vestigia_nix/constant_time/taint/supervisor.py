@@ -71,6 +71,7 @@ class Observed:
     marks_are_off: bool = False
     objects: list[Loaded] = field(default_factory=list)
     features: list[int] = field(default_factory=lambda: [0, 0])
+    earlier_errors: str = ""  # What memcheck had reported before the first mark, with the counts then.
     reached: set[str] = field(default_factory=set)
     divisions: Counter[int] = field(default_factory=Counter)  # How often each had a tainted operand.
     division_stacks: list[tuple[int, ...]] = field(default_factory=list)
@@ -217,6 +218,7 @@ class Supervisor:
             self._server.monitor(f"make_memory defined {address:#x} {size}")
         if not self.observed.is_marked:
             self.observed.is_marked = True
+            self.observed.earlier_errors = self._server.monitor("v.info all_errors").decode(errors="replace")
             audits = [watch for loaded in self._mapped.values() if loaded for watch in self._audit_watches(loaded)]
             self._change_watches(audits, lambda watch: watch.role == "cpuid" or not self._unmark)
 

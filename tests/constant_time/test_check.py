@@ -1,0 +1,181 @@
+import subprocess
+
+import pytest
+from constant_time.sources import main
+
+from vestigia_nix.constant_time.harness import seed_value
+from vestigia_nix.files import INCLUDE_DIR
+
+FETCH = "AUDITED uint8_t fetch(uint32_t i) { return table[i & 255]; }\n"
+
+
+@pytest.fixture
+def check(audit):
+    return lambda harness, *options, more=(): audit("check", "--seeds", 2, *options, "--", harness, "{seed}", *more)
+
+
+def test_seeds_have_one_width_and_differ_in_their_low_bits():
+    seeds = [seed_value(number) for number in range(1, 257)]
+    assert {len(str(seed)) for seed in seeds} == {9}
+    assert all(len({seed % count for seed in seeds[:count]}) == count for count in (2, 4, 16, 256))
+
+
+def test_what_is_marked_public_may_steer_execution(check, build):
+    body = """SECRET(k); uint32_t candidate = k; int rejected;
+        do { candidate = candidate * 0x9e3779b1 + 1; rejected = candidate >> 30;
+             vestigia_public(&rejected, 4); } while (rejected);
+        uint32_t shown = k * 77; vestigia_public(&shown, 4); printf("%u\\n", shown); fetch(shown);
+        if (argc > 2) fetch(candidate)"""
+    harness = build(FETCH + main(body))
+    assert check(harness)["verdict"] == "pass"
+    assert check(harness, more=["leak"])["found"] == [("address", "fetch")]
+
+
+def test_what_taint_loses_is_found_and_grouped_under_its_cause(check, build):
+    source = FETCH + "AUDITED uint8_t again(uint8_t i) { return table[i + 4096]; }\n"
+    body = "for (int i = 0; i < 256; i++) table[i] = i * 7; SECRET(k); sink = again(fetch(k)); vestigia_public(&k, 4)"
+    cause, consequence = check(build(source + main(body)))["findings"]
+    assert (cause["function"], cause["cause"]) == ("fetch", None)
+    assert (consequence["function"], consequence["instruments"]) == ("again", ["differential"])
+    assert consequence["cause"] == cause["fingerprint"]
+
+
+def test_different_sequences_of_marks_are_inconclusive(compare, build):
+    assert "marks-differ" in compare(build(main("SECRET(k); vestigia_public((void *)table, 1 + (k & 1))")))["doubts"]
+
+
+CTGRIND = "#include <valgrind/memcheck.h>\n" + main("""uint8_t key[16] = "HARD-CODED-KEY";
+    if (!VALGRIND_MAKE_MEM_DEFINED(NULL, 0) || !RUNNING_ON_VALGRIND) return 1;
+    VALGRIND_MAKE_MEM_UNDEFINED(key, 16);
+    sink = table[argc > 1 ? key[3] : 0]""")
+
+
+def test_a_ctgrind_harness_with_a_fixed_key_is_told_what_to_do(vestigia, audit, build):
+    harness = build(CTGRIND)
+    outcome = vestigia("check", "--", harness)
+    assert outcome.status == 3
+    assert "--mutate" in outcome.out
+    assert "--only taint" in outcome.out
+    assert audit("check", "--only", "taint", "--", harness)["verdict"] == "pass"
+    assert audit("check", "--mutate", "--", harness)["verdict"] == "pass"
+    report = audit("check", "--mutate", "--", harness, "leak")
+    assert report["findings"][0]["instruments"] == ["taint", "differential"]
+    assert "HARD-CODED" not in str(report)
+
+
+def test_a_function_that_did_not_run_after_the_mark_is_inconclusive(check, build):
+    source = "AUDITED void early(void) { sink = 1; }\nstatic AUDITED void late(int n) { sink = n; }\n"
+    harness = build(source + main("early(); SECRET(k); late(2)"), "-O3")
+    assert check(harness, "--must-reach", "late")["verdict"] == "pass"
+    reasons = check(harness, "--must-reach", "early")["reasons"]
+    assert [reason["kind"] for reason in reasons] == ["unreached", "unreached"]
+
+
+@pytest.fixture
+def with_library(build, tmp_path):
+    """A harness that leaks itself, and opens a library after its mark, which leaks in the way that it is asked to."""
+    library = (
+        FETCH
+        + """int (*volatile compare)(const void *, const void *, size_t) = memcmp;
+        void audited(uint32_t k, char how) {
+          if (how == 'f') sink = fetch(k);
+          if (how == 'd') sink = k / (sink + 3);
+          if (how == 'm') sink = compare(&k, "abcd", 4);
+        }"""
+    )
+    path = build(library, "-shared", name="liblate.so")
+    call = f'((void (*)(uint32_t, char))dlsym(dlopen("{path}", RTLD_NOW), "audited"))(k, *argv[2])'
+    return build("#include <dlfcn.h>\n" + main(f"SECRET(k); if (k & 1) sink = 1; {call}")), path
+
+
+@pytest.mark.parametrize(("how", "found"), [("f", [("address", "fetch")]), ("d", [("operand", "audited")]), ("-", [])])
+def test_a_library_that_is_opened_late_can_be_audited_alone(check, with_library, how, found):
+    report = check(with_library[0], "--object", "liblate", more=[how])
+    assert (report["found"], report["doubts"], report["outside_objects"]) == (found, [], 1)
+    assert all(finding["instruments"] == ["taint", "differential"] for finding in report["findings"])
+
+
+def test_an_object_answers_for_the_runtime_that_it_calls(audit, with_library):
+    report = audit("run", "--object", "liblate", "--", with_library[0], 5, "m")
+    assert {finding["callers"][0]["function"] for finding in report["findings"]} == {"audited"}
+
+
+def test_a_stripped_library_has_offsets_and_a_debug_file_gives_it_lines(compare, with_library, tmp_path):
+    harness, library = with_library
+
+    def finding():
+        (only,) = compare(harness, "--seeds", 2, "--object", "liblate", more=["f"])["findings"]
+        return only["function"], only["offset"], only["line"]
+
+    function, offset, line = finding()
+    subprocess.run(["objcopy", "--only-keep-debug", library, tmp_path / "late.debug"], check=True)
+    subprocess.run(["strip", library], check=True)
+    assert finding() == (function, offset, None)
+    subprocess.run(["objcopy", f"--add-gnu-debuglink={tmp_path}/late.debug", library], check=True)
+    assert finding() == (function, offset, line)
+
+
+def test_an_object_that_ran_nothing_after_the_mark_is_no_pass(compare, build):
+    harness = build("#include <math.h>\n" + main("sink = cbrt(argc); SECRET(k); _exit(0)"), "-lm")
+    assert compare(harness, "--object", "libm.so")["doubts"] == ["unreached"]
+
+
+CXX = """#include <cstdlib>
+#include "vestigia.h"
+namespace cipher {
+struct Box { volatile char rows[256]; __attribute__((noinline)) char at(int i) { return rows[i & 255]; } };
+}
+int main(int argc, char **argv) {
+  static cipher::Box box;
+  int k = atoi(argv[1]);
+  vestigia_secret(&k, sizeof k);
+  try { throw box.at(argc > 2 ? k : 0); } catch (char) { return 0; }
+}"""
+RUST = """extern "C" { fn vestigia_secret(p: *mut u8, n: usize); }
+static ROWS: [u8; 256] = [0; 256];
+#[inline(never)]
+fn at(i: u8) -> u8 { unsafe { std::ptr::read_volatile(&ROWS[i as usize]) } }
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let mut k = arguments[1].parse::<u64>().unwrap() as u8;
+    unsafe { vestigia_secret(&mut k, 1) };
+    std::process::exit(at(if arguments.len() > 2 { k } else { 0 }) as i32);
+}"""
+GO = """package main
+// #include "vestigia.c"
+import "C"
+import ("os"; "unsafe")
+var rows [256]byte
+var k byte
+//go:noinline
+func at(i byte) byte { return rows[i] }
+func main() {
+	k = os.Args[1][0]
+	C.vestigia_secret(unsafe.Pointer(&k), 1)
+	if len(os.Args) > 2 { rows[0] = at(k) } else { rows[0] = at(0) }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "compiler", "function"),
+    [
+        ("harness.cc", CXX, ["g++", "-O1", "-g", f"-I{INCLUDE_DIR}", "marks.o"], "cipher::Box::at(int)"),
+        ("harness.rs", RUST, ["rustc", "-O", "-g", "-Clink-arg=marks.o"], "harness::at"),
+    ],
+    ids=["c++", "rust"],
+)
+def test_other_languages_have_readable_names(check, tmp_path, file, source, compiler, function):
+    (tmp_path / file).write_text(source)
+    subprocess.run(["gcc", "-O2", "-c", INCLUDE_DIR / "vestigia.c", "-o", "marks.o"], check=True, cwd=tmp_path)
+    subprocess.run([*compiler, file, "-o", "harness"], check=True, cwd=tmp_path)
+    assert check(tmp_path / "harness", "--must-reach", function.partition("(")[0])["verdict"] == "pass"
+    (finding,) = check(tmp_path / "harness", more=["leak"])["findings"]
+    assert (finding["function"], finding["file"], finding["instruments"]) == (function, file, ["taint", "differential"])
+
+
+def test_go_works_under_taint(audit, tmp_path, monkeypatch):
+    (tmp_path / "harness.go").write_text(GO)
+    monkeypatch.setenv("CGO_CFLAGS", f"-O2 -I{INCLUDE_DIR}")
+    subprocess.run(["go", "build", "harness.go"], check=True, cwd=tmp_path)
+    assert audit("run", "--", tmp_path / "harness", 5)["verdict"] == "pass"
+    assert audit("run", "--", tmp_path / "harness", 5, "leak")["found"] == [("address", "main.at")]

@@ -1,0 +1,114 @@
+import subprocess
+
+import pytest
+from constant_time.sources import main
+
+LOOKUP = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
+
+
+def test_an_index_read_from_a_high_byte_is_found(audit, build):
+    body = 'SECRET(k); uint32_t i; __asm__("movzbl %%ah, %0" : "=c"(i) : "a"(k)); fetch(i)'
+    assert audit("run", "--", build(LOOKUP + main(body)), 5)["found"] == [("address", "fetch")]
+
+
+def test_an_ordinary_uninitialised_read_is_listed_apart(audit, build):
+    report = audit("run", "--", build(LOOKUP + main("SECRET(k); fetch(*(volatile uint32_t *)malloc(4))")), 5)
+    assert report["verdict"] == "pass"
+    assert [each["function"] for each in report["unrelated"]] == ["fetch"]
+
+
+def test_a_secret_that_shares_its_stack_with_an_uninitialised_read_is_found(audit, build):
+    body = "SECRET(k); uint32_t *v = malloc(8); v[1] = k; for (volatile int i = 0; i < 2; i++) fetch(v[i])"
+    assert audit("run", "--", build(LOOKUP + main(body)), 5)["found"] == [("address", "fetch")]
+
+
+def test_errors_from_before_the_mark_are_unrelated_however_often_they_occur(audit, build):
+    noise = "for (volatile int i = 0; i <= getpid() % 50; i++) fetch(*(volatile uint32_t *)malloc(4))"
+    report = audit("run", "--", build(LOOKUP + main(f"{noise}; SECRET(k); if (k & 1) sink = 1")), 5)
+    assert (report["found"], len(report["unrelated"])) == ([("control", "main")], 1)
+
+
+def test_a_memory_fault_is_inconclusive(audit, build):
+    report = audit("run", "--", build(main("SECRET(k); sink = ((volatile char *)malloc(4))[5]")), 5)
+    assert report["doubts"] == ["memory-fault"]
+    assert report["faults"][0]["message"] == "Invalid read of size 1"
+
+
+def test_a_secret_branch_followed_by_a_public_one_is_found(audit, build):
+    source = """AUDITED void both(int secret, int public) {
+        __asm__ volatile("test %0, %0; jz 1f; test %1, %1; jz 1f; nop; 1:" : : "r"(secret), "r"(public)); }"""
+    assert audit("run", "--", build(source + main("SECRET(k); both(k, 0)")), 5)["found"] == [("control", "both")]
+
+
+@pytest.mark.parametrize(("dividend", "divisor", "leaks"), [("k", "7", True), ("7", "k", True), ("7", "3", False)])
+def test_a_division_leaks_through_either_operand_even_after_public_ones(audit, build, dividend, divisor, leaks):
+    source = """AUDITED uint64_t divide(uint64_t a, volatile uint64_t b) {
+        __asm__("xor %%edx, %%edx; divq %1; mov $1, %%eax" : "+a"(a) : "m"(b) : "rdx"); return a; }"""
+    body = f"SECRET(k); for (int i = 1; i < 300; i++) sink = divide(i, i); sink = divide({dividend}, {divisor})"
+    assert audit("run", "--", build(source + main(body)), 5)["found"] == [("operand", "divide")] * leaks
+
+
+def test_a_jump_to_a_secret_target_is_control(audit, build):
+    source = "void landing(void) {}\n" + main("SECRET(k); void (*to)(void) = landing + (k >> 31); to()")
+    assert audit("run", "--", build(source), 5)["found"] == [("control", "main")]
+
+
+def test_plain_clang_debug_information_works_in_a_program_and_its_library(audit, build, tmp_path):
+    build(LOOKUP, "-shared", name="libfetch.so", cc="clang")
+    source = "void fetch(uint32_t);\n" + main("SECRET(k); fetch(k)")
+    harness = build(source, f"-L{tmp_path}", "-lfetch", "-Wl,-rpath,$ORIGIN", cc="clang")
+    (finding,) = audit("run", "--", harness, 5)["findings"]
+    assert (finding["object"], finding["file"], finding["callers"][0]["file"]) == (
+        "libfetch.so",
+        "libfetch.so.c",
+        "harness.c",
+    )
+
+
+def test_a_leak_on_a_second_thread_is_found_and_the_differential_says_what_it_left_out(audit, build):
+    source = """#include <pthread.h>
+        void *work(void *k) { fetch(*(uint32_t *)k & MASK); return NULL; }"""
+    source = LOOKUP + source + main("SECRET(k); pthread_t t; pthread_create(&t, NULL, work, &k); pthread_join(t, NULL)")
+    for mask, found in ((255, [("address", "fetch")]), (0, [])):
+        report = audit("check", "--seeds", 2, "--", build(source, f"-DMASK={mask}"), "{seed}")
+        assert (report["found"], report["doubts"]) == (found, ["unrecorded-thread"])
+        assert "work" in report["coverage"]["differential"]["left_out"]["harness"]
+
+
+def test_a_fork_is_never_a_pass(audit, build):
+    source = "#include <sys/wait.h>\n" + LOOKUP + main("SECRET(k); if (fork()) wait(NULL); else fetch(k & MASK)")
+    assert audit("check", "--seeds", 2, "--", build(source, "-DMASK=0"), "{seed}")["doubts"] == ["forked"]
+    assert audit("run", "--", build(source, "-DMASK=9"), 5)["found"] == [("address", "fetch")]
+
+
+def test_a_valgrindrc_cannot_switch_the_checks_off(audit, build, monkeypatch):
+    monkeypatch.setenv("VALGRIND_OPTS", "--undef-value-errors=no")
+    assert audit("run", "--", build(LOOKUP + main("SECRET(k); fetch(k)")), 5)["verdict"] == "fail"
+
+
+def test_kept_runs_are_reproducible_and_outlive_their_harness(audit, build, tmp_path):
+    harness = build(LOOKUP + main("SECRET(k); fetch(k)"))
+    direct = [audit("run", "--dir", tmp_path / name, "--", harness, 5) for name in "ab"]
+    assert (tmp_path / "a/run.jsonl").read_bytes() == (tmp_path / "b/run.jsonl").read_bytes()
+    assert audit("read", tmp_path / "a", tmp_path / "b")["findings"] == direct[0]["findings"]
+    harness.unlink()
+    assert audit("read", tmp_path / "a")["found"] == [("address", "fetch")]
+
+
+def test_xml_from_elsewhere_shows_leaks_but_never_passes(vestigia, audit, build, tmp_path):
+    harness = build(LOOKUP + main("SECRET(k); fetch(argc > 2 ? *(volatile int *)malloc(4) : k)"))
+    xml = tmp_path / "memcheck.xml"
+    memcheck = ["valgrind", "--xml=yes", "--track-origins=yes", f"--xml-file={xml}", harness, "5"]
+    subprocess.run([*memcheck, "\x01"], check=True)
+    report = audit("read", xml)
+    assert (report["doubts"], len(report["unrelated"]), report["found"]) == (["bare-xml"], 1, [])
+
+    subprocess.run(memcheck, check=True)
+    whole = xml.read_bytes()
+    xml.write_bytes(b"\xef\xbb\xbf\r\n" + whole.replace(b"\n", b"\r\n"))
+    assert audit("read", xml)["found"] == [("address", "fetch")]
+    for cut in (0, 100, len(whole) - 30):
+        xml.write_bytes(whole[:cut])
+        outcome = vestigia("read", xml)
+        assert outcome.status == 2
+        assert "truncated" in outcome.err
