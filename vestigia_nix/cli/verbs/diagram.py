@@ -7,6 +7,8 @@ from vestigia_nix.cli.model_options import DepthOption, SessionsOption
 from vestigia_nix.cli.output import TimeoutOption, write_stdout
 from vestigia_nix.errors import Refused, VestigiaError
 
+SETTINGS = {"rich_help_panel": "Protocols"}
+
 
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A Verifpal model.", show_default=False)],

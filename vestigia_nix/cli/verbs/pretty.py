@@ -9,6 +9,8 @@ from vestigia_nix.cli.output import complain, write_stdout
 from vestigia_nix.errors import Refused, VestigiaError
 from vestigia_nix.report.model import worst_status
 
+SETTINGS = {"rich_help_panel": "Protocols"}
+
 
 def command(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Verifpal models.", show_default=False)],

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Result = Report | VestigiaError | OSError
 
+SETTINGS = {"rich_help_panel": "Protocols"}
+
 
 def command(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Verifpal models.", show_default=False)],

@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.vp set filetype=verifpal

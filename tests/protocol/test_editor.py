@@ -1,0 +1,155 @@
+"""The language server, through its command and pygls's client."""
+
+import asyncio
+
+from lsprotocol import types
+from protocol.workloads import one_key
+from pygls.lsp.client import LanguageClient
+
+URI = "file:///models/m%20%C3%A9.vp"
+MODEL = """attacker[active]
+principal Alice[
+  knows private key  generates m, alice
+  /* 🔑 */ e = AEAD_ENC(key, m, nil)
+]
+Alice -> Bob: e, alice
+principal Bob[]
+queries[
+  confidentiality? m
+  confidentiality? alice
+]
+"""
+
+
+class Editor:
+    def __init__(self):
+        self.client, self.published, self.version = LanguageClient("test", "1"), asyncio.Queue(), 0
+        self.document = types.TextDocumentIdentifier(URI)
+        self.refreshes = 0
+
+        @self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        def receive(params):
+            self.published.put_nowait(params)
+
+        @self.client.feature(types.WORKSPACE_INLAY_HINT_REFRESH)
+        def refresh(*_):
+            self.refreshes += 1
+
+    async def start(self, *options):
+        await self.client.start_io("vestigia", "lsp", "--stdio", *options)
+        workspace = types.WorkspaceClientCapabilities(inlay_hint=types.InlayHintWorkspaceClientCapabilities(True))
+        await self.client.initialize_async(types.InitializeParams(types.ClientCapabilities(workspace=workspace)))
+        self.client.initialized(types.InitializedParams())
+
+    async def type(self, text):
+        """Returns the diagnostics that answer the edit at once."""
+        self.version += 1
+        if self.version == 1:
+            item = types.TextDocumentItem(URI, "verifpal", 1, text)
+            self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        else:
+            document = types.VersionedTextDocumentIdentifier(version=self.version, uri=URI)
+            change = types.TextDocumentContentChangeWholeDocument(text)
+            self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+        return await self.diagnostics()
+
+    async def diagnostics(self):
+        params = await self.published.get()
+        assert params.version == self.version
+        return list(params.diagnostics)
+
+    async def hints(self):
+        everything = types.Range(types.Position(0, 0), types.Position(10_000, 0))
+        hints = await self.client.text_document_inlay_hint_async(types.InlayHintParams(self.document, everything))
+        return [(hint.position.line, hint.label) for hint in hints]
+
+    async def hover(self, line, column):
+        params = types.HoverParams(self.document, types.Position(line, column))
+        hover = await self.client.text_document_hover_async(params)
+        return hover and hover.contents.value
+
+    async def definition(self, line, column):
+        params = types.DefinitionParams(self.document, types.Position(line, column))
+        start = (await self.client.text_document_definition_async(params)).range.start
+        return start.line, start.character
+
+
+def with_editor(*options):
+    def decorate(scenario):
+        async def run():
+            editor = Editor()
+            await editor.start(*options)
+            try:
+                await asyncio.wait_for(scenario(editor), 120)
+            finally:
+                await editor.client.shutdown_async(None)
+                editor.client.exit(None)
+                await editor.client.stop()
+
+        def test():
+            asyncio.run(run())
+
+        test.__name__ = scenario.__name__
+        return test
+
+    return decorate
+
+
+@with_editor()
+async def test_errors_come_as_you_type_and_verdicts_follow(editor):
+    (error,) = await editor.type(MODEL.replace("(key", "(kye").replace("\n", "\r\n"))
+    assert error.message == "`kye` is not defined; did you mean `key`?"
+    assert (error.range.start.line, error.range.start.character, error.range.end.character) == (3, 24, 27)
+    assert await editor.hints() == []
+
+    assert await editor.type(MODEL) == []
+    (attack,) = await editor.diagnostics()
+    assert (attack.range.start.line, attack.message) == (9, "Attack: The attacker knows Alice's alice.")
+    assert [step.location.range.start.line for step in attack.related_information] == [5, 9]
+    assert await editor.hints() == [
+        (8, "holds: proved for any number of sessions"),
+        (9, "attack: replayed, with 1 session"),
+    ]
+    assert editor.refreshes
+    assert "1. Alice sends e, alice to Bob" in await editor.hover(9, 4)
+
+
+@with_editor()
+async def test_hover_definition_completion_and_formatting(editor):
+    await editor.type(MODEL)
+    assert "`AEAD_ENC(k, m, ad), k = m`" in await editor.hover(3, 16)
+    assert "fresh secrets" in await editor.hover(2, 22)
+    assert "e = AEAD_ENC(key, m, nil)" in await editor.hover(5, 14)
+    assert await editor.hover(3, 5) is None
+    assert await editor.hover(500, 500) is None
+    assert await editor.definition(5, 14) == (3, 11)
+    assert await editor.definition(5, 1) == (1, 10)
+    assert await editor.definition(5, 18) == (2, 34)
+
+    items = await editor.client.text_document_completion_async(
+        types.CompletionParams(editor.document, types.Position(3, 0))
+    )
+    assert {"HKDF", "leaks", "key"} <= {item.label for item in items}
+    options = types.FormattingOptions(tab_size=4, insert_spaces=True)
+    (edit,) = await editor.client.text_document_formatting_async(
+        types.DocumentFormattingParams(editor.document, options)
+    )
+    assert edit.range == types.Range(types.Position(0, 0), types.Position(11, 0))
+    assert "\tknows private key\n\tgenerates m, alice\n\t/* 🔑 */\n" in edit.new_text
+
+
+@with_editor("--timeout", "1000")
+async def test_an_edit_cancels_a_long_analysis(editor):
+    await editor.type(one_key(150))
+    while not editor.refreshes:
+        await asyncio.sleep(0.05)
+    assert "checking" in dict(await editor.hints()).values()
+    assert await editor.type(MODEL) == []
+    assert len(await editor.diagnostics()) == 1  # And the server exits, which it cannot while an analysis runs.
+
+
+@with_editor("--timeout", "0.001")
+async def test_a_query_that_ran_out_of_time_is_a_warning(editor):
+    await editor.type(one_key(20))
+    last = (await editor.diagnostics())[-1]
+    assert (last.severity, last.message) == (types.DiagnosticSeverity.Warning, "undecided: not searched in full")

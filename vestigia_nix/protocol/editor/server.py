@@ -1,0 +1,200 @@
+"""The language server. It answers an edit with its errors at once, and decides the queries in a thread."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from vestigia_nix.protocol.decide import Outcome, Status
+from vestigia_nix.protocol.editor import lookup
+from vestigia_nix.protocol.editor.document import Document
+from vestigia_nix.protocol.syntax.pretty import pretty
+from vestigia_nix.protocol.syntax.tree import Span
+from vestigia_nix.protocol.verify import Analysis, Options
+from vestigia_nix.report.model import Report
+
+_PAUSE = 0.15  # Seconds without an edit before an analysis starts.
+_REFRESH = 0.5  # Seconds between updates of the verdicts during a long one.
+_SOURCE = "vestigia"
+
+
+@dataclass
+class _Open:
+    document: Document
+    version: int
+    analysis: Analysis | None = None
+    task: "asyncio.Task[None] | None" = None
+    report: Report | None = None
+
+
+class _Server(LanguageServer):
+    def __init__(self, version: str, options: Options) -> None:
+        super().__init__(_SOURCE, version, text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        self.options = options
+        self.models: dict[str, _Open] = {}
+
+    def close(self, uri: str) -> None:
+        earlier = self.models.pop(uri, None)
+        if earlier and earlier.task:
+            earlier.task.cancel()
+
+    def read(self, uri: str, version: int) -> None:
+        self.close(uri)
+        document = Document(self.workspace.get_text_document(uri).source, self.workspace.position_codec)
+        current = self.models[uri] = _Open(document, version)
+        if document.model:
+            current.analysis = Analysis(document.model, self.options)
+            current.task = asyncio.create_task(self.analyse(uri, current, current.analysis))
+        error = document.error
+        self.publish(uri, current, [_diagnostic(document.range(error.span), error.message)] if error else [])
+
+    async def analyse(self, uri: str, current: _Open, analysis: Analysis) -> None:
+        document, cancelled = current.document, Event()
+
+        def work() -> Report | None:
+            deadline = time.monotonic() + self.options.timeout
+            for _ in analysis.run():
+                if cancelled.is_set():
+                    return None
+                if time.monotonic() > deadline:
+                    break
+            return analysis.report(uri, document.text)
+
+        try:
+            await asyncio.sleep(_PAUSE)
+            running = asyncio.ensure_future(asyncio.to_thread(work))
+            while not (await asyncio.wait([running], timeout=_REFRESH))[0]:
+                self.refresh_hints()
+            current.report = running.result()
+            diagnostics = _verdicts(uri, current)
+        except Exception as error:  # Silence would read as a pass.
+            diagnostics = [_diagnostic(document.line_range(1), f"internal error, so nothing was decided: {error!r}")]
+        finally:
+            cancelled.set()
+        self.publish(uri, current, diagnostics)
+        self.refresh_hints()
+
+    def publish(self, uri: str, current: _Open, diagnostics: list[types.Diagnostic]) -> None:
+        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics, current.version))
+
+    def refresh_hints(self) -> None:
+        workspace = self.client_capabilities.workspace
+        if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
+            self.workspace_inlay_hint_refresh(None)
+
+
+def _diagnostic(place: types.Range, message: str, *, warning: bool = False) -> types.Diagnostic:
+    severity = types.DiagnosticSeverity.Warning if warning else types.DiagnosticSeverity.Error
+    return types.Diagnostic(place, message, severity, source=_SOURCE)
+
+
+def _steps(current: _Open, outcome: Outcome) -> list[tuple[str, int]]:
+    """The numbered story of a query's attack, each step with its line."""
+    if not (current.analysis and current.report):
+        return []
+    attacked = [each for each in current.analysis.outcomes if each.status is Status.ATTACK]
+    findings = [finding for each, finding in zip(attacked, current.report.findings, strict=True) if each is outcome]
+    return [
+        (f"{number}. {step['text']}", step["line"] or outcome.query.span.line)
+        for finding in findings
+        for number, step in enumerate(finding.details["attack"], 1)
+    ]
+
+
+def _verdicts(uri: str, current: _Open) -> list[types.Diagnostic]:
+    document, analysis = current.document, current.analysis
+    assert analysis
+    diagnostics = []
+    for outcome in analysis.outcomes:
+        place = document.range(outcome.query.span)
+        if steps := _steps(current, outcome):
+            diagnostics.append(_diagnostic(place, f"Attack: {steps[-1][0].partition(' ')[2]}"))
+            diagnostics[-1].related_information = [
+                types.DiagnosticRelatedInformation(types.Location(uri, document.line_range(line)), text)
+                for text, line in steps
+            ]
+        elif outcome.status is Status.UNDECIDED or outcome.trace:
+            diagnostics.append(_diagnostic(place, _verdict(current, outcome), warning=True))
+    return diagnostics
+
+
+def _verdict(current: _Open, outcome: Outcome) -> str:
+    assert current.analysis and current.task
+    if outcome.status is Status.UNDECIDED and not (current.report or current.task.done()):
+        return "checking"
+    return f"{outcome.status}: {current.analysis.coverage(outcome)}"
+
+
+def _opened(server: _Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
+    server.read(params.text_document.uri, params.text_document.version)
+
+
+def _closed(server: _Server, params: types.DidCloseTextDocumentParams) -> None:
+    server.close(params.text_document.uri)
+    server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
+
+
+def _hints(current: _Open, params: types.InlayHintParams) -> list[types.InlayHint]:
+    hints = [
+        types.InlayHint(
+            current.document.position(outcome.query.span.end), _verdict(current, outcome), padding_left=True
+        )
+        for outcome in (current.analysis.outcomes if current.analysis else ())
+    ]
+    return [hint for hint in hints if params.range.start.line <= hint.position.line <= params.range.end.line]
+
+
+def _hover(current: _Open, params: types.HoverParams) -> types.Hover | None:
+    document = current.document
+    found = lookup.word_at(document, document.offset(params.position))
+    text = found and lookup.explanation(document, *found)
+    if not (found and text):
+        return None
+    for outcome in current.analysis.outcomes if current.analysis else ():
+        if outcome.query.span.start == found[1].start:
+            story = "\n".join(step.replace("_", "\\_") for step, _ in _steps(current, outcome))
+            text = f"{text}\n\n**{_verdict(current, outcome)}**\n\n{story}".rstrip()
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), document.range(found[1]))
+
+
+def _definition(current: _Open, params: types.DefinitionParams) -> types.Location | None:
+    document = current.document
+    found = lookup.word_at(document, document.offset(params.position))
+    name = found and lookup.definition(document, *found)
+    return types.Location(params.text_document.uri, document.range(name.span)) if name else None
+
+
+def _formatting(current: _Open, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    document = current.document
+    canonical = pretty(document.tree) if document.tree else document.text
+    whole = document.range(Span(0, len(document.text), 1))
+    return [types.TextEdit(whole, canonical.replace("\n", document.newline))] * (canonical != document.text)
+
+
+def serve(version: str, options: Options) -> None:
+    server = _Server(version, options)
+
+    def notify(method: str, handler: Callable[[_Server, Any], None]) -> None:
+        server.feature(method)(lambda params: handler(server, params))
+
+    def answer(method: str, handler: Callable[[_Open, Any], object]) -> None:
+        def respond(params: Any) -> object:
+            current = server.models.get(params.text_document.uri)
+            return current and handler(current, params)
+
+        server.feature(method)(respond)
+
+    notify(types.TEXT_DOCUMENT_DID_OPEN, _opened)
+    notify(types.TEXT_DOCUMENT_DID_CHANGE, _opened)
+    notify(types.TEXT_DOCUMENT_DID_CLOSE, _closed)
+    answer(types.TEXT_DOCUMENT_INLAY_HINT, _hints)
+    answer(types.TEXT_DOCUMENT_HOVER, _hover)
+    answer(types.TEXT_DOCUMENT_DEFINITION, _definition)
+    answer(types.TEXT_DOCUMENT_FORMATTING, _formatting)
+    answer(types.TEXT_DOCUMENT_COMPLETION, lambda current, _: lookup.completions(current.document))
+    server.start_io()
