@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix.law import reporting
-from vestigia_nix.law.encoding.executor import LONG, SHORT, TooLarge, summarise
+from vestigia_nix.law.encoding.executor import TooLarge, summarise
+from vestigia_nix.law.encoding.loops import LONG, SHORT
 from vestigia_nix.law.encoding.summary import Check, Event, Fault, Reach, Summary, loops_in, walk
 from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.module import Program
-from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
@@ -72,7 +72,8 @@ def _is_unsupported(event: Event) -> bool:
     return isinstance(event, Check) and event.fault is Fault.UNSUPPORTED
 
 
-def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run]:
+def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
+    """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
     summary = summarise(program, SHORT)
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     # A run with jumps is left for later, in case the solver finds a short one.
@@ -80,8 +81,9 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
         run for run in search.simulator.runs(60_000) if run.failure and _is_fault(run.failure) and not run.jumps
     )
     yield from search.by_unfolding(_is_fault, SHALLOW, 2 * first, cleared)
-    search.simulator.find_seeds(Solver(first))
-    yield from search.by_simulation(_is_fault, 1_200_000)
+    search.simulator.prepare(2 * first)
+    yield from search.by_simulation(_is_fault, 1_200_000 * min(summary.size, 3) ** 3)
+    yield None
     yield from search.by_simulation(_is_fault, 6_000_000, patient=True)
     blocked = next(search.by_unfolding(_is_unsupported, SHALLOW, second), None)
     if blocked:
@@ -95,6 +97,7 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
     searches = [*(Search(longer.events) for longer in _longer(program, summary)), search]
     for effort in (second,) if blocked else (second, third):
         for search in searches:
+            yield from search.by_simulation(_is_fault, min(effort, 200) * 100_000 * summary.size)
             yield from search.by_unfolding(_is_fault, DEEP, effort, cleared)
             yield from search.by_simulation(_is_fault, min(effort, 500) * 200_000, patient=True)
 
@@ -102,18 +105,27 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
 def seek_failure(
     program: Program, build: Build, scratch: Path, cleared: Callable[[int], None], replay_name: str
 ) -> Outcome:
+    def failed(run: Run, *, native: bool) -> Outcome:
+        replay = Replay(run, program, build)
+        finding = reporting.finding(run, replay.sanitizer, native=native)
+        return Outcome(True, (finding,), coverage={"method": "counterexample"}, replay=replay.source(replay_name))
+
     doubts: dict[Reason, None] = {}
-    replays = 0
+    too_long, waits, replays = None, True, 0
     for run in _failing_runs(program, cleared):
-        assert run.failure
-        if run.failure.fault is Fault.UNSUPPORTED:
+        if not run or not run.failure:
+            waits = False
+        elif run.failure.fault is Fault.UNSUPPORTED:
             doubts[reporting.unsupported(run.failure)] = None
-            continue
-        replay, native = Replay(run, program, build), run.jumped_instructions <= MOST_INSTRUCTIONS
-        if not native or replay.fails(scratch):
-            finding = reporting.finding(run, replay.sanitizer, native=native)
-            return Outcome(True, (finding,), coverage={"method": "counterexample"}, replay=replay.source(replay_name))
-        doubts[reporting.unconfirmed(run.failure)] = None
-        if (replays := replays + 1) == _MOST_REPLAYS:
+        elif run.jumped_instructions > MOST_INSTRUCTIONS:
+            too_long = run
+        elif replays < _MOST_REPLAYS:
+            replays += 1
+            if Replay(run, program, build).fails(scratch):
+                return failed(run, native=True)
+            doubts[reporting.unconfirmed(run.failure)] = None
+        else:
             break
+        if too_long and not waits:
+            return failed(too_long, native=False)
     return Outcome(False, reasons=tuple(doubts))

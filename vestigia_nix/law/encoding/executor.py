@@ -1,58 +1,35 @@
-"""Executes a program on symbolic inputs: inlines calls, merges paths, and unrolls or summarises each loop."""
+"""Executes a program on symbolic inputs: inlines calls and merges paths."""
 
 import heapq
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from vestigia_nix.law.encoding import assertions
 from vestigia_nix.law.encoding.instructions import Instructions
 from vestigia_nix.law.encoding.library import Library
+from vestigia_nix.law.encoding.loops import Exits, Learnt, Loops, Unrolling
 from vestigia_nix.law.encoding.memory import Memory, NewSpan
-from vestigia_nix.law.encoding.recorder import PathEnds, Recorder, named_values, site_of
+from vestigia_nix.law.encoding.recorder import PathEnds, Recorder
 from vestigia_nix.law.encoding.state import Frame, State, merge
-from vestigia_nix.law.encoding.summary import Fault, Loop, Summary
-from vestigia_nix.law.encoding.values import LOST, Span, Value, choose, leaves, number
-from vestigia_nix.law.encoding.widening import Changes, Widening
+from vestigia_nix.law.encoding.summary import Fault, Summary
+from vestigia_nix.law.encoding.values import LOST, Value, choose, leaves, number
 from vestigia_nix.law.front.flow import NaturalLoop
 from vestigia_nix.law.front.function import Function, is_lifetime
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.module import Module, Program
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, to_signed
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
 MOST_INSTRUCTIONS = 5_000_000
 MOST_RECURSION = 16
 _RETURN = ""  # The label of the way out of a function.
-Exits = list[tuple[str, State]]
-
-
-class Unrolling(NamedTuple):
-    """How far to unroll a loop whose condition is decided by constants."""
-
-    iterations: int
-    instructions: int
-    bounded: int = 0  # If not zero, every other loop is unrolled this often and then left: good for a search alone.
-
-
-SHORT, LONG = Unrolling(64, 300_000), Unrolling(20_000, 1_500_000)
 
 
 class TooLarge(Exception):
     """The law has more instructions than we execute, once its calls are inlined."""
 
 
-@dataclass
-class _Learnt:
-    """What carries over when execution starts again."""
-
-    spans: dict[Hashable, Span] = field(default_factory=dict)
-    long: set[Hashable] = field(default_factory=set)  # The loops that are not worth unrolling.
-    unrolls_further: bool = False
-
-
 def summarise(program: Program, unrolling: Unrolling) -> Summary:
-    learnt = _Learnt()
+    learnt = Learnt()
     while True:
         try:
             return _Executor(program, unrolling, learnt).run()
@@ -61,19 +38,16 @@ def summarise(program: Program, unrolling: Unrolling) -> Summary:
 
 
 class _Executor:
-    def __init__(self, program: Program, unrolling: Unrolling, learnt: _Learnt) -> None:
+    def __init__(self, program: Program, unrolling: Unrolling, learnt: Learnt) -> None:
         self.program = program
-        self.unrolling = unrolling
         self.learnt = learnt
         self.recorder = Recorder(self.only_reports)
         self.memory = Memory(self.recorder, learnt.spans)
         self.instructions = Instructions(program, self.memory)
         self.library = Library(self.memory, sv_comp=program.sv_comp)
         self.handlers = self.instructions.handlers | {"call": self.call, "unsupported": self.refuse}
-        self.executed = 0
+        self.loops = Loops(self.instructions, self.region, unrolling, learnt)
         self.functions: dict[str, None] = {}
-        self.changes: dict[Hashable, Changes] = {}
-        self.decided: list[list[Value]] = []  # What this iteration has compared, in exit tests that constants decided.
 
     def only_reports(self, frame: Frame) -> bool:
         function = frame.function
@@ -111,7 +85,9 @@ class _Executor:
             state = self.merged(waiting.pop(label))
             inner = function.loops.get(label)
             edges = (
-                self.loop(frame, inner, state) if inner and inner is not loop else self.block(frame, label, state, loop)
+                self.loops.run(frame, inner, state)
+                if inner and inner is not loop
+                else self.block(frame, label, state, loop)
             )
             while edges:
                 label, state = edges.pop()
@@ -128,8 +104,8 @@ class _Executor:
     def block(self, frame: Frame, label: str, state: State, loop: NaturalLoop | None) -> Exits:
         recorder, instructions = self.recorder, frame.function.blocks[label]
         recorder.frame, recorder.state = frame, state
-        self.executed += len(instructions)
-        if self.executed > MOST_INSTRUCTIONS:
+        self.recorder.executed += len(instructions)
+        if self.recorder.executed > MOST_INSTRUCTIONS:
             raise TooLarge
         try:
             try:
@@ -164,7 +140,7 @@ class _Executor:
         if len(ways) > 1:
             ways = self.without_failures(frame, ways)
             if loop and len(ways) > 1 and any(frame.function.leaves(to, loop) for to in ways):
-                self.note_progress(frame, label, ways)
+                self.loops.note_exit_test(frame, label, ways)
         possible = [(to, when) for to, when in ways.items() if when is not FALSE]
         edges = []
         for position, (to, when) in enumerate(possible, 1):
@@ -207,11 +183,6 @@ class _Executor:
                 edges = self.block(frame, *edges[0], None)
             recorder.frame, recorder.state, frame.at = frame, state, at
         return {safe[0]: FALSE if ways[safe[0]] is FALSE else TRUE}
-
-    def note_progress(self, frame: Frame, label: str, ways: dict[str, Term]) -> None:
-        if all(when.op == "const" for when in ways.values()):
-            tests = [i for i in frame.function.blocks[label] if i.op == "icmp" and i.type.bits > 1]
-            self.decided += [self.instructions.values(test) for test in tests]
 
     def call(self, instruction: Instruction) -> Any:
         frame, name = self.recorder.frame, instruction.callee
@@ -281,81 +252,6 @@ class _Executor:
         for object_ in frame.objects:
             state.memory.pop(object_, None)
         return results[0] if call.type.bits else results
-
-    def loop(self, frame: Frame, loop: NaturalLoop, state: State) -> Exits:
-        key, outer = (frame.path, loop), self.decided
-        exits = None if key in self.learnt.long else self.unrolled(frame, loop, state.copy())
-        if exits is None:
-            self.learnt.long.add(key)
-            exits = self.summarised(frame, loop, state)
-        self.decided = outer
-        return exits
-
-    def iteration(self, frame: Frame, loop: NaturalLoop, state: State) -> tuple[State | None, Exits]:
-        self.decided = []
-        edges = self.region(frame, loop.header, state, loop)
-        back = [state for label, state in edges if label == loop.header]
-        return self.merged(back) if back else None, [edge for edge in edges if edge[0] != loop.header]
-
-    def unrolled(self, frame: Frame, loop: NaturalLoop, start: State) -> Exits | None:
-        """Every iteration in turn, if constants say when the loop ends, and soon enough."""
-        recorder, limits, begun = self.recorder, self.unrolling, self.executed
-        events, checked, exits = len(recorder.events), recorder.checked.copy(), []
-        state: State | None = start
-        previous: list[list[Value]] = []
-        idle = 0
-        for done in range(1, limits.iterations + 2):
-            assert state
-            state, left = self.iteration(frame, loop, state)
-            exits += left
-            idle += self.decided in ([], previous)
-            if not state or (limits.bounded and idle >= limits.bounded):
-                return exits
-            total, previous = done + _iterations_left(previous, self.decided), self.decided
-            work = (self.executed - begun) * total // done
-            if total > limits.iterations or work > limits.instructions or (idle and not limits.bounded):
-                self.learnt.unrolls_further |= not idle and total <= LONG.iterations and work <= LONG.instructions
-                break
-        if limits.bounded:
-            return exits
-        del recorder.events[events:]
-        recorder.checked = checked
-        return None
-
-    def summarised(self, frame: Frame, loop: NaturalLoop, entry: State) -> Exits:
-        """One iteration from any state that the loop can be in at its head."""
-        recorder = self.recorder
-        events, checked = recorder.events, recorder.checked
-        for name, term in named_values(frame, dict(entry.slots)):
-            recorder.names.setdefault(term, name)
-        # What changed the last time spares the first rounds, which would multiply with each level of nesting.
-        known = self.changes.get((frame.path, loop), {})
-        changes: Changes = {cell: {0: None} for cell in known if cell.part == "slot" and known[cell] == {0: None}}
-        widening = Widening(self.memory, frame, entry, changes)
-        while True:
-            recorder.events, recorder.checked, begun = [], set(), self.executed
-            back, exits = self.iteration(frame, loop, widening.start())
-            if not back or not widening.widen(back):
-                break
-        self.changes[frame.path, loop] = widening.changes
-        frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
-        carried, again = widening.carried(back or widening.head), back.when if back else FALSE
-        events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), self.executed - begun))
-        recorder.events, recorder.checked = events, checked
-        for _, state in exits:
-            state.facts, state.when = entry.facts | state.facts, build.and_(entry.when, state.when)
-        return exits
-
-
-def _iterations_left(before: list[list[Value]], now: list[list[Value]]) -> int:
-    """A guess, from how fast the sides of the exit tests approach each other."""
-    guesses = []
-    for tests in zip(before, now, strict=False):
-        gaps = [build.subtract(left.bits, right.bits) for left, right in tests]
-        if all(gap.op == "const" for gap in gaps):
-            old, new = (abs(to_signed(gap.value, gap.width)) for gap in gaps)
-            guesses += [new // (old - new)] if old > new else []
-    return min(guesses, default=0)
 
 
 def _scalar(value: Any) -> Value:

@@ -134,7 +134,8 @@ class Library:
     def extent(self, length: Term, *accesses: list[Target]) -> list[Term]:
         """For each byte that a call of this length may touch, whether it does."""
         most = min(
-            length.high, *(max((target.end - target.start for target in targets), default=0) for targets in accesses)
+            self.recorder.state.range_of(length, signed=False)[1],
+            *(max((target.end - target.start for target in targets), default=0) for targets in accesses),
         )
         limit = MOST_BYTES if length.op == "const" else MOST_VARIABLE_BYTES
         if most > limit:

@@ -25,6 +25,7 @@ class Recorder:
         self.events: list[Event] = []
         self.checked: set[Term] = set()  # The failures that are among the events already.
         self.names: dict[Term, Name] = {}
+        self.executed = 0  # Instructions.
         self.only_reports = only_reports
 
     def blamed(self) -> Frame:

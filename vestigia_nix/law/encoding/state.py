@@ -37,8 +37,24 @@ class State:
     slots: dict[Slot, Value]  # One that is missing is uninitialised.
     memory: dict[int, Content]  # One that is missing has ended, unless it is a global that was never written.
 
+    # What the whole path, in enclosing loops too, says of a term's least and greatest value. States share it.
+    ranges: dict[tuple[Term, bool], tuple[int, int]] = field(default_factory=dict)
+
     def copy(self) -> "State":
-        return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy())
+        return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy(), self.ranges)
+
+    def range_of(self, term: Term, *, signed: bool) -> tuple[int, int]:
+        return self.ranges.get((term, signed)) or (build.signed_range(term) if signed else (term.low, term.high))
+
+    def _learn(self, fact: Term) -> None:
+        test, holds = (fact.args[0], False) if fact.op == "not" else (fact, True)
+        if test.op in ("ult", "slt") and any(side.op == "const" for side in test.args):
+            signed, (small, large) = test.op == "slt", test.args if holds else test.args[::-1]
+            (least, most), (low, high) = (self.range_of(side, signed=signed) for side in (small, large))
+            if large.op == "const":
+                self.ranges = self.ranges | {(small, signed): (least, min(most, high - holds))}
+            else:
+                self.ranges = self.ranges | {(large, signed): (max(low, least + holds), high)}
 
     def assume(self, condition: Term) -> bool:
         """Narrows it, and says whether some run may be left."""
@@ -46,11 +62,22 @@ class State:
             if fact is FALSE or build.not_(fact) in self.facts:
                 return False
             self.facts[fact] = None
+            self._learn(fact)
         self.when = build.and_(self.when, condition)
         return self.when is not FALSE
 
     def decide(self, condition: Term) -> Term:
-        return TRUE if condition in self.facts else FALSE if build.not_(condition) in self.facts else condition
+        """The condition, or its value if the path plainly settles it."""
+        if condition.op == "const" or condition in self.facts:
+            return condition if condition.op == "const" else TRUE
+        if build.not_(condition) in self.facts:
+            return FALSE
+        if condition.op == "not":
+            return build.not_(self.decide(condition.args[0]))
+        if self.ranges and condition.op in ("ult", "slt"):
+            (least, most), (low, high) = (self.range_of(side, signed=condition.op == "slt") for side in condition.args)
+            return TRUE if most < low else FALSE if least >= high else condition
+        return condition
 
     def narrowed(self, term: Term) -> Term:
         """A term without the outer choices that this path has settled."""
@@ -90,6 +117,15 @@ def _merge_pair(one: State, other: State, untouched: dict[int, Content]) -> Stat
     if theirs.serial < mine.serial:  # Either tells them apart; the older term tends to be the simpler.
         one, other, mine, theirs = other, one, theirs, mine
     merged = State(dict.fromkeys(common), build.and_(*common), one.slots | other.slots, one.memory | other.memory)
+    merged.ranges = (
+        one.ranges
+        if one.ranges is other.ranges
+        else {
+            key: (min(low, other.ranges[key][0]), max(high, other.ranges[key][1]))
+            for key, (low, high) in one.ranges.items()
+            if key in other.ranges
+        }
+    )
     merged.assume(build.or_(mine, theirs))
     for slot, value in merged.slots.items():
         left, right = one.slots.get(slot), other.slots.get(slot)

@@ -69,7 +69,7 @@ class Widening:
 
     def start(self) -> State:
         """The state at the head of any iteration, as far as the changes are known."""
-        head = State({}, build.and_(), self.entry.slots.copy(), self.entry.memory.copy())
+        head = State({}, build.and_(), self.entry.slots.copy(), self.entry.memory.copy(), self.entry.ranges)
         head.slots.pop(self.frame.slot(CLEANUP_SLOT), None)  # Each use sets it first.
         self.heads, copied = [], set()
         for cell, changed in self.changes.items():

@@ -12,21 +12,36 @@ def _twos(number: int) -> int:
     return (number & -number).bit_length() - 1
 
 
+def _eliminate(basis: list[list[int]], rows: list[Sequence[int]], modulus: int) -> list[list[int]] | None:
+    """One step of Gaussian elimination on vectors, towards those whose product with each row is zero."""
+    table = [[sum(map(int.__mul__, vector, row)) % modulus for vector in basis] for row in rows]
+    entries = [
+        (_twos(residue), at, line)
+        for line, residues in enumerate(table)
+        for at, residue in enumerate(residues)
+        if residue
+    ]
+    if not entries:
+        return None
+    twos, pivot, line = min(entries)
+    inverse, lead, reduced = pow(table[line][pivot] >> twos, -1, modulus), basis[pivot], []
+    for at, (vector, residue) in enumerate(zip(basis, table[line], strict=True)):
+        factor = (residue >> twos) * inverse if at != pivot else 1 - (modulus >> twos)
+        reduced.append([(mine - factor * theirs) % modulus for mine, theirs in zip(vector, lead, strict=True)])
+    return [vector for vector in reduced if any(vector)]
+
+
 def _relations(rows: Iterable[Sequence[int]], columns: int, width: int) -> list[list[int]]:
-    """Generators of the vectors whose product with each row is zero."""
-    modulus = 1 << width
-    basis = [[int(at == own) for at in range(columns)] for own in range(columns)]
+    """The first pass picks the few rows that matter. The second takes the oddest pivots first, which keeps numbers small."""
+    basis = units = [[int(at == own) for at in range(columns)] for own in range(columns)]
+    telling = []
     for row in rows:
-        residues = [sum(map(int.__mul__, vector, row)) % modulus for vector in basis]
-        if not any(residues):
-            continue
-        twos, pivot = min((_twos(residue), at) for at, residue in enumerate(residues) if residue)
-        inverse, lead = pow(residues[pivot] >> twos, -1, modulus), basis[pivot]
-        for at, residue in enumerate(residues):
-            factor = (residue >> twos) * inverse if at != pivot else 1 - (modulus >> twos)
-            if residue:
-                basis[at] = [(mine - factor * theirs) % modulus for mine, theirs in zip(basis[at], lead, strict=True)]
-        basis = [vector for vector in basis if any(vector)]
+        if (reduced := _eliminate(basis, [row], 1 << width)) is not None:
+            basis = reduced
+            telling.append(row)
+    basis = units
+    while (reduced := _eliminate(basis, telling, 1 << width)) is not None:
+        basis = reduced
     return basis
 
 

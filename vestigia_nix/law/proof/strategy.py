@@ -43,7 +43,7 @@ class Prover:
     @cached_property
     def templates(self) -> list[Templates]:
         simulator = self.search.simulator
-        simulator.find_seeds(Solver(6))
+        simulator.prepare(6 * self.summary.size)
         for run in simulator.runs(_FUEL):
             if run.failure and not run.jumps:
                 raise Unprovable
@@ -123,7 +123,7 @@ class Prover:
             for _ in range(3):
                 yield self.search.by_unfolding(wanted, SHALLOW, 2)
             if not self.reached:
-                self.search.simulator.find_seeds(Solver(10))
+                self.search.simulator.prepare(10)
                 yield self.search.by_simulation(wanted, _FUEL)
             if not self.reached:
                 yield self.search.by_simulation(wanted, _FUEL * 20, patient=True)

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement, islice
+from itertools import combinations, combinations_with_replacement, islice, permutations
 from math import gcd
 
 from vestigia_nix.law.encoding.summary import Event, Loop, loops_in, terms_of, walk
@@ -13,7 +13,7 @@ from vestigia_nix.law.logic.term import Term, below, const, to_signed
 from vestigia_nix.law.proof.equations import equations
 
 _MOST_NUMBERS, _MOST_TESTS, _MOST_COLUMNS = 14, 24, 48
-_MOST_GUESSES = 1500
+_MOST_GUESSES = 3000
 
 
 def relevant(events: list[Event]) -> set[Term]:
@@ -117,12 +117,12 @@ class Templates:
 
     def _equations(self, among: int, *, squares: bool = False) -> Iterator[Term]:
         for width in sorted({head.width for head in self.numbers}):
-            terms = [t for t in [*self.context, *self.derived, *self.numbers] if t.width <= width and t.op != "sum"][
+            terms = [t for t in [*self.context, *self.numbers, *self.derived] if t.width <= width and t.op != "sum"][
                 -_MOST_COLUMNS:
             ]
             columns = list(dict.fromkeys(build.resize(term, width, signed=_is_signed(term)) for term in terms))
             if squares:
-                factors = [column for column in columns if column.op == "var"][-5:]
+                factors = [column for column in columns if column.op in ("var", "sext", "zext")][-5:]
                 columns = [build.binary("mul", *pair) for pair in combinations_with_replacement(factors, 2)] + columns
             self._load(columns)
             rows = dict.fromkeys(zip(*(self._values(column, among) for column in columns), strict=True))
@@ -140,9 +140,15 @@ class Templates:
                 )
                 if values:
                     above, under = bisect_left(marks, max(values)), bisect_right(marks, min(values))
-                    for mark in marks[above : above + 3]:
+                    # Samples tend to stop just short of a limit, so the nearest number as written is tried too.
+                    written = [
+                        mark
+                        for mark in marks[above : above + 4]
+                        if to_signed(mark & term.mask, term.width) in self.constants
+                    ]
+                    for mark in written[:1] + marks[above : above + 1 + 2 * (among == self.everywhere)]:
                         yield build.at_most(term, const(mark, term.width), signed=signed)
-                    for mark in marks[max(under - 2, 0) : under]:
+                    for mark in marks[max(under - 1 - (among == self.everywhere), 0) : under]:
                         yield build.at_most(const(mark, term.width), term, signed=signed)
 
     def _congruences(self) -> Iterator[Term]:
@@ -225,4 +231,15 @@ class Templates:
 
     @cached_property
     def quadratic(self) -> list[Term]:
-        return self.unrefuted(self._equations(self.everywhere, squares=True))
+        return self.unrefuted([*self._equations(self.everywhere, squares=True), *self._rates()])
+
+    def _rates(self) -> Iterator[Term]:
+        """A sum is at most its greatest term times the count of its terms."""
+        strides = {c.head: build.subtract(c.next, c.head) for c in self.loop.carried if c.head in self.numbers[:6]}
+        for total, count in permutations(strides, 2):
+            if strides[count].value == 1 and strides[total].op != "const" and count.width <= total.width:
+                gained, steps = (build.subtract(head, self.first[head]) for head in (total, count))
+                for rate in [
+                    rate for rate in dict.fromkeys((strides[total].high, *self.constants)) if 1 < rate < 1 << 24
+                ][:4]:
+                    yield build.at_most(gained, build.times(build.resize(steps, total.width), rate))

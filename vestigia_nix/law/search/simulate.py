@@ -15,7 +15,9 @@ from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
 _MOST_STEPS = 160  # In one visit of a loop, unless the simulation is patient.
-_MOST_SAMPLES = 600
+_MOST_SAMPLES = 800
+_MOST_MOVES = 12
+_PHASES = (1, 1, 2, 3, 5, 18)  # How many iterations in a row may get the same inputs.
 State = tuple[Any, ...]
 
 
@@ -27,6 +29,12 @@ class _Stage(NamedTuple):
     run: Evaluator
     size: int
     loop: Loop | None
+
+
+class _Step(NamedTuple):
+    state: State  # Kept only where a jump may look, since each array in it is a copy.
+    choice: Valuation
+    drawn: int  # The length of the run before it.
 
 
 class _Ends(Exception):
@@ -65,6 +73,9 @@ class Simulator:
         self.random = Random(0)
         self.constants = constants_in(events) or [0]
         self.samples: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
+        # Inputs for one iteration. A run in phases repeats one of them for a while, then another.
+        self.moves: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
+        self.in_phases = False
         self.seeds: list[Valuation] = []  # Inputs that lead into a loop.
         self.fuel = self.most_steps = 0
         self.run = Run()
@@ -83,11 +94,17 @@ class Simulator:
                     key: value for key, value in self.random.choice(self.seeds).items() if self.random.random() < keep
                 }
             self.fuel -= 200
+            self.in_phases = self.random.random() < 0.4
             with suppress(_Ends):
                 self._region(self.main, self.run.values)
             yield self.run
 
-    def find_seeds(self, solver: Solver) -> None:
+    def prepare(self, effort: int) -> None:
+        """Finds inputs that chance is unlikely to."""
+        self._find_seeds(Solver(effort))
+        self._find_moves(Solver(effort))
+
+    def _find_seeds(self, solver: Solver) -> None:
         """Asks for inputs that enter each outermost loop, also at the edge of each of its tests."""
         outer = {draw for stage in self.main for draw in stage.draws}
         with suppress(GaveUp):
@@ -106,6 +123,19 @@ class Simulator:
                 for wish in (build.and_(), at(loop.again), build.and_(*small), *edges[:8]):
                     if found := solver.solve(build.and_(loop.when, wish)):
                         self.seeds.append({key: value for key, value in found.items() if key in outer})
+
+    def _find_moves(self, solver: Solver) -> None:
+        """Asks, for each variable of a loop, for the inputs of an iteration that changes it and as few flags as it can."""
+        with suppress(GaveUp):
+            for loop, stages in self.stages.items():
+                changes = {c.head: build.not_(build.equal(c.next, c.head)) for c in loop.carried if not c.head.array}
+                for head in list(changes)[:_MOST_MOVES] if stages[0].draws else ():
+                    calm = build.and_(
+                        *(build.not_(other) for flag, other in changes.items() if flag.width == 1 and flag is not head)
+                    )
+                    wish = build.and_(loop.again, changes[head])
+                    if found := solver.solve(build.and_(wish, calm)) or solver.solve(wish):
+                        self.moves[loop].append({draw: found.get(draw, 0) for draw in stages[0].draws})
 
     def _fresh(self, draw: Term) -> int:
         random = self.random
@@ -159,13 +189,17 @@ class Simulator:
 
     def _loop(self, loop: Loop, state: State, values: Valuation) -> None:
         heads, stages = [carried.head for carried in loop.carried], self.stages[loop]
-        history: list[tuple[State, Valuation, int]] = []  # Since the last jump: state, inputs, length of the run.
-        arrays, wait = [at for at, head in enumerate(heads) if head.array], _STEPS_BEFORE_JUMP
+        history: list[_Step] = []  # Since the last jump.
+        arrays, wait, phase = [at for at, head in enumerate(heads) if head.array], _STEPS_BEFORE_JUMP, 0
+        moves = self.moves[loop] if self.in_phases else []
         for step in range(self.most_steps):
+            if moves and not phase:
+                self.fixed |= self.random.choice(moves)
+                phase, history, wait = self.random.choice(_PHASES), [], 3
             if len(history) >= wait:
                 self._sample(loop, values)
                 state, history = self._jump(loop, state, history, values) if is_innermost(loop) else state, []
-                wait = max(wait, min(step // 8, 2000))
+                wait = max(wait, min(step // 8, 2000)) if not moves else wait
             self.fuel -= sum(len(state[at][0]) for at in arrays) // 40  # A store copies its array.
             values.update(zip(heads, state, strict=True))
             if len(history) < 4:
@@ -175,20 +209,14 @@ class Simulator:
             if not again:
                 self._sample(loop, values)
                 return
-            # Arrays are remembered only where a jump might compare them, since each is a copy.
-            history.append(
-                (
-                    state if len(history) + _PERIODS[-1] >= wait else (),
-                    {draw: values[draw] for draw in stages[0].draws},
-                    drawn,
-                )
-            )
-            state = tuple(after)
+            choice = {draw: values[draw] for draw in stages[0].draws}
+            history.append(_Step(state if len(history) + _PERIODS[-1] >= wait else (), choice, drawn))
+            phase, state = phase - 1 if phase and tuple(after) != state else 0, tuple(after)
             if self.fuel < 0:
                 break
         raise _Ends
 
-    def _jump(self, loop: Loop, state: State, history: list[tuple[State, Valuation, int]], values: Valuation) -> State:
+    def _jump(self, loop: Loop, state: State, history: list[_Step], values: Valuation) -> State:
         """Guesses how long the last few iterations can go on repeating, by bisection, and skips to near the end."""
         heads, stage = [carried.head for carried in loop.carried], self.stages[loop][0]
         checks = [at for at, event in enumerate(stage.events) if isinstance(event, Check)]
@@ -211,8 +239,8 @@ class Simulator:
                 current = results[len(stage.events) + 1 :]
             return current == after(rounds + 1)
 
-        for period in _PERIODS:
-            earlier, choices = history[-period][0], [choice for _, choice, _ in history[-period:]]
+        for period in (period for period in _PERIODS if period <= len(history)):
+            earlier, choices = history[-period].state, [step.choice for step in history[-period:]]
             strides = [
                 0 if head.array else to_signed(x - y & head.mask, head.width)
                 for head, x, y in zip(heads, state, earlier, strict=True)
@@ -220,12 +248,14 @@ class Simulator:
             most = min((_room(head, x, d) for head, x, d in zip(heads, state, strides, strict=True) if d), default=0)
             good, bad = -1, 0
             while bad < most and repeats(bad):
-                good, bad = bad, min(2 * bad + 1, most)
+                good, bad = bad, min(8 * bad + 1, most)
+            if bad == most > 0 and repeats(most - 1):
+                good = most - 1
             while bad - good > 1:
                 middle = (good + bad) // 2
                 good, bad = (middle, bad) if repeats(middle) else (good, middle)
             if good > 4:
-                inputs = [step for step in self.run.steps[history[-period][2] :] if isinstance(step, Input)]
+                inputs = [step for step in self.run.steps[history[-period].drawn :] if isinstance(step, Input)]
                 start = values | dict(zip(heads, state, strict=True))
                 self.run.steps.append(Jump(loop, good, start, dict(zip(heads, strides, strict=True)), choices, inputs))
                 return after(good)

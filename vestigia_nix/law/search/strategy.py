@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from math import inf
 
 from vestigia_nix.law.encoding.summary import Event, loops_in
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
@@ -30,15 +31,18 @@ class Search:
         return Simulator(self.events)
 
     def by_simulation(self, wanted: Wanted, fuel: int, *, patient: bool = False) -> Iterator[Run]:
-        doubted = 0
+        """Each run that it yields jumps much less far than the one before, if it jumps at all."""
+        doubted, furthest = 0, inf
         for run in self.simulator.runs(fuel, patient=patient):
-            if doubted < _MOST_DOUBTED and any(map(wanted, [run.failure] if run.failure else run.reached)):
+            promising = not run.jumps or (doubted < _MOST_DOUBTED and run.jumped_instructions < furthest / 16)
+            if promising and any(map(wanted, [run.failure] if run.failure else run.reached)):
                 proved = False
                 with suppress(GaveUp):
                     solver = Solver(_JUMP_EFFORT)
                     proved = all(first_doubt(jump, solver) is None for jump in run.jumps)
                 doubted += not proved
                 if proved:
+                    furthest = run.jumped_instructions or furthest
                     yield run
 
     def by_unfolding(

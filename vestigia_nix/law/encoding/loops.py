@@ -1,0 +1,155 @@
+"""Unrolls a loop whose end is in sight, and summarises any other as one iteration from an unknown state."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vestigia_nix.law.encoding.instructions import Instructions
+from vestigia_nix.law.encoding.recorder import named_values, site_of
+from vestigia_nix.law.encoding.state import Frame, State, merge
+from vestigia_nix.law.encoding.summary import Loop
+from vestigia_nix.law.encoding.values import Span, Value, number
+from vestigia_nix.law.encoding.widening import Changes, Widening
+from vestigia_nix.law.front.flow import NaturalLoop
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, Term, const, to_signed
+
+Exits = list[tuple[str, State]]  # Each with the block that it goes to.
+Tests = list[list[Value]]
+
+
+class Unrolling(NamedTuple):
+    """How far to unroll one loop."""
+
+    iterations: int
+    nested_iterations: int  # With those of the loops inside it.
+    instructions: int
+    bounded: int = 0  # If not zero, every other loop is unrolled this often and then left: good for a search alone.
+
+    def allows(self, iterations: int, nested_iterations: int, instructions: int) -> bool:
+        return (
+            iterations <= self.iterations
+            and nested_iterations <= self.nested_iterations
+            and instructions <= self.instructions
+        )
+
+
+SHORT, LONG = Unrolling(64, 1200, 300_000), Unrolling(20_000, 60_000, 1_500_000)
+
+
+@dataclass
+class Learnt:
+    """What carries over when execution starts again."""
+
+    spans: dict[Hashable, Span] = field(default_factory=dict)
+    long: set[Hashable] = field(default_factory=set)  # The loops that are not worth unrolling.
+    unrolls_further: bool = False
+
+
+class Loops:
+    def __init__(
+        self,
+        instructions: Instructions,
+        region: Callable[[Frame, str, State, NaturalLoop], Exits],
+        limits: Unrolling,
+        learnt: Learnt,
+    ) -> None:
+        self.instructions = instructions
+        self.memory, self.recorder = instructions.memory, instructions.recorder
+        self.region = region
+        self.limits = limits
+        self.learnt = learnt
+        self.iterations = 0
+        self.changes: dict[Hashable, Changes] = {}
+        self.tests: Tests = []  # The constants that this iteration's exit tests have compared.
+
+    def run(self, frame: Frame, loop: NaturalLoop, state: State) -> Exits:
+        key, outer = (frame.path, loop), self.tests
+        exits = None if key in self.learnt.long else self._unrolled(frame, loop, state.copy())
+        if exits is None:
+            self.learnt.long.add(key)
+            exits = self._summarised(frame, loop, state)
+        self.tests = outer
+        return exits
+
+    def note_exit_test(self, frame: Frame, label: str, ways: dict[str, Term]) -> None:
+        """A counter that is compared with an unknown counts as compared with that unknown's greatest value."""
+        decided = all(when.op == "const" for when in ways.values())
+        for test in (i for i in frame.function.blocks[label] if i.op == "icmp" and i.type.bits > 1):
+            sides = self.instructions.values(test)
+            counter, bound = sides if test.flags[-1][1:] in ("lt", "le") else sides[::-1]
+            if counter.bits.op == "const" != bound.bits.op and test.flags[-1] not in ("eq", "ne"):
+                most = self.recorder.state.range_of(bound.bits, signed=test.flags[-1][0] == "s")[1]
+                if most <= LONG.iterations:
+                    self.tests.append([counter, number(const(most, bound.bits.width))])
+            elif decided:
+                self.tests.append(sides)
+
+    def _iteration(self, frame: Frame, loop: NaturalLoop, state: State) -> tuple[State | None, Exits]:
+        self.tests = []
+        self.iterations += 1
+        edges = self.region(frame, loop.header, state, loop)
+        back = [state for label, state in edges if label == loop.header]
+        return merge(back, self.memory.untouched) if back else None, [edge for edge in edges if edge[0] != loop.header]
+
+    def _unrolled(self, frame: Frame, loop: NaturalLoop, start: State) -> Exits | None:
+        recorder, limits = self.recorder, self.limits
+        iterations, executed = self.iterations, recorder.executed
+        events, checked, exits = len(recorder.events), recorder.checked.copy(), []
+        state: State | None = start
+        previous: Tests = []
+        done = idle = 0
+        while state:
+            state, left = self._iteration(frame, loop, state)
+            exits += left
+            done += 1
+            idle += self.tests in ([], previous)
+            total, previous = done + _iterations_left(previous, self.tests), self.tests
+            costs = (
+                total,
+                (self.iterations - iterations) * total // done,
+                (recorder.executed - executed) * total // done,
+            )
+            if limits.bounded:
+                if idle >= limits.bounded or not limits.allows(*costs):
+                    break
+            elif state and (idle or not limits.allows(*costs)):
+                self.learnt.unrolls_further |= not idle and LONG.allows(*costs)
+                del recorder.events[events:]
+                recorder.checked = checked
+                return None
+        return exits
+
+    def _summarised(self, frame: Frame, loop: NaturalLoop, entry: State) -> Exits:
+        recorder = self.recorder
+        events, checked = recorder.events, recorder.checked
+        for name, term in named_values(frame, dict(entry.slots)):
+            recorder.names.setdefault(term, name)
+        # What changed the last time spares the first rounds, which would multiply with each level of nesting.
+        known = self.changes.get((frame.path, loop), {})
+        changes: Changes = {cell: {0: None} for cell in known if cell.part == "slot" and known[cell] == {0: None}}
+        widening = Widening(self.memory, frame, entry, changes)
+        while True:
+            recorder.events, recorder.checked, executed = [], set(), recorder.executed
+            back, exits = self._iteration(frame, loop, widening.start())
+            if not back or not widening.widen(back):
+                break
+        self.changes[frame.path, loop] = widening.changes
+        frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
+        carried, again = widening.carried(back or widening.head), back.when if back else FALSE
+        events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), recorder.executed - executed))
+        recorder.events, recorder.checked = events, checked
+        for _, state in exits:
+            state.facts, state.when = entry.facts | state.facts, build.and_(entry.when, state.when)
+        return exits
+
+
+def _iterations_left(before: Tests, now: Tests) -> int:
+    """A guess, from how fast the sides of the exit tests approach each other."""
+    guesses = []
+    for tests in zip(before, now, strict=False):
+        gaps = [build.subtract(left.bits, right.bits) for left, right in tests]
+        if all(gap.op == "const" for gap in gaps):
+            old, new = (abs(to_signed(gap.value, gap.width)) for gap in gaps)
+            guesses += [new // (old - new)] if old > new else []
+    return min(guesses, default=0)
