@@ -18,7 +18,8 @@ let
   isWord = value: isString value || isInt value || isPath value || value ? outPath;
   isFile = value: isPath value || value ? outPath || (isString value && builtins.hasContext value);
   isTarget = value: isString value && targets.parse value != null;
-  isCompiler = value: isText value || (lib.isDerivation value && value ? targetPrefix);
+  isCompiler =
+    value: (isText value && !builtins.hasContext value) || (lib.isDerivation value && value ? targetPrefix);
   isGate = value: lib.isDerivation value && value ? expectations;
   atLeast = least: value: isInt value && value >= least;
   oneOf = choices: value: lib.elem value choices;

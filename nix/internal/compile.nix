@@ -23,11 +23,15 @@ let
   targetOf =
     { targetPrefix, ... }:
     if targetPrefix == "" then targets.native else targets.parse (lib.removeSuffix "-" targetPrefix);
+  # A cross compiler's command names its target too.
+  command = if lib.isString cc then builtins.match "(.*-linux-gnu)-(.*)" cc else null;
   architecture =
     if target != null then
       targets.parse target
     else if lib.isDerivation cc then
       targetOf cc
+    else if command != null then
+      targets.parse (lib.head command)
     else
       targets.native;
   packages = targets.packages architecture;
@@ -35,7 +39,7 @@ let
   # A native compiler that nixpkgs has under a name also stands for that name's cross compiler.
   ccName =
     if lib.isString cc then
-      builtins.replaceStrings [ "clang-" "gcc-" ] [ "clang_" "gcc" ] cc
+      builtins.replaceStrings [ "clang-" "gcc-" ] [ "clang_" "gcc" ] (if command == null then cc else lib.last command)
     else
       let
         major = lib.head (builtins.splitVersion cc.version);

@@ -17,6 +17,7 @@ WRONG = {
     f'harnessOf {{ {HARNESS} flags = [ "-march=native" ]; }}': "would depend on the builder",
     f'harnessOf {{ {HARNESS} target = "riscv64"; }}': '`target` must be "x86_64" or "aarch64", but it is "riscv64"',
     f'harnessOf {{ {HARNESS} cc = "tcc"; }}': "there is no compiler tcc for x86_64",
+    f'harnessOf {{ {HARNESS} cc = "${{pkgs.gcc}}/bin/gcc"; }}': "or its package, such as pkgs.clang",
     f'harnessOf {{ {HARNESS} cc = "openssl"; }}': "there is no compiler openssl",
     f'harnessOf {{ {HARNESS} target = "aarch64"; buildInputs = [ pkgs.libsodium ]; }}': "write a function",
     f'traceOf {{ {CHECK} runs = [ "1" "2" ]; }}': "`runs` must be a non-empty list of argument lists",
@@ -63,6 +64,7 @@ def test_a_wrong_argument_says_what_to_change(consumer, expression, remedy):
     [
         ['libs = [ "sodium" ];', 'libs = [ "-lsodium" ];'],
         ['target = "aarch64";', 'target = "aarch64-linux";', 'target = "aarch64-linux-gnu";', 'target = "arm64";'],
+        ['target = "aarch64";', 'cc = "aarch64-linux-gnu-gcc";'],
         ["", 'target = "x86_64-linux";', 'cc = "gcc";', "cc = pkgs.gcc;"],
         ['cc = "clang";', 'cc = "clang-19";', "cc = pkgs.clang;", "cc = pkgs.clangStdenv.cc;"],
         [

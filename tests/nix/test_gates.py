@@ -64,6 +64,13 @@ def test_a_harness_without_a_mark_does_not_build(consumer, function):
     assert "mark" in consumer(gate(function, "UNMARKED")).failed_log()
 
 
+def test_a_gate_finds_what_the_command_finds(consumer, vestigia):
+    harness = consumer('harnessWith "LEAK"').build()
+    direct = vestigia("check", "--seeds=2", "--format=json", "--", harness / "bin/h", "{seed}", cwd=harness / "src")
+    assert direct.status == 1
+    assert consumer(gate("checkOf", "LEAK")).report("default.report")["findings"] == direct.json["findings"]
+
+
 def test_a_filter_that_matches_nothing_does_not_build(consumer):
     assert "libabsent" in consumer(gate("checkOf", "LEAK", 'objects = [ "libabsent" ];')).failed_log()
 

@@ -33,6 +33,12 @@ def test_cpu_models_share_the_harness_and_reach_qemu(consumer):
     assert sum(path.endswith("-m-gcc-DCLEAN-x86_64.drv") for path in flake.derivations()) == 1
 
 
+def test_a_store_path_in_a_flag_set_reaches_the_compiler(consumer):
+    flake = consumer(MATRIX('compilers = [ "gcc" ]; flags = [ "-O1 -include ${./leak.h}" ];'))
+    flake.write("leak.h", "#define LEAK\n")
+    assert "look_up" in flake.failed_log()
+
+
 def test_a_second_store_builds_the_same_bytes(consumer, tmp_path):
     salt = os.urandom(8).hex()  # So that no run is in the store yet.
     flake = consumer(
