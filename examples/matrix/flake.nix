@@ -6,7 +6,7 @@
   outputs =
     inputs:
     let
-      # Each `expect` below pins the cells that leak. Leave it out to demand that none does.
+      # Each `expect` pins the cells that leak with gcc 12 and clang 19. Leave it out to demand that none does.
       checksFor = vestigia: rec {
         mask = vestigia.matrixOf {
           name = "mask";
