@@ -26,9 +26,11 @@ class _Writer:
         self.terms = Terms()
         self.roles = ["Alice", "Bob", "Carol"][: random.choice([2, 2, 2, 3])]
         self.primitives = random.choice(FAMILIES) + (random.choice(FAMILIES) if random.random() < 0.3 else [])
+        self.weakness_rate = random.choice([0, 0.05, 0.3])
         self.values = {"nil": self.terms.nil}
         self.held = {role: [] for role in self.roles}
         self.used = {role: set() for role in self.roles}
+        self.opened = set()
         self.receipts, self.lines, self.numbers, self.phase = [], [], count(), 0
 
     def say(self, role, statement):
@@ -48,6 +50,8 @@ class _Writer:
 
     def pick(self, role):
         names = self.held[role]
+        if names[-1] in self.opened and self.random.random() < 0.4:  # Passing on a plaintext makes an oracle.
+            return names[-1]
         return "nil" if self.random.random() < 0.07 else self.random.choice(names + names[-3:] + names[:1])
 
     def arguments(self, role, primitive):
@@ -62,6 +66,8 @@ class _Writer:
             return [self.pick(role) for _ in range(width)] if random.random() < 0.25 else None
         names = [self.pick(role) for _ in range(width)]
         keys = [name for name in self.held[role] if self.values[name].head == "PUBKEY"]
+        if row.parameters.startswith(("key", "private_key", "factor")) and random.random() < 0.5:
+            names[0] = self.held[role][0]  # The key that all share.
         if row.parameters.startswith("public_key") and keys and random.random() < 0.9:
             names[0] = random.choice(keys)
         return names
@@ -74,10 +80,13 @@ class _Writer:
         if not names or forbidden_argument(primitive, args) is not None:
             return
         checked = row.checkable and passes(primitive, args) and random.random() < 0.75
-        weakness = f"[{random.choice(row.capabilities)}]" if row.capabilities and random.random() < 0.08 else ""
+        weakness = (
+            f"[{random.choice(row.capabilities)}]" if row.capabilities and random.random() < self.weakness_rate else ""
+        )
         width = 2 if primitive == "SPLIT" else random.choice(row.outputs[:2])
         outputs = [self.define(self.terms.call(symbol, args), role) for symbol in SYMBOLS[primitive][:width]]
         self.used[role] |= set(names)
+        self.opened |= set(outputs if primitive in DESTRUCTORS else ())
         self.say(role, f"{', '.join(outputs)} = {primitive}{weakness}({', '.join(names)}){'?' * checked}")
 
     def compare(self, role):
@@ -98,7 +107,7 @@ class _Writer:
     def send(self, sender, recipient):
         random = self.random
         news = [name for name in self.held[sender] if name not in self.held[recipient]]
-        news = [name for name in news if self.values[name].args or random.random() < 0.25][-3:]
+        news = [name for name in news if self.values[name].args or random.random() < 0.15][-3:]
         names = random.sample(news, min(len(news), random.choice([1, 2, 2])))
         if names:
             self.held[recipient] += names
@@ -123,7 +132,7 @@ def random_model(seed, messages):
     random, roles = writer.random, writer.roles
     writer.declare(random.choice(["knows private"] * 4 + ["knows password"]), *roles)
     for role in roles:
-        writer.declare(random.choice(["knows private", "generates"]), role)
+        writer.declare(random.choice(["knows private", "knows password", "generates"]), role)
     role = roles[0]
     for turn in range(messages + 1):
         if random.random() < 0.5:

@@ -32,6 +32,7 @@ class Primitive(NamedTuple):
         return [word for word in CAPABILITIES if getattr(self, word)]
 
 
+TUPLE = "CONCAT"  # Hides nothing, so knowing one is the same as knowing its parts.
 CAPABILITIES = ("weak", "forgeable", "malleable")
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from vestigia_nix.protocol.model import Step
 from vestigia_nix.protocol.terms import HAS_PASSWORD, OWN, PASSWORD, PUBLIC, Term, Terms, forbidden_argument, match
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, openings
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, openings
 
 # The rules that make a term from its arguments. The others are given, seen, open, weak and guess.
 BUILD, FORGE, MAUL = "build", "forge", "maul"
@@ -107,9 +107,12 @@ class Knowledge:
         return (capability, PRIMITIVE_OF[term.head].name, subject) in self.weaknesses
 
     def nesting(self, term: Term, measured: dict[Term, int]) -> int:
-        """How many primitives deep the attacker has to build, to get a term from those that it holds."""
+        """How many calls deep the attacker has to build, tuples aside, to get a term from those that it holds."""
         if term not in measured:
             ways = [] if term in self.held else self.constructions(term)
-            depths = [1 + max([self.nesting(premise, measured) for premise in way.premises]) for way in ways]
+            depths = [
+                (term.head != TUPLE) + max([self.nesting(premise, measured) for premise in way.premises])
+                for way in ways
+            ]
             measured[term] = min(depths, default=0)
         return measured[term]

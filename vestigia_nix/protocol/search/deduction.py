@@ -4,24 +4,25 @@ from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Step
 from vestigia_nix.protocol.search.outlook import NEVER
-from vestigia_nix.protocol.search.sources import TUPLE, Part
+from vestigia_nix.protocol.search.sources import Part
 from vestigia_nix.protocol.search.state import Goal, Move, State
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
 from vestigia_nix.protocol.terms import PASSWORD, PUBLIC, VARIABLE, Term, forbidden_argument
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, unblinding
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, unblinding
 
 
-def ways_to_know(state: State, term: Term, node: int, delayed: Step | None) -> list[Move] | None:
+def ways_to_know(state: State, term: Term, node: int, delayed: Step | None, *, shallow: bool) -> list[Move] | None:
     """Every way to derive a term, or None if the attacker has it in time anyway.
 
-    `delayed` is the one step that an attack may depend on holding back.
+    `delayed` is the one step that an attack may depend on holding back. `shallow` is set if it matters how deep
+    the attacker builds, so that a term which it could build must still be looked for ready-made.
     """
     if state.is_undecided(term):
         return state.split(term, Move(node, reopens=True))
     if term.head == TUPLE:
         return [Move(node, needs=term.args)]
-    if _is_at_hand(state, term, node):
+    if term.head == PUBLIC or (not shallow and _is_at_hand(state, term, node)):
         return None
     phase, moves = state.phase_of(node), []
     for session in range(1, state.sessions + 2):
@@ -45,7 +46,7 @@ def ways_to_know(state: State, term: Term, node: int, delayed: Step | None) -> l
 def _is_at_hand(state: State, term: Term, node: int) -> bool:
     """Whether the attacker must know the term's arguments in time for other reasons."""
     if not term.args:
-        return term.head == PUBLIC
+        return False
     for argument in term.args:
         known = state.nodes.get(argument)
         if not (argument.head == PUBLIC or (known is not None and state.is_in_time(known, node))):
@@ -239,9 +240,10 @@ class Unblind(NamedTuple):
             if [factor.head for factor in state.values.all(self.factors[-2:])] == [VARIABLE] * 2:
                 return []
         moves = []
-        for part in state.space.sources.opened(rule, term):
-            for move in _ways_from(state, part, self.wanted):
-                factors = (*self.factors, part.needs[0])
+        for layer in state.space.sources.opened(rule, term):
+            parts = [part.within(layer) for part in state.space.sources.parts(layer.term)]
+            for move in _ways_from_any(state, parts, self.wanted):
+                factors = (*self.factors, layer.needs[0])
                 goals = [goal._replace(factors=factors) if isinstance(goal, Unblind) else goal for goal in move.goals]
                 moves.append(move._replace(goals=tuple(goals)))
         return moves

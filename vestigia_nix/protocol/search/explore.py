@@ -31,7 +31,7 @@ class Search:
     def __init__(self, space: Space, query: Query, sessions: int, depth: int | None = None) -> None:
         self.space, self.bound, self.depth = space, sessions, depth
         self.violations = violations(space, query)
-        self.strategy = Strategy(self.violations)
+        self.strategy = Strategy(self.violations, shallow=depth is not None)
         self._run = _FIRST_RUN
         self._start()
 

@@ -10,10 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from vestigia_nix.protocol.search.likeness import Likeness
-from vestigia_nix.protocol.search.sources import TUPLE, Sources
+from vestigia_nix.protocol.search.sources import Sources
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE
 
 Path = tuple[tuple[Term, int], ...]  # Calls, each with the position of the next.
 

@@ -8,7 +8,7 @@ from vestigia_nix.protocol.search.flow import Flow, Held
 from vestigia_nix.protocol.search.likeness import Likeness
 from vestigia_nix.protocol.search.sources import Part, Source, Sources
 from vestigia_nix.protocol.search.unify import is_flexible
-from vestigia_nix.protocol.terms import HAS_PASSWORD, PASSWORD, PUBLIC, VARIABLE, Term
+from vestigia_nix.protocol.terms import HAS_PASSWORD, HAS_PENDING, PASSWORD, PUBLIC, VARIABLE, Term
 from vestigia_nix.protocol.theory import PRIMITIVE_OF
 
 NEVER = 1 << 20  # As a phase.
@@ -166,7 +166,7 @@ class Outlook:
 
     def guesses(self, term: Term, password: Term, clear: int) -> int:
         """The first phase in which a guess of the password may be tested against a term."""
-        if not (term.content & HAS_PASSWORD or term.variables & ~clear):
+        if not (term.content & (HAS_PASSWORD | HAS_PENDING) or term.variables & ~clear):
             return NEVER
         if not term.args or term.pending:
             return 0 if term is password or is_flexible(term) else NEVER

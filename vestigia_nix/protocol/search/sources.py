@@ -1,13 +1,14 @@
 """Where the attacker can get a term from: the parts that it can take out of what sessions publish."""
 
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from itertools import count
 from typing import NamedTuple
 
 from vestigia_nix.protocol.search.strands import Output, Strands
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term, match
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, Rule, openings, unblinding
-
-TUPLE = "CONCAT"  # Hides nothing, so knowing one is the same as knowing its parts.
+from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, Rule, openings, unblinding
 
 
 class Part(NamedTuple):
@@ -22,8 +23,11 @@ class Part(NamedTuple):
     stuck: tuple[Term, ...] = ()  # Pending calls that must not reduce.
     weak: tuple[Term, ...] = ()  # Terms that must be annotated weak.
 
+    def conditions(self) -> set[object]:
+        return {*self.needs, *self.equations, *(("stuck", x) for x in self.stuck), *(("weak", x) for x in self.weak)}
+
     def within(self, outer: "Part") -> "Part":
-        needs, equations = outer.needs + self.needs, outer.equations + self.equations
+        needs, equations = tuple(dict.fromkeys(outer.needs + self.needs)), outer.equations + self.equations
         return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.weak + self.weak)
 
 
@@ -71,33 +75,40 @@ class Sources:
         return Source(part, output, inputs, clear)
 
     def parts(self, term: Term) -> list[Part]:
+        """The term itself and all that is inside it, each under its weakest conditions."""
         if term not in self._parts:
-            self._parts[term] = list(dict.fromkeys(self._take_apart(term)))
+            parts = self._parts[term] = []
+            reached: dict[Term, list[set[object]]] = {}
+            queue, order = [(0, 0, Part(term))], count(1)
+            while queue:
+                part = heappop(queue)[-1]
+                conditions, earlier = part.conditions(), reached.setdefault(part.term, [])
+                if any(weaker <= conditions for weaker in earlier):
+                    continue
+                earlier.append(conditions)
+                if part.term.head != TUPLE:
+                    parts.append(_as_it_stands(part.term).within(part))
+                for inner in self._one_level_down(part.term):
+                    heappush(queue, (len(conditions | inner.conditions()), next(order), inner.within(part)))
         return self._parts[term]
 
-    def _take_apart(self, term: Term) -> list[Part]:
-        if not term.args:
-            return [Part(term)]
-        whole = Part(term, stuck=(term,) if term.pending else ())
-        parts = [] if term.head == TUPLE else [whole]
-        for rule in openings(term.head, len(term.args)):
-            if rule.weak and PRIMITIVE_OF[term.head].name not in self._weak:
-                continue
-            if rule != unblinding(term.head) or match(rule, term.args) is not None:
-                parts += [part.within(whole) for part in self.opened(rule, term)]
+    def _one_level_down(self, term: Term) -> Iterator[Part]:
+        for rule in openings(term.head, len(term.args)) if term.args else ():
+            is_possible = not rule.weak or PRIMITIVE_OF[term.head].name in self._weak
+            if is_possible and (rule != unblinding(term.head) or match(rule, term.args) is not None):
+                yield from (part.within(_as_it_stands(term)) for part in self.opened(rule, term))
         for solution in self.unifier.narrowings(term.head, term.args) if term.pending else ():
-            reduced = self.unifier.empty.then(solution).apply(term)
-            parts += [part.within(Part(term, equations=solution)) for part in self.parts(reduced)]
-        return parts
+            yield Part(self.unifier.empty.then(solution).apply(term), equations=solution)
 
-    def opened(self, rule: Rule, term: Term) -> list[Part]:
-        """The parts behind one opening of a term."""
+    def opened(self, rule: Rule, term: Term) -> Iterator[Part]:
+        """What one opening gives."""
         assert rule.result
-        parts = []
         fitting = self.unifier.fitting(rule, term.args)
         for solution in self.unifier.solve(fitting) if fitting else ():
             wanted = self.unifier.instance(rule, term.args, rule.result, *rule.needs)
             result, *needs = self.unifier.empty.then(solution).all(wanted)
-            outer = Part(term, tuple(needs), solution, weak=(term,) * rule.weak)
-            parts += [part.within(outer) for part in self.parts(result)]
-        return parts
+            yield Part(result, tuple(needs), solution, weak=(term,) * rule.weak)
+
+
+def _as_it_stands(term: Term) -> Part:
+    return Part(term, stuck=(term,) * term.pending)

@@ -11,8 +11,8 @@ Choice = tuple[Goal | int, Sequence[Move]]  # A goal or the node of a term, and 
 
 
 class Strategy:
-    def __init__(self, violations: Violations) -> None:
-        self.violations = violations
+    def __init__(self, violations: Violations, *, shallow: bool) -> None:
+        self.violations, self.shallow = violations, shallow
         self._failures: dict[object, float] = {}
 
     def blame(self, state: State, node: int, share: float) -> None:
@@ -40,7 +40,7 @@ class Strategy:
             term = state.open[node]
             if term.head == VARIABLE:
                 continue
-            moves = ways_to_know(state, term, node, self.violations.delayed)
+            moves = ways_to_know(state, term, node, self.violations.delayed, shallow=self.shallow)
             if moves is None:
                 del state.open[node], state.nodes[term]
             elif len(moves) <= 1:
