@@ -56,4 +56,5 @@ def score(merge: Report) -> str:
     counted = [analysis for _, analysis in analyses(merge) if analysis.kind != "merged"]
     passed = sum(analysis.verdict is Verdict.PASS for analysis in counted)
     twins = sum(map(fails_as_expected, counted))
-    return f"{passed:,} of {len(counted):,} passed" + f", {twins:,} failed as expected" * bool(twins)
+    rest = [f"{passed:,} of {len(counted) - twins:,} passed"] * (twins < len(counted))
+    return ", and ".join(rest + [f"{twins:,} failed as expected"] * bool(twins))
