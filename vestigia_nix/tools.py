@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,7 +70,13 @@ class Child:
 
     def __init__(self, process: subprocess.Popen[Any]) -> None:
         self.process = process
-        self.ended = os.pidfd_open(process.pid)  # Readable once it exits, so that waiting needs no polling.
+        self.ended, writer = os.pipe()  # Readable once it exits, so that waiting needs no polling.
+        threading.Thread(target=self._announce_exit, args=(writer,), daemon=True).start()
+
+    def _announce_exit(self, writer: int) -> None:
+        with suppress(OSError), os.fdopen(writer, "wb", buffering=0) as pipe:
+            os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
+            pipe.write(b".")
 
     def wait(self, timeout: float | None) -> int | None:
         """Its exit status, negative for a signal, or None if it is still running."""

@@ -126,10 +126,13 @@ def test_a_damaged_dump_is_refused(vestigia, build, record):
         assert (outcome.status, "2.dump" in outcome.err) == (2, True)
 
 
-def test_odd_paths_and_arguments_work(audit, build, tmp_path):
+def test_odd_paths_and_arguments_work(audit, build, record, tmp_path):
     folder = tmp_path / "a, b%p é"
     folder.mkdir()
     harness = build(MOODS).rename(folder / "my, harness")
     environment = os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"}
     report = audit("check", "--seeds", 2, "--", harness, "{seed}", "-<&\x01\udcff", env=environment)
     assert report["verdict"] == "pass"
+    audit("run", "--dir", folder, "--", harness, 1, "-\udcff", env=environment)
+    dumps = [record(harness, secret, "-\udcff") for secret in (1, 2)]
+    assert audit("combine", "--kept", folder, "--dump", dumps[0], "--dump", dumps[1])["verdict"] == "pass"

@@ -98,6 +98,7 @@ def test_a_library_that_is_opened_late_can_be_audited_alone(check, with_library,
 def test_an_object_answers_for_the_runtime_that_it_calls(audit, with_library):
     report = audit("run", "--object", "liblate", "--", with_library[0], 5, "m")
     assert {finding["callers"][0]["function"] for finding in report["findings"]} == {"audited"}
+    assert {finding["function"] for finding in report["findings"]} <= {"bcmp", "memcmp"}
 
 
 def test_a_stripped_library_has_offsets_and_a_debug_file_gives_it_lines(compare, with_library, tmp_path):

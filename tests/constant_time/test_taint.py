@@ -105,7 +105,8 @@ def test_xml_from_elsewhere_shows_leaks_but_never_passes(vestigia, audit, build,
 
     subprocess.run(memcheck, check=True)
     whole = xml.read_bytes()
-    xml.write_bytes(b"\xef\xbb\xbf\r\n" + whole.replace(b"\n", b"\r\n"))
+    as_in_3_26 = whole.replace(b"<errorcounts>", b"<leak_summary><still_reachable></leak_summary><errorcounts>")
+    xml.write_bytes(b"\xef\xbb\xbf\r\n" + as_in_3_26.replace(b"\n", b"\r\n"))
     assert audit("read", xml)["found"] == [("address", "fetch")]
     for cut in (0, 100, len(whole) - 30):
         xml.write_bytes(whole[:cut])

@@ -1,5 +1,7 @@
 """The `vestigia` command: finds the verb, and turns every failure into a message and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -42,6 +44,9 @@ def _application(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> NoReturn:
+    # Our data has few cycles, and collecting at the default pace costs large inputs a third of their time.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
     tools.stop_children_on_signals()
     try:
         _application(sys.argv[1:])(prog_name="vestigia")

@@ -14,11 +14,10 @@ def _follows(finding: Finding, earlier: Finding, *, has_taint: bool) -> bool:
         )
         is_indirect = "taint" not in finding.details["instruments"] and not is_blind_spot
         return is_indirect and "taint" in earlier.details["instruments"] and earlier.kind in ("control", "address")
-    return (
-        finding.kind == "address"
-        and earlier.kind == "control"
-        and finding.details["groups"] == earlier.details["groups"]
-    )
+    # That both split the runs alike is a sign only if some runs agree.
+    groups = finding.details["groups"]
+    splits_alike = groups == earlier.details["groups"] and any(len(group) > 1 for group in groups)
+    return splits_alike and (finding.kind, earlier.kind) == ("address", "control")
 
 
 def causes_first(located: Sequence[Located], *, has_taint: bool) -> list[Finding]:
@@ -27,9 +26,7 @@ def causes_first(located: Sequence[Located], *, has_taint: bool) -> list[Finding
     groups: list[list[Finding]] = []
     for each in sorted(located, key=lambda each: (each.order is not None, each.order or 0)):
         finding = each.finding
-        callers = finding.details["callers"]
-        # Without symbols, what one call reaches stands in for a function.
-        function: tuple[object, ...] = (*each.key[:2], each.key.function or (callers and callers[0]["offset"]) or None)
+        function: tuple[object, ...] = (*each.key[:2], each.key.function or each.function_start)
         if finding.kind == "outside":  # Which instruction it is, is the point.
             function += ((finding.details["instruction"] or "").partition(" ")[0],)
         group = by_function.get(function)

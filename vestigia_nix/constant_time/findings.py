@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,7 @@ class Located:
     key: Key
     callers: Counter[str]  # How many of the calls that lead to it stand in each function.
     order: int | None
+    function_start: int | None  # Known also where the name is stripped.
 
 
 @cache
@@ -121,8 +123,9 @@ def _located(site: Site, frames: Frames) -> Located:
     library = None if top.object.is_program else top.object.name.partition(".so")[0]
     clients = filter(None, map(_client_of, site.stacks.values()))
     callers = Counter(frames.source_of(client, is_return=True).function or "?" for client in clients)
+    start = elf.function_starts[index - 1] if elf and (index := bisect_right(elf.function_starts, top.offset)) else None
     finding = Finding(kind, _MESSAGES[kind], details.pop("file"), details.pop("line"), details)
-    return Located(finding, Key(kind, library, details["function"], code), callers, telling.order)
+    return Located(finding, Key(kind, library, details["function"], code), callers, telling.order, start)
 
 
 def locate_all(sites: Sequence[Site], frames: Frames) -> list[Located]:

@@ -3,10 +3,9 @@
 A file is one line of JSON, `{"schema", "checksum"}`, then its content.
 """
 
+import json
 import zlib
 from pathlib import Path
-
-import orjson
 
 from vestigia_nix import files
 from vestigia_nix.errors import Refused
@@ -14,16 +13,21 @@ from vestigia_nix.errors import Refused
 _LIMIT = 1 << 31
 
 
+def json_line(fields: object) -> bytes:
+    """By the standard library, which unlike orjson keeps the bytes of an argument or a path that is not UTF-8."""
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+
+
 def store(path: Path, schema: str, content: bytes) -> None:
-    files.replace(path, orjson.dumps({"schema": schema, "checksum": zlib.crc32(content)}) + b"\n" + content)
+    files.replace(path, json_line({"schema": schema, "checksum": zlib.crc32(content)}) + content)
 
 
 def load(path: Path, schema: str, noun: str) -> bytes:
-    with path.open("rb") as stream:
+    with path.open("rb", buffering=0) as stream:  # A buffer would copy the content once more.
         try:
-            label = orjson.loads(stream.readline(200))
+            label = json.loads(stream.readline(200))
             found, checksum = str(label["schema"]), label["checksum"]
-        except (orjson.JSONDecodeError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError):
             raise Refused(f"{path} is not {noun}, or is cut short") from None
         if found != schema:
             raise Refused(f"{path} has the format {found}, but {noun} has {schema} in this version of vestigia")

@@ -28,7 +28,8 @@ def _symbol_at(holder: Object, address: int) -> str | None:
 
 
 def functions_at(holder: Object, addresses: Iterable[int]) -> list[str]:
-    symbols = {_symbol_at(holder, address) for address in addresses}
+    elf = file_of(holder)
+    symbols = set(map(symbols_of(elf.path).enclosing, addresses)) if elf else set()
     return sorted(set(readable(symbol for symbol in symbols if symbol).values()))
 
 

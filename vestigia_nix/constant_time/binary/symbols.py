@@ -17,7 +17,10 @@ from vestigia_nix.errors import ToolFailure
 
 _FUNCTION, _INDIRECT_FUNCTION = 2, 10
 _SPECIAL_SECTIONS = 0xFF00
-_COMPILER_SUFFIX = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|localalias|llvm|specialized)(\.\d+)*)+$|@.*")
+# What a compiler adds to its copies of a function, a symbol's version, and the prefix of valgrind's replacements.
+_DECORATION = re.compile(
+    r"(\.(constprop|isra|part|cold|lto_priv|localalias|llvm|specialized)(\.\d+)*)+$|@.*|^_vg[rw]\d+Z[UZ]_[^_]+_"
+)
 
 
 class Symbols:
@@ -100,7 +103,7 @@ def _debug_files(path: Path, elf: Any) -> Iterator[Path]:
 
 def readable(symbols: Iterable[str]) -> dict[str, str]:
     """Each symbol as the source names it: demangled, and without what the compiler adds to its copies."""
-    names = {symbol: _COMPILER_SUFFIX.sub("", symbol) for symbol in symbols}
+    names = {symbol: _DECORATION.sub("", symbol) for symbol in symbols}
     mangled = [symbol for symbol in names if symbol.startswith(("_Z", "_R")) and symbol.isprintable()]
     if mangled:
         lines = "".join(f"{names[symbol]}\n" for symbol in mangled).encode()

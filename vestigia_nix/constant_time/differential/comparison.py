@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
+from vestigia_nix.constant_time.differential.chunks import Chunks
 from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, PLACE_MASK, SITE, Dump, Kind, Table
 from vestigia_nix.constant_time.differential.origins import COUNT, DIGEST, Summary, Witness, witness_among
 
@@ -39,13 +39,6 @@ class Difference(NamedTuple):
     witness: Witness | None
 
 
-def _chunks(dump: Dump) -> Iterator[tuple[int, bytes]]:
-    """Each context's sites, unparsed. Most are the same in every run, and are never looked into."""
-    rows, sites = dump.words(Table.CONTEXTS), dump.table(Table.SITES)
-    ends = [SITE.size * count for count in accumulate(rows[3::4])]
-    return zip(rows[::4], map(sites.__getitem__, map(slice, [0, *ends], ends)), strict=True)
-
-
 class Comparison:
     """Takes runs one at a time, and keeps only what it has not seen before."""
 
@@ -58,8 +51,10 @@ class Comparison:
         self.order: dict[int, int] = {}  # Of each executed instruction's first execution.
         self._varying: set[int] = set()
         self._restless: set[int] = set()
-        self._like_first: list[int] = []
-        self._variants: dict[int, dict[bytes, list[list[int]]]] = defaultdict(dict)
+        self._chunks = Chunks(first)
+        self._first_chunks = self._chunks.by_context
+        # The runs that have a context otherwise than the first one has it, by what they have.
+        self._variants: dict[int, dict[bytes, list[int]]] = defaultdict(dict)
         self._callers: dict[int, tuple[int, int]] = {}
         self._ranges: list[tuple[int, int, int, Object]] = []
         self._tables_seen: set[bytes] = set()
@@ -92,12 +87,10 @@ class Comparison:
         index = len(self.runs)
         self.runs.append(Run(dump.name, dump.header.seed, is_designed))
         self.unrecorded.update(dump.words(Table.UNRECORDED))
-        alike = self._like_first if dump.body == self.first.body else []
-        alike.append(index)
-        if len(alike) > 1:
+        if index and dump.has_tables_of(self.first):
             return
-        for context, chunk in _chunks(dump):
-            self._variants[context].setdefault(chunk, []).append(alike)
+        for context, chunk in Chunks(dump).unlike(self._chunks):
+            self._variants[context].setdefault(chunk, []).append(index)
         self._learn_places(dump)
         if self._is_new(dump, Table.FOLLOWERS):
             pairs = dump.words(Table.FOLLOWERS)
@@ -111,15 +104,13 @@ class Comparison:
 
     def add_control(self, control: Dump) -> None:
         self.unrecorded.update(control.words(Table.UNRECORDED))
-        if control.body == self.first.body:
+        if control.has_tables_of(self.first):
             return
         self._restless |= self._with_other_counts(self._counts(control))
-        ours, theirs = dict(_chunks(self.first)), dict(_chunks(control))
         self._learn_places(control)
-        for context in {context for context, _ in ours.items() ^ theirs.items()}:
-            first, repeat = (
-                {row[: DIGEST + 1] for row in SITE.iter_unpack(run.get(context, b""))} for run in (ours, theirs)
-            )
+        for context, chunk in Chunks(control).unlike(self._chunks):
+            chunks = self._first_chunks.get(context, b""), chunk
+            first, repeat = ({row[: DIGEST + 1] for row in SITE.iter_unpack(each)} for each in chunks)
             self.unsteady.update(SiteKey(context, row[0]) for row in first ^ repeat)
 
     @property
@@ -127,22 +118,28 @@ class Comparison:
         """The instructions that ran more often in one run than in another, though as often in the control."""
         return self._varying - self._restless
 
+    def _all_variants(self, context: int) -> dict[bytes, list[int]]:
+        others = self._variants.get(context, {})
+        like_first = set(range(len(self.runs))).difference(*others.values())
+        return {self._first_chunks.get(context, b""): sorted(like_first), **others}
+
     def sites(self, kind: Kind) -> Iterator[SiteKey]:
-        for context, variants in self._variants.items():
-            ids = {site for chunk in variants for site in memoryview(chunk).cast("Q")[:: SITE.size // 8]}
+        for context in self._first_chunks | self._variants:
+            chunks = self._first_chunks.get(context, b""), *self._variants.get(context, ())
+            ids = {site for chunk in chunks for site in memoryview(chunk).cast("Q")[:: SITE.size // 8]}
             yield from (SiteKey(context, site) for site in sorted(ids) if site >> KIND_SHIFT == kind)
 
     def differences(self) -> Iterator[Difference]:
-        for context, variants in self._variants.items():
+        for context in self._variants:
+            variants = {chunk: runs for chunk, runs in self._all_variants(context).items() if chunk}
             if len(variants) > 1:
                 yield from self._differences_in(context, variants)
 
-    def _differences_in(self, context: int, variants: dict[bytes, list[list[int]]]) -> Iterator[Difference]:
+    def _differences_in(self, context: int, variants: dict[bytes, list[int]]) -> Iterator[Difference]:
         parsed = [set(SITE.iter_unpack(chunk)) for chunk in variants]
         common = set.intersection(*parsed)
         by_site: dict[int, dict[Summary, list[int]]] = defaultdict(dict)
-        for summaries, batches in zip(parsed, variants.values(), strict=True):
-            runs = [index for batch in batches for index in batch]
+        for summaries, runs in zip(parsed, variants.values(), strict=True):
             declared = [index for index in runs if not self.runs[index].is_designed]
             for summary in summaries - common:
                 # A designed run's input is unusual on purpose, so it counts for control alone.

@@ -1,12 +1,11 @@
 """One recorded execution: a line of JSON, then the tables that qemu-plugin/dump.h describes."""
 
+import json
 import struct
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
-
-import orjson
 
 from vestigia_nix.constant_time import stored
 from vestigia_nix.report.model import Reason
@@ -73,22 +72,29 @@ class Header:
 class Dump:
     name: str
     header: Header
-    body: bytes
+    content: bytes  # It ends with the tables.
+
+    def start_of(self, which: Table) -> int:
+        return len(self.content) - sum(self.header.tables[which:])
 
     def table(self, which: Table) -> bytes:
-        start = sum(self.header.tables[:which])
-        return self.body[start : start + self.header.tables[which]]
+        return self.content[(start := self.start_of(which)) : start + self.header.tables[which]]
+
+    def has_tables_of(self, other: "Dump") -> bool:
+        tables = memoryview(other.content)[other.start_of(Table.INSTRUCTIONS) :]
+        return self.header.tables == other.header.tables and self.content.endswith(tables)
 
     def words(self, which: Table) -> list[int]:
         return memoryview(self.table(which)).cast("Q").tolist()
 
     def save(self, path: Path) -> None:
-        stored.store(path, SCHEMA, orjson.dumps(self.header, default=list) + b"\n" + self.body)
+        tables = self.content[self.start_of(Table.INSTRUCTIONS) :]
+        stored.store(path, SCHEMA, stored.json_line(vars(self.header)) + tables)
 
     @classmethod
     def load(cls, path: Path) -> "Dump":
-        line, _, body = stored.load(path, SCHEMA, "a dump").partition(b"\n")
-        header = Header(**orjson.loads(line))
+        content = stored.load(path, SCHEMA, "a dump")
+        header = Header(**json.loads(content[: content.index(b"\n")]))
         header.mappings = [Mapping(*mapping) for mapping in header.mappings]
         header.reasons = [Reason(*reason) for reason in header.reasons]
-        return cls(path.name if header.seed is None else str(header.seed), header, body)
+        return cls(path.name if header.seed is None else str(header.seed), header, content)

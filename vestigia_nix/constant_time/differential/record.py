@@ -99,7 +99,7 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             "-plugin",
             joined,
         ]
-        # A thread of QEMU's would otherwise map an arena among the guest's memory, at a moment that depends on the load.
+        # A thread of QEMU's would otherwise map an arena among the guest's memory, sooner or later under load.
         environment = harness.environment | {"MALLOC_ARENA_MAX": "1"}
         command = [*emulator, *flags, harness.path, *harness.arguments]
         with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):

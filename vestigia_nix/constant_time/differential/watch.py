@@ -12,6 +12,7 @@ from vestigia_nix.constant_time.differential.oracle import INSIDE, Oracle
 from vestigia_nix.constant_time.differential.record import Settings, record
 from vestigia_nix.constant_time.harness import Deadline, Harness
 from vestigia_nix.errors import Refused, ToolFailure
+from vestigia_nix.report.encoding import json_bytes
 from vestigia_nix.report.model import Json
 
 SCHEMA = "vestigia/watch-v1"
@@ -45,7 +46,7 @@ def write_watch(harness: Harness, oracle: Oracle, settings: Settings, deadline: 
         "source": oracle.contract.source,
         "instructions": rows,
     }
-    files.replace(out, orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    files.replace(out, json_bytes(content))
     return len(rows)
 
 

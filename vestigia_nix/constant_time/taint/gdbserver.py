@@ -43,6 +43,7 @@ def word(digits: bytes) -> int:
 class GdbServer:
     def __init__(self, child: tools.Child, deadline: Deadline) -> None:
         self._child, self._deadline = child, deadline
+        self._peeked: dict[int, bytes] = {}
         self._descriptors: list[int] = []
         self._unread = self._console = b""
 
@@ -95,15 +96,22 @@ class GdbServer:
         self.command(b"qRcmd," + line.encode().hex().encode())
         return self._console
 
-    def resume(self, signal: int = 0) -> Stop:
-        reply = self.ask(b"C%02x" % signal if signal else b"c")
+    def resume(self, signal: int, peek: int | None) -> Stop:
+        """`peek` is a byte that will be wanted at the next stop. Asking now saves a round trip."""
+        self._send([b"C%02x" % signal if signal else b"c", *([b"m%x,1" % peek] if peek else [])])
+        reply = self._receive()
         if not reply.startswith(b"T"):
             raise Ended
+        self._peeked = {peek: self._receive()} if peek else {}
         fields = (field.partition(b":") for field in reply[3:].split(b";"))
         return Stop(int(reply[1:3], 16), {name: value for name, _, value in fields})
 
     def registers(self) -> Registers:
         return Registers(self.ask(b"g"))
+
+    def byte_at(self, address: int) -> int | None:
+        digits = self._peeked.get(address) or self.ask(b"m%x,1" % address)
+        return int(digits, 16) if len(digits) == 2 else None
 
     def words_at(self, address: int, count: int) -> list[int]:
         """Zeros where the memory cannot be read."""

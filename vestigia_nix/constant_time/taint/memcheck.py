@@ -39,7 +39,6 @@ _OPTIONS = (
     "--vgdb=yes",
     "--vgdb-stop-at=startup",
     "--vgdb-poll=0",
-    "--vgdb-shadow-registers=yes",
 )
 # Without these, a register's shadow may be stale at a breakpoint. They cost up to twice the time.
 _EXACT = ("--px-default=allregs-at-each-insn", "--px-file-backed=allregs-at-each-insn")

@@ -1,10 +1,9 @@
 """One taint run: what it found, and how it is kept. A kept run has no time, pid or scratch path in it."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
-
-import orjson
 
 from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
@@ -52,7 +51,7 @@ def sighting_of(error: Error, stack: Stack, *, is_unrelated: bool) -> Sighting:
 
 def keep(run: TaintRun, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    stored.store(folder / _FILE, SCHEMA, orjson.dumps(run, default=list, option=orjson.OPT_APPEND_NEWLINE))
+    stored.store(folder / _FILE, SCHEMA, stored.json_line(vars(run)))
 
 
 def load(path: Path) -> TaintRun:
@@ -61,7 +60,7 @@ def load(path: Path) -> TaintRun:
         return _from_xml(path)
     if not (path / _FILE).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
-    fields = orjson.loads(stored.load(path / _FILE, SCHEMA, "a kept run"))
+    fields = json.loads(stored.load(path / _FILE, SCHEMA, "a kept run"))
     run = TaintRun(**fields)
     run.reasons = [Reason(*reason) for reason in fields["reasons"]]
     run.sightings = [

@@ -1,59 +1,49 @@
-"""Reads which bits of a register are undefined, at a breakpoint."""
+"""Finds where memcheck keeps the shadows of a thread's registers, which say which of their bits are undefined.
+
+The gdbserver's own shadow registers do not exist on aarch64, and on x86_64 take several times longer to read.
+"""
 
 import re
 import struct
-from itertools import pairwise
 from pathlib import Path
-from typing import Protocol
 
-from vestigia_nix.constant_time.taint.gdbserver import GdbServer, Registers
+from vestigia_nix.constant_time.taint.gdbserver import GdbServer
 from vestigia_nix.errors import ToolFailure
 
+# In VEX's guest state: the offset and size of the stack, frame and instruction pointers. Then gdb's numbers for the
+# first and the last.
+_POINTERS = {"x86_64": ((48, 8, 56, 8, 184, 8), 7, 16), "aarch64": ((264, 8, 0, 0, 272, 8), 31, 32)}
+_FIRST_REGISTER = 16
 
-class Shadows(Protocol):
-    def read(self, thread: int, register: int) -> int: ...
 
+class Shadows:
+    """They follow the registers themselves. Every offset is looked up, and without one there is no verdict."""
 
-class FromServer:
-    """On x86_64, the gdbserver appends two shadows to the registers once it has been asked to describe them."""
-
-    def __init__(self, server: GdbServer) -> None:
+    def __init__(self, server: GdbServer, architecture: str, tool: Path) -> None:
         self._server = server
-        if not server.ask(b"qXfer:features:read:target.xml:0,100").startswith((b"m", b"l")):
-            raise ToolFailure("valgrind's gdbserver offers no shadow registers; its XML files may not be installed")
-
-    def read(self, thread: int, register: int) -> int:
-        dump = self._server.registers().dump
-        return Registers(dump[len(dump) // 3 :]).value(register)
-
-
-class FromThreadState:
-    """On aarch64 it has no shadow registers, so they are read from memcheck's memory, just after the real ones.
-
-    No offset is assumed: each is looked up, and a valgrind in which one cannot be found gives no verdict.
-    """
-
-    _X0, _SP, _PC = 16, 264, 272  # Within VexGuestARM64State.
-
-    def __init__(self, server: GdbServer, tool: Path) -> None:
-        self._server = server
+        self._states: dict[int, int] = {}
         server.monitor("v.set hostvisibility yes")
-        # VgdbShared64, which valgrind publishes for debuggers.
-        self._threads, self._most, self._stride, self._id_at = struct.unpack_from(
-            "<16xQii4xi", server.shared.read_bytes()
-        )
-        # VexGuestLayout: the state's size, then the offset and size of its stack, frame and instruction pointers.
-        sizes = re.findall(
-            b"(....)" + re.escape(struct.pack("<6i", self._SP, 8, 0, 0, self._PC, 8)), tool.read_bytes(), re.DOTALL
-        )
-        registers, state = server.registers(), server.words_at(self._threads + self._stride, 128)
-        pairs = list(pairwise(state))
-        if len(sizes) != 1 or (stack_and_counter := (registers.value(31), registers.value(32))) not in pairs:
-            raise ToolFailure("this valgrind keeps its registers in an unknown way, so divisions cannot be checked")
-        self._shadow_at = 8 * pairs.index(stack_and_counter) - self._SP + int.from_bytes(sizes[0], "little") + self._X0
+        # VgdbShared64, which valgrind publishes for debuggers. Its thread table starts with an unused entry.
+        table, count, stride, self._id_at = struct.unpack_from("<16xQii4xi", server.shared.read_bytes())
+        self._table = range(table + stride, table + count * stride, stride)
 
-    def read(self, thread: int, register: int) -> int:
-        for state in range(self._threads + self._stride, self._threads + self._most * self._stride, self._stride):
-            if self._server.words_at(state + self._id_at, 1)[0] & 0xFFFFFFFF == thread:
-                return self._server.words_at(state + self._shadow_at + 8 * register, 1)[0]
-        raise ToolFailure("valgrind stopped in a thread that it does not list")
+        # VexGuestLayout gives the size of the state, just before its pointers.
+        layout, stack, counter = _POINTERS[architecture]
+        content = tool.read_bytes()
+        found = re.finditer(re.escape(struct.pack("<6i", *layout)), content)
+        sizes = [int.from_bytes(content[each.start() - 4 : each.start()], "little") for each in found]
+        registers, words = server.registers(), server.words_at(self._table[0], 128)
+        starts = [
+            8 * index - layout[0]
+            for index, pair in enumerate(zip(words, words[(layout[4] - layout[0]) // 8 :], strict=False))
+            if pair == (registers.value(stack), registers.value(counter))
+        ]
+        if len(sizes) != 1 or len(starts) != 1:
+            raise ToolFailure("this valgrind keeps its registers in an unknown way, so divisions cannot be checked")
+        self._first_shadow = starts[0] + sizes[0] + _FIRST_REGISTER
+
+    def address_of(self, thread: int, register: int) -> int:
+        if thread not in self._states:
+            ids = ((state, self._server.words_at(state + self._id_at, 1)[0] & 0xFFFFFFFF) for state in self._table)
+            self._states[thread] = next(state for state, found in ids if found == thread)
+        return self._states[thread] + self._first_shadow + 8 * register

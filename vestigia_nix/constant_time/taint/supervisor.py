@@ -10,14 +10,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from vestigia_nix.constant_time.binary.divisions import divisions_in
+from vestigia_nix.constant_time.binary.divisions import Division, divisions_in
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.taint.gdbserver import TRAP, GdbServer, Registers, Stop, word
-from vestigia_nix.constant_time.taint.shadows import FromServer, FromThreadState, Shadows
+from vestigia_nix.constant_time.taint.shadows import Shadows
 
 _MAKE_MEM_UNDEFINED, _SET_VBITS = 0x4D430001, 0x4D430009
 _CPUID = b"\x0f\xa2"
@@ -94,6 +94,7 @@ class Supervisor:
         self._shadows: Shadows
         self._leaf = (0, 0)
         self._heap_end = 0
+        self._peek: int | None = None
         self._entropy = random.Random(0)
         self._entropy_buffers: dict[bytes, int] = {}
 
@@ -105,15 +106,15 @@ class Supervisor:
         self._server.command(
             b";".join([b"QCatchSyscalls:1", self._machine.mmap, self._machine.brk, self._machine.getrandom])
         )
+        self._server.monitor("v.clo --leak-check=no")  # XML output forces it on at start-up.
         self._look_for_objects()
         if self._exact:
             tool = next(Path(path) for path, _ in self._mapped if _is_memcheck(Path(path)))
-            self._shadows = (
-                FromServer(self._server) if self._architecture == "x86_64" else FromThreadState(self._server, tool)
-            )
+            self._shadows = Shadows(self._server, self._architecture, tool)
         signal = 0
         while True:
-            self._stop = self._server.resume(signal)
+            self._stop = self._server.resume(signal, self._peek)
+            self._peek = None
             signal = 0 if self._stop.signal == TRAP and self._handle_stop() else self._stop.signal
 
     def _handle_stop(self) -> bool:
@@ -196,11 +197,10 @@ class Supervisor:
 
     def _audit_watches(self, loaded: Loaded) -> list[Watch]:
         found = []
-        for start, end, quotient in divisions_in(loaded.elf):
+        for start, end, quotient in _divisions_in(loaded.elf.path):
+            before = partial(self._before_division, quotient)
             after = partial(self._after_division, quotient) if self._exact else None
-            found.append(
-                Watch("division", loaded, loaded.bias + start, loaded.bias + end, self._before_division, after)
-            )
+            found.append(Watch("division", loaded, loaded.bias + start, loaded.bias + end, before, after))
         for name in self._must_reach:
             from vestigia_nix.constant_time.binary.symbols import symbols_of
 
@@ -238,13 +238,17 @@ class Supervisor:
         self.observed.reached.add(name)
         self._change_watches([], lambda watch: watch.role == reached.role)
 
-    def _before_division(self, _: Watch) -> None:
+    def _shadow_of(self, register: int) -> int:
+        return self._shadows.address_of(int(self._stop.fields[b"thread"], 16), register)
+
+    def _before_division(self, quotient: int, _: Watch) -> None:
         if not self._exact:
             raise Divides
+        self._peek = self._shadow_of(quotient)
 
     def _after_division(self, quotient: int, division: Watch) -> None:
         # memcheck makes the whole quotient undefined if any bit of either operand is, so no operand needs decoding.
-        if not self._shadows.read(int(self._stop.fields[b"thread"], 16), quotient) & 0xFF:
+        if self._server.byte_at(self._shadow_of(quotient)) == 0:
             return
         self.observed.divisions[division.start] += 1
         if (call := (division.start, self._stop.fields[self._machine.stack_register])) not in self._stacks_shown:
@@ -254,6 +258,11 @@ class Supervisor:
             self.observed.division_stacks.append((division.start, *callers))
         if self.observed.divisions[division.start] == MOST_COUNTED:
             self._change_watches([], lambda watch: watch is division)
+
+
+@cache
+def _divisions_in(path: Path) -> list[Division]:
+    return list(divisions_in(Elf(path)))
 
 
 def _is_memcheck(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """Reads memcheck's XML (protocol 4 and later), a piece at a time."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from vestigia_nix.errors import Refused
 
 # valgrind copies the harness's arguments into the XML without escaping control characters.
 _PRINTABLE = bytes(byte if byte >= 32 or byte in b"\t\n\r" else ord("?") for byte in range(256))
+_UNCLOSED = re.compile("</?still_reachable>")  # By valgrind 3.26.
 
 
 class Frame(NamedTuple):
@@ -47,8 +47,8 @@ def _sections(path: Path) -> Iterator[Element]:
     parser = XMLParser(target=builder)
     try:
         with path.open("rb") as stream:
-            chunks = iter(lambda: stream.read(1 << 16).translate(_PRINTABLE), b"")
-            for text in codecs.iterdecode(chunks, "utf-8-sig", "replace"):
+            while chunk := stream.read(1 << 16) + stream.readline(1 << 16):
+                text = _UNCLOSED.sub("", chunk.translate(_PRINTABLE).decode("utf-8-sig", "replace"))
                 parser.feed(text if len(document) else text.lstrip())
                 for root in document:
                     if root.tag != "valgrindoutput":

@@ -1,40 +1,28 @@
 """The summary of the binary level: each cause in full, and what is grouped under it in a line each."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
+from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Json, Report
+from vestigia_nix.report.wording import ASIDES, by_cause, position
 
 _MOST_LISTED = 6
 _REACH = {"byte": "stays within a cache line", "cache-line": "crosses cache lines", "page": "crosses pages"}
-_ASIDES = {
-    "faults": "memory faults",
-    "unrelated": "uninitialised values that do not come from the secret",
-    "unsteady": "unsteady instructions",
-    "uncompared": "instructions that were not compared in full",
-}
-
-
-def _address(frame: Json) -> str:
-    return f"{frame['object']}+{frame['offset']}" if frame["offset"] else frame["object"]
-
-
-def _place(frame: Json) -> str:
-    return f"{frame['file']}:{frame['line']}" if frame["file"] else _address(frame)
 
 
 def _named(frame: Json) -> str:
-    return f"{frame['function']} ({_place(frame)})" if frame["function"] else _place(frame)
+    return f"{frame['function']} ({position(frame)})" if frame["function"] else position(frame)
 
 
 def _cause(finding: Json) -> Iterator[str]:
     function = f" in {finding['function']}" if finding["function"] else ""
-    yield f"{_place(finding)}: {finding['kind']}{function}: {finding['message']}"
+    yield f"{position(finding)}: {finding['kind']}{function}: {finding['message']}"
     if finding["source"]:
         yield f"  {finding['line']:>5} | {finding['source'].strip()}"
     if finding["instruction"]:
         reach = f"; {_REACH[finding['granularity']]}" if finding["granularity"] else ""
-        yield f"    at {_address(finding)}: {finding['instruction']}{reach}"
+        yield f"    at {finding['object']}+{finding['offset']}: {finding['instruction']}{reach}"
     if inlined := [frame["function"] for frame in finding["inlined"] if frame["function"]]:
         yield f"    inlined from {', '.join(inlined)}"
     if callers := finding["callers"]:
@@ -65,14 +53,14 @@ def _coverage(coverage: Json) -> Iterator[str]:
         return f"; CPU features: {' '.join(instrument['features'])}" if instrument["features"] else ""
 
     if taint := coverage.get("taint"):
-        runs = len(taint["runs"])
-        yield f"taint: {runs} run{'s' * (runs > 1)}, valgrind {taint['valgrind']}{shown(taint)}"
+        yield f"taint: {counted(len(taint['runs']), 'run')}, valgrind {taint['valgrind']}{shown(taint)}"
     if differential := coverage.get("differential"):
         contract = f", contract {coverage['contract']}" if coverage["contract"] else ""
         runs, qemu, cpu = len(differential["runs"]), differential["qemu"], differential["cpu"]
         yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{shown(differential)}"
         for title, name in (("ran after the mark", "functions"), ("left out, on other threads", "left_out")):
-            for holder, functions in differential.get(name, {}).items():
+            for holder, all_functions in differential.get(name, {}).items():
+                functions = sorted(all_functions, key=lambda function: function.startswith("_"))
                 more = f" and {len(functions) - _MOST_LISTED} more" * (len(functions) > _MOST_LISTED)
                 yield f"  {title}, in {holder}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
 
@@ -80,24 +68,21 @@ def _coverage(coverage: Json) -> Iterator[str]:
 def lines(report: Report) -> Iterator[str]:
     details = report.details
     yield from _coverage(report.coverage)
-    for name, title in _ASIDES.items():
+    for name in ("faults", "unrelated", "unsteady", "uncompared"):
         if listed := details.get(name):
-            yield f"{title}:"
+            yield f"{ASIDES[name]}:"
             yield from _at_most([f"{_named(each)}: {each['message']}" for each in listed], "  ")
     if accepted := details.get("accepted"):
         yield f"accepted: {len(accepted)}"
     for entry in details.get("stale", []):
         yield f"stale in the accept-list: {entry['kind']} in {entry['function'] or entry['object']}: {entry['code']}"
     if elsewhere := details.get("outside_objects"):
-        yield f"left out by --object: {elsewhere} leaking instruction{'s' * (elsewhere > 1)}"
+        yield f"left out by --object: {counted(elsewhere, 'leaking instruction')}"
 
-    grouped = defaultdict(list)
-    for finding in report.findings:
-        grouped[finding.details["cause"]].append(finding.to_json())
-    for cause in grouped[None]:
+    for cause, consequences in by_cause(report.findings):
         yield ""
-        yield from _cause(cause)
-        if cause["fingerprint"] in grouped:
-            yield from _consequences(grouped[cause["fingerprint"]])
+        yield from _cause(cause.to_json())
+        if consequences:
+            yield from _consequences([each.to_json() for each in consequences])
     if report.findings:
         yield ""
