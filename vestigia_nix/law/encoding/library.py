@@ -225,7 +225,7 @@ class Library:
         if not extent:
             return number(const(0, 32))
         one, other = (
-            _big_endian(self.bytes_at(targets, side, extent))
+            build.concat_all(self.bytes_at(targets, side, extent))
             for targets, side in zip(accesses, (left, right), strict=True)
         )
         drawn = self.recorder.draw(8, Name(MAGNITUDE), when=build.nonzero(length))
@@ -288,10 +288,3 @@ class Library:
                 recorder.check(
                     elsewhere, Fault.LIFETIME, "free is given what malloc did not return, or was freed before"
                 )
-
-
-def _big_endian(bytes_: list[Term]) -> Term:
-    if len(bytes_) == 1:
-        return bytes_[0]
-    half = len(bytes_) // 2
-    return build.concat(_big_endian(bytes_[:half]), _big_endian(bytes_[half:]))

@@ -132,7 +132,7 @@ class Loops:
         while True:
             recorder.events, recorder.checked, executed = [], set(), recorder.executed
             back, exits = self._iteration(frame, loop, widening.start())
-            if not back or not widening.widen(back):
+            if not back or not (widening.widen(back) or (not widening.counters and widening.join_counters(back))):
                 break
         self.changes[frame.path, loop] = widening.changes
         frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
@@ -141,6 +141,7 @@ class Loops:
         recorder.events, recorder.checked = events, checked
         for _, state in exits:
             state.facts, state.when = entry.facts | state.facts, build.and_(entry.when, state.when)
+            state.context = entry.context
         return exits
 
 

@@ -39,9 +39,10 @@ class State:
 
     # What the whole path, in enclosing loops too, says of a term's least and greatest value. States share it.
     ranges: dict[tuple[Term, bool], tuple[int, int]] = field(default_factory=dict)
+    context: frozenset[Term] = frozenset()  # The facts with which the enclosing summarised loops were entered.
 
     def copy(self) -> "State":
-        return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy(), self.ranges)
+        return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy(), self.ranges, self.context)
 
     def range_of(self, term: Term, *, signed: bool) -> tuple[int, int]:
         return self.ranges.get((term, signed)) or (build.signed_range(term) if signed else (term.low, term.high))
@@ -68,12 +69,14 @@ class State:
 
     def decide(self, condition: Term) -> Term:
         """The condition, or its value if the path plainly settles it."""
-        if condition.op == "const" or condition in self.facts:
-            return condition if condition.op == "const" else TRUE
-        if build.not_(condition) in self.facts:
-            return FALSE
+        if condition.op == "const":
+            return condition
+        if condition in self.facts or condition in self.context:
+            return TRUE
         if condition.op == "not":
             return build.not_(self.decide(condition.args[0]))
+        if (denial := build.not_(condition)) in self.facts or denial in self.context:
+            return FALSE
         if self.ranges and condition.op in ("ult", "slt"):
             (least, most), (low, high) = (self.range_of(side, signed=condition.op == "slt") for side in condition.args)
             return TRUE if most < low else FALSE if least >= high else condition
@@ -126,6 +129,7 @@ def _merge_pair(one: State, other: State, untouched: dict[int, Content]) -> Stat
             if key in other.ranges
         }
     )
+    merged.context = one.context
     merged.assume(build.or_(mine, theirs))
     for slot, value in merged.slots.items():
         left, right = one.slots.get(slot), other.slots.get(slot)

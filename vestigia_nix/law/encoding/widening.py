@@ -1,6 +1,7 @@
 """Finds what a loop changes, and replaces just that by variables. All else keeps its value from before the loop."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.memory import Memory
@@ -22,7 +23,7 @@ from vestigia_nix.law.encoding.values import (
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.function import CLEANUP_SLOT
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, Term, const, variable
+from vestigia_nix.law.logic.term import FALSE, Term, const, variable, variables
 
 
 class Cell(NamedTuple):
@@ -37,6 +38,7 @@ class Cell(NamedTuple):
 # For each of a value's three terms that changes: the constants that it can be, or None for any value.
 Changes = dict[Cell, dict[int, frozenset[int] | None]]
 _BITS, _ORIGIN, _UNSET = range(3)
+_MOST_BYTES = 256
 
 
 class Widening:
@@ -48,6 +50,7 @@ class Widening:
         self.first_inner = len(memory.objects) + FIRST_OBJECT
         self.heads: list[tuple[Cell, int, int | None, Term]] = []  # A variable may say that a term is one constant.
         self.head = entry
+        self.counters: dict[Term, list[Cell]] = {}  # Variables that stand for several bytes, most significant first.
 
     def _content(self, state: State, number: int) -> Content | None:
         return state.memory.get(number) or self.memory.untouched.get(number)
@@ -70,6 +73,7 @@ class Widening:
     def start(self) -> State:
         """The state at the head of any iteration, as far as the changes are known."""
         head = State({}, build.and_(), self.entry.slots.copy(), self.entry.memory.copy(), self.entry.ranges)
+        head.context = self.entry.context.union(self.entry.facts)
         head.slots.pop(self.frame.slot(CLEANUP_SLOT), None)  # Each use sets it first.
         self.heads, copied = [], set()
         for cell, changed in self.changes.items():
@@ -100,6 +104,9 @@ class Widening:
         name = name if index == _BITS else Name(f"{('origin', 'uninitialised')[index - 1]}({name.text})")
         if first.array and index == _ORIGIN:
             return build.fill(LOST)
+        for counter, cells in self.counters.items() if index == _BITS else ():
+            if cell in cells:
+                return build.extract(counter, 8 * cells[::-1].index(cell), 8)
         if choices is None:
             unknown = variable(first.width, signed=name.signed, array=first.array)
             self.memory.recorder.names[unknown] = name
@@ -172,8 +179,37 @@ class Widening:
                     )
         return self.changes != before
 
+    def join_counters(self, back: State) -> bool:
+        """Takes neighbouring bytes that carry into each other for one number, and says whether there are any."""
+        heads = {
+            cell: head
+            for cell, index, choice, head in self.heads
+            if (cell.part, cell.width, index, choice) == ("bytes", 8, _BITS, None)
+        }
+        if len(heads) > _MOST_BYTES:
+            return False
+        needs = {cell: set(variables([self._next(back, cell).bits])).intersection(heads.values()) for cell in heads}
+        for lowest, step in product(list(heads), (1, -1)):
+            chain = [lowest] if needs[lowest] == {heads[lowest]} else []
+            while (
+                chain
+                and (above := lowest._replace(offset=chain[0].offset + step)) in heads
+                and needs[above] >= {heads[chain[0]], heads[above]}
+            ):
+                chain.insert(0, above)
+            if len(chain) > 1 and not any(lowest in cells for cells in self.counters.values()):
+                counter = variable(8 * len(chain))
+                self.memory.recorder.names[counter] = Name(
+                    f"({self._name(chain[0]).text} ... {self._name(lowest).text})"
+                )
+                self.counters[counter] = chain
+        return bool(self.counters)
+
     def carried(self, back: State) -> list[Carried]:
         found = []
+        for counter, cells in self.counters.items():
+            first = build.concat_all([self._read(self.entry, cell).bits for cell in cells])
+            found.append(Carried(counter, first, build.concat_all([self._next(back, cell).bits for cell in cells])))
         for cell, index, choice, head in self.heads:
             first, after = self._read(self.entry, cell)[index], self._next(back, cell)[index]
             found.append(

@@ -28,11 +28,20 @@ def and_(*terms: Term) -> Term:
     if len(parts) < 2:
         return parts.pop() if parts else TRUE
     for part in parts:
-        if part.op == "not":
-            denied = part.args[0]
-            if denied in parts or (denied.op == "and" and parts.issuperset(denied.args)):
-                return FALSE
-    return node("and", 1, tuple(sorted(parts, key=serial_of)))
+        if part.op == "not" and part.args[0] in parts:
+            return FALSE
+    ordered = sorted(parts, key=serial_of)
+    for clause in (
+        (part for part in ordered if part.op == "not" and part.args[0].op == "and") if len(parts) < _WIDEST else ()
+    ):
+        denied, others = clause.args[0], (part for part in ordered if part is not clause)
+        if any(arg.op == "not" and arg.args[0] in parts for arg in denied.args) or any(
+            part.op == "not" and part.args[0] in denied.args for part in ordered
+        ):
+            return and_(*others)
+        if not parts.isdisjoint(denied.args):
+            return and_(*others, not_(and_(*(arg for arg in denied.args if arg not in parts))))
+    return node("and", 1, tuple(ordered))
 
 
 def or_(*terms: Term) -> Term:
@@ -315,6 +324,12 @@ def concat(high: Term, low: Term) -> Term:
     if high.op == "extract" == low.op and high.args == low.args and high.value == low.value + low.width:
         return extract(low.args[0], low.value, width)
     return node("concat", width, (high, low))
+
+
+def concat_all(parts: list[Term]) -> Term:
+    """Most significant first."""
+    half = len(parts) // 2
+    return concat(concat_all(parts[:half]), concat_all(parts[half:])) if half else parts[0]
 
 
 def resize(term: Term, width: int, *, signed: bool = False) -> Term:

@@ -1,17 +1,19 @@
 """The same formula over the integers, with every wrap-around spelt out.
 
-Sums and comparisons of wide counters take a SAT solver seconds and an arithmetic solver milliseconds.
+Sums and comparisons of wide counters take a SAT solver seconds and an arithmetic solver milliseconds. An operation
+that mixes the bits of two unknowns becomes an uninterpreted function, so a solution may be spurious.
 """
 
 from typing import NamedTuple
 
+from vestigia_nix.law.logic.bits import by_position
 from vestigia_nix.law.logic.build import signed_range
 from vestigia_nix.law.logic.smtlib import name_of
 from vestigia_nix.law.logic.term import Term, below, to_signed
 
 
-class Untranslatable(Exception):
-    """The formula mixes the bits of two unknowns."""
+class _Untranslatable(Exception):
+    pass
 
 
 class _Number(NamedTuple):
@@ -28,7 +30,7 @@ class _Translation:
     def __init__(self) -> None:
         self.declarations: list[str] = []
         self.bindings: list[str] = []
-        self.facts: list[str] = []
+        self.ranges: list[str] = []
         self.congruent: dict[Term, _Number] = {}  # Equal to the term, modulo 2 to its width.
         self.exact: dict[tuple[Term, bool], _Number] = {}
 
@@ -39,7 +41,7 @@ class _Translation:
 
     def unknown(self, name: str, low: int, high: int) -> _Number:
         self.declarations.append(f"(declare-fun {name} () Int)")
-        self.facts.append(f"(<= {_literal(low)} {name} {_literal(high)})")
+        self.ranges.append(f"(<= {_literal(low)} {name} {_literal(high)})")
         return _Number(name, low, high)
 
     def reduced(self, number: _Number, least: int, modulus: int) -> _Number:
@@ -95,7 +97,7 @@ class _Translation:
             fields.append((self.reduced(self.floor(self.congruent[term], step), 0, past // step), step))
             mask &= -past
         if len(fields) > 3:
-            raise Untranslatable
+            raise _Untranslatable
         return self.total(fields) if fields else _Number("0", 0, 0)
 
     def truth(self, term: Term) -> str:
@@ -144,7 +146,17 @@ class _Translation:
             top, bottom = self.value(left).text, self.value(right).text
             result = f"{term.mask} (div" if op == "udiv" else f"{top} (mod"
             return self.named(f"(ite (= {bottom} 0) {result} {top} {bottom}))", 0, term.mask)
-        raise Untranslatable
+        raise _Untranslatable
+
+    def opaque(self, term: Term) -> _Number:
+        function = f"{term.op}{term.width}"
+        if (declaration := f"(declare-fun {function} (Int Int) Int)") not in self.declarations:
+            self.declarations.append(declaration)
+        result = self.named(
+            f"({function} {' '.join(self.value(side).text for side in term.args)})", term.low, term.high
+        )
+        self.ranges.append(f"(<= {term.low} {result.text} {term.high})")
+        return result
 
     def by_constant(self, op: str, left: Term, number: int) -> _Number:
         if op == "band":
@@ -159,20 +171,22 @@ class _Translation:
             text, low, high = self.value(left, signed=True)
             by, most = ("div", max(-low, high) // number) if op == "sdiv" else ("mod", number - 1)
             return self.named(f"(ite (< {text} 0) (- ({by} (- {text}) {number})) ({by} {text} {number}))", -most, most)
-        raise Untranslatable
+        raise _Untranslatable
 
 
 def script(formula: Term) -> str:
     """Like `smtlib.script`, for a formula without arrays. A variable's bits are its integer's, in two's complement."""
-    translation = _Translation()
+    translation, formula = _Translation(), by_position(formula)
     for term in below([formula]):
         if term.width > 1:
-            translation.congruent[term] = translation.number(term)
+            try:
+                translation.congruent[term] = translation.number(term)
+            except _Untranslatable:
+                translation.congruent[term] = translation.opaque(term)
         elif term.op == "var":
             translation.declarations.append(f"(declare-fun {name_of(term)} () Bool)")
         elif term.args:
             truth = translation.truth(term)
             translation.bindings.append(f"(let (({name_of(term)} {truth}))")
-    facts = [f"(assert {fact})" for fact in translation.facts]
-    closing = name_of(formula) + ")" * (len(translation.bindings) + 1)
-    return "\n".join([*translation.declarations, *facts, "(assert", *translation.bindings, closing])
+    closing = f"(and true {' '.join(translation.ranges)} {name_of(formula)})" + ")" * (len(translation.bindings) + 1)
+    return "\n".join([*translation.declarations, "(assert", *translation.bindings, closing])

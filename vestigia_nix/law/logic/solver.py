@@ -66,8 +66,6 @@ class Solver:
                 assert found is not None
                 at, value = evaluate([index, element], found)
                 found.setdefault(read.args[0], ({}, 0))[0][at] = value
-            if found is not None and not evaluate([formula], found)[0]:
-                raise ToolFailure("z3 gave a solution that does not satisfy its formula")
             answers[formula] = found
         return answers[formula]
 
@@ -78,11 +76,7 @@ class Solver:
         while self.left > 0:
             # The favourite gets three times the effort of the other.
             encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is encodings[0] else 3))
-            try:
-                script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
-            except integers.Untranslatable:
-                rivals.remove(encoding)
-                continue
+            script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
             limit = max(
                 4 * wasted.get((key, encoding), 0),
                 UNIT * (1 + len(script) // _BYTES_PER_UNIT) * (1 + (encoding is encodings[0])),
@@ -92,6 +86,11 @@ class Solver:
                 break
             with suppress(GaveUp):
                 found = self._check(script, encoding, limit, formula)
+                if found is not None and not evaluate([formula], found)[0]:
+                    if encoding is _BITS:
+                        raise ToolFailure("z3 gave a solution that does not satisfy its formula")
+                    rivals.remove(encoding)
+                    continue
                 encodings.sort(key=lambda other: other is not encoding)
                 return found
             wasted[key, encoding] = limit

@@ -32,7 +32,7 @@ def _eliminate(basis: list[list[int]], rows: list[Sequence[int]], modulus: int) 
 
 
 def _relations(rows: Iterable[Sequence[int]], columns: int, width: int) -> list[list[int]]:
-    """The first pass picks the few rows that matter. The second takes the oddest pivots first, which keeps numbers small."""
+    """One pass picks the few rows that matter. The next takes odd pivots first, which keeps the numbers small."""
     basis = units = [[int(at == own) for at in range(columns)] for own in range(columns)]
     telling = []
     for row in rows:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
 from vestigia_nix.law.logic.term import Term
+from vestigia_nix.law.proof.ghosts import add_ghosts
 from vestigia_nix.law.proof.goals import from_goals
 from vestigia_nix.law.proof.inference import infer, trimmed
 from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, scopes, well_formed
-from vestigia_nix.law.proof.templates import Templates
+from vestigia_nix.law.proof.templates import Templates, relevant
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
@@ -34,6 +35,7 @@ class Unprovable(Exception):
 class Prover:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
+        self.remembered = add_ghosts(summary)
         self.events = summary.events
         self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
         self.experience = Experience()
@@ -48,8 +50,10 @@ class Prover:
             if run.failure and not run.jumps:
                 raise Unprovable
         scoped = scopes(self.events).items()
+        needed = relevant(self.events, [guess for guesses in self.remembered.values() for guess in guesses])
         return [
-            Templates(loop, self.events, scope, simulator.samples[loop], simulator.constants) for loop, scope in scoped
+            Templates(loop, self.events, scope, needed, simulator.samples[loop], simulator.constants)
+            for loop, scope in scoped
         ]
 
     @cached_property
@@ -60,7 +64,9 @@ class Prover:
         found = {}
         for fitted in self.templates:
             shaped = (guess for family in families for guess in getattr(fitted, family))
-            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped]))
+            found[fitted.loop] = list(
+                dict.fromkeys([*fitted.unrefuted(self.remembered[fitted.loop] + self.goals[fitted.loop]), *shaped])
+            )
         return found
 
     def attempts(self) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:

@@ -14,14 +14,15 @@ from vestigia_nix.law.proof.equations import equations
 
 _MOST_NUMBERS, _MOST_TESTS, _MOST_COLUMNS = 14, 24, 48
 _MOST_GUESSES = 3000
+_BUFFER = 6
 
 
-def relevant(events: list[Event]) -> set[Term]:
+def relevant(events: list[Event], more: list[Term]) -> set[Term]:
     """The terms that some condition depends on, through any number of iterations."""
     loops = loops_in(events)
     sources = {head: (first, following) for loop in loops for head, first, following in loop.carried}
     found: set[Term] = set()
-    roots = [event.when for event in walk(events)] + [loop.again for loop in loops]
+    roots = [event.when for event in walk(events)] + [loop.again for loop in loops] + more
     while new := below(roots, found):
         found.update(new)
         roots = [source for term in new for source in sources.get(term, ())]
@@ -34,10 +35,15 @@ def _is_signed(term: Term) -> bool:
 
 class Templates:
     def __init__(
-        self, loop: Loop, events: list[Event], scope: frozenset[Term], samples: list[Valuation], constants: list[int]
+        self,
+        loop: Loop,
+        events: list[Event],
+        scope: frozenset[Term],
+        needed: set[Term],
+        samples: list[Valuation],
+        constants: list[int],
     ) -> None:
         self.loop, self.samples, self.constants = loop, samples, constants
-        needed = relevant(events)
         self.first = {head: first for head, first, _ in loop.carried if head in needed and not head.array}
         self.varies: dict[Term, bool] = {}  # For each term that can be said at the head: whether the loop changes it.
         heads = {carried.head for carried in loop.carried}
@@ -52,8 +58,9 @@ class Templates:
         ]
         self.tests = [test for test in tests if self.varies[test]][:_MOST_TESTS]
         self.fixed_tests = [test for test in tests if not self.varies[test]][: _MOST_TESTS // 3]
-        self.flags = [head for head in self.first if head.width == 1]
-        self.numbers = [head for head in self.first if head.width > 1]
+        flags = [head for head in self.first if head.width == 1]
+        buffered = sum(head.width == 8 for head in self.first) >= _BUFFER  # Bounds on a buffer's bytes are noise.
+        self.numbers = [head for head in self.first if head.width > 1 and not (buffered and head.width == 8)]
         matched = [side for t in inside if t.op in ("eq", "ult", "slt") for side in t.args if side in self.varies]
         sides = [*(side for test in self.tests + self.fixed_tests for side in test.args), *matched]
         parts = [
@@ -62,10 +69,18 @@ class Templates:
         self.context = [t for t in dict.fromkeys([*parts, *sides]) if not self.varies[t] and t.op != "const"][
             :_MOST_NUMBERS
         ]
-        self.derived = [t for t in dict.fromkeys(parts) if self.varies[t] and t.op != "var"][: _MOST_NUMBERS // 2]
+        self.derived = [t for t in dict.fromkeys(parts) if self.varies[t] and t.op not in ("var", "concat")][
+            : _MOST_NUMBERS // 2
+        ]
         self.everywhere = (1 << len(samples)) - 1
         self.columns: dict[Term, Sequence[int]] = {}
         self.truths: dict[Term, int] = {}
+        # Many flags that always agree, such as those for a buffer's uninitialised bytes, speak with one voice.
+        alike: dict[int, list[Term]] = {}
+        for flag, truth in self.where(flags).items():
+            alike.setdefault(truth, []).append(flag)
+        self.flags = [flag for group in alike.values() for flag in (group if len(group) < _BUFFER else group[:1])]
+        self.agreements = [build.and_(*(build.equal(group[0], flag) for flag in group)) for group in alike.values()]
 
     def _load(self, terms: Iterable[Term]) -> None:
         new = [term for term in dict.fromkeys(terms) if term not in self.columns]
@@ -175,6 +190,7 @@ class Templates:
         sums = [side for test in self.tests for side in test.args if self.varies[side] and side.op == "sum"]
         return self.unrefuted(
             [
+                *self.agreements,
                 *self._equations(everywhere),
                 *self.orders,
                 *self._congruences(),

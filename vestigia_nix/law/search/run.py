@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, terms_of
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Valuation
-from vestigia_nix.law.logic.solver import Solver
-from vestigia_nix.law.logic.term import Term, const, variable, variables
+from vestigia_nix.law.logic.solver import GaveUp, Solver
+from vestigia_nix.law.logic.term import Term, below, const, variable, variables
 
 
 class Input(NamedTuple):
@@ -52,6 +52,14 @@ def goes_on(loop: Loop) -> Term:
     return build.and_(loop.again, *(build.not_(event.when) for event in loop.body if isinstance(event, Check)))
 
 
+def tests_on_variables(loop: Loop) -> list[Term]:
+    heads = {carried.head for carried in loop.carried}
+    tests = [
+        term for term in below([goes_on(loop), *(c.next for c in loop.carried)]) if term.op in ("eq", "ult", "slt")
+    ]
+    return [test for test in tests if any(part in heads for side in test.args for part in build.linear_parts(side)[1])]
+
+
 def _literal(unknown: Term, value: Any) -> Term:
     if not unknown.array:
         return const(value or 0, unknown.width)
@@ -87,5 +95,12 @@ def first_doubt(jump: Jump, solver: Solver) -> int | None:
         after, anywhere = build.add(before, strides[head]) if head in strides else before, variable(64)
         pair = (build.select(side, anywhere) if head.array else side for side in (state[head], after))
         claims.append(build.equal(*pair))
-    found = solver.solve(build.and_(build.less(index, const(jump.rounds, 64)), build.not_(build.and_(*claims))))
-    return None if found is None else int(found.get(index, 0))
+    wrong, doubt = build.not_(build.and_(*claims)), None
+    found = solver.solve(build.and_(build.less(index, const(jump.rounds, 64)), wrong))
+    while found is not None:  # Halves it for as long as that is cheap, since the earliest says the most.
+        doubt = int(found.get(index, 0))
+        try:
+            found = solver.solve(build.and_(build.less(index, const((doubt + 1) // 2, 64)), wrong))
+        except GaveUp:
+            found = None
+    return doubt

@@ -10,7 +10,7 @@ from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import Term, below, const, to_signed, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost
+from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost, tests_on_variables
 
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
@@ -59,6 +59,12 @@ def _stages(events: list[Event], owner: Loop | None) -> list[_Stage]:
     return stages
 
 
+def _gaps(loop: Loop) -> tuple[list[int], Evaluator]:
+    """The differences between the sides of its equality tests, and their widths."""
+    gaps = [build.subtract(*test.args) for test in tests_on_variables(loop) if test.op == "eq"]
+    return [gap.width for gap in gaps], evaluator(gaps)
+
+
 def constants_in(events: list[Event]) -> list[int]:
     """The numbers that the law compares with, as signed integers."""
     tests = [term for term in below(terms_of(events)) if term.op in ("eq", "ult", "slt")]
@@ -69,6 +75,7 @@ class Simulator:
     def __init__(self, events: list[Event]) -> None:
         self.events = events
         self.stages = {loop: _stages(loop.body, loop) for loop in loops_in(events)}
+        self.gaps = {loop: _gaps(loop) for loop in self.stages}
         self.main = _stages(events, None)
         self.random = Random(0)
         self.constants = constants_in(events) or [0]
@@ -125,7 +132,7 @@ class Simulator:
                         self.seeds.append({key: value for key, value in found.items() if key in outer})
 
     def _find_moves(self, solver: Solver) -> None:
-        """Asks, for each variable of a loop, for the inputs of an iteration that changes it and as few flags as it can."""
+        """Asks, for each variable of a loop, for the inputs of an iteration that changes it, and if possible no flag."""
         with suppress(GaveUp):
             for loop, stages in self.stages.items():
                 changes = {c.head: build.not_(build.equal(c.next, c.head)) for c in loop.carried if not c.head.array}
@@ -246,6 +253,12 @@ class Simulator:
                 for head, x, y in zip(heads, state, earlier, strict=True)
             ]
             most = min((_room(head, x, d) for head, x, d in zip(heads, state, strides, strict=True) if d), default=0)
+            # Bisection would step over a test for one exact value.
+            now, then = (self.gaps[loop][1](values | dict(zip(heads, after(rounds), strict=True))) for rounds in (0, 1))
+            for width, old, new in zip(self.gaps[loop][0], now, then, strict=True):
+                if slope := to_signed((new - old) % (1 << width), width):
+                    distance = (-old if slope > 0 else old) % (1 << width)
+                    most = min(most, distance // abs(slope)) if distance % slope == 0 else most
             good, bad = -1, 0
             while bad < most and repeats(bad):
                 good, bad = bad, min(8 * bad + 1, most)

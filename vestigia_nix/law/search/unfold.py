@@ -9,8 +9,8 @@ from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
 from vestigia_nix.law.logic.solver import GaveUp, Solver
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, like, node, to_signed, variable, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, goes_on, is_innermost, moved
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, node, to_signed, variable, variables
+from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, goes_on, is_innermost, moved, tests_on_variables
 
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
@@ -108,7 +108,7 @@ class Unfolding:
         # What is true at both ends of a straight line tends to be true between them.
         for head, stride in strides.items():
             claims.append(build.map_choices(stride, lambda leaf: _no_wrap(state[head], last[head], final, leaf)))  # noqa: B023
-        orders = [test if test.op != "eq" else build.less(*test.args) for test in _tests(loop)]
+        orders = [test if test.op != "eq" else build.less(*test.args) for test in tests_on_variables(loop)]
         alike = build.and_(*(build.equal(first(order), last(order)) for order in orders))
         self.cautions.append(build.or_(build.is_(rounds, 0), alike))
         self.constraints.append(build.or_(build.is_(rounds, 0), build.and_(active, *claims)))
@@ -147,6 +147,16 @@ class Unfolding:
             doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_doubt(jump, solver)) is not None}
             if not doubts:
                 return run
+            # Where a jump goes wrong by failing early, ending it there gives the run that we want.
+            taken = [leap for leap in self.log if isinstance(leap, _Leap) and found.get(leap.rounds)]
+            wishes = [
+                *(
+                    build.is_(leap.rounds, doubts[leap.loop])
+                    for leap in taken
+                    if 0 < doubts.get(leap.loop, 0) < found[leap.rounds]
+                ),
+                *wishes,
+            ]
             for leap in self.log:
                 if isinstance(leap, _Leap) and leap.loop in doubts:
                     for index in (const(number, 64) for number in dict.fromkeys((doubts[leap.loop], 1))):
@@ -192,14 +202,6 @@ def _preferring(formula: Term, wishes: list[Term], solver: Solver) -> Valuation 
         if better is not None:
             formula, found = build.and_(formula, wish), better
     return found
-
-
-def _tests(loop: Loop) -> list[Term]:
-    heads = {carried.head for carried in loop.carried}
-    tests = [
-        term for term in below([goes_on(loop), *(c.next for c in loop.carried)]) if term.op in ("eq", "ult", "slt")
-    ]
-    return [test for test in tests if any(part in heads for side in test.args for part in build.linear_parts(side)[1])]
 
 
 def _strides(loop: Loop) -> State:
