@@ -80,10 +80,12 @@ def _funnel(blocks: Blocks, entrances: list[str], serial: int) -> None:
     name = f"entrance {serial}"
     slot, loaded = Operand("register", Type("ptr", 8, 8, 64), name), Operand("register", _SELECTOR, f"{name} loaded")
     cases = [Operand("number", _SELECTOR, number) for number in range(len(entrances))]
-    for block in blocks.values():
-        successors(block)[:] = [f"{name} {label}" if label in entrances else label for label in successors(block)]
+    for source, block in list(blocks.items()):
+        for position, label in enumerate(successors(block)):
+            if label in entrances:
+                edge = successors(block)[position] = f"{name} {source} {label}"
+                choice = Instruction("store", operands=[cases[entrances.index(label)], slot])
+                blocks[edge] = [choice, Instruction("br", labels=[name])]
     next(iter(blocks.values())).insert(0, Instruction("alloca", _SELECTOR, result=name))
-    for label, case in zip(entrances, cases, strict=True):
-        blocks[f"{name} {label}"] = [Instruction("store", operands=[case, slot]), Instruction("br", labels=[name])]
     switch = Instruction("switch", operands=[loaded, *cases[1:]], labels=entrances)
     blocks[name] = [Instruction("load", _SELECTOR, [slot], result=loaded.value), switch]

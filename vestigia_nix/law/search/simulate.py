@@ -84,7 +84,7 @@ class Simulator:
         self.moves: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
         self.in_phases = False
         self.seeds: list[Valuation] = []  # Inputs that lead into a loop.
-        self.fuel = self.most_steps = 0
+        self.fuel, self.most_steps = 10**9, _MOST_STEPS
         self.run = Run()
         self.fixed: Valuation = {}
         self.habits: dict[Term, tuple[float, int]] = {}  # How likely an input is to repeat, and its last value.
@@ -94,17 +94,18 @@ class Simulator:
         self.fuel = fuel
         self.most_steps = fuel if patient else _MOST_STEPS
         while self.fuel > 0:
-            self.run, self.habits, self.fixed = Run(), {}, {}
-            if self.seeds and self.random.random() < 0.85:
-                keep = self.random.choice((1, 0.7, 0.4))
-                self.fixed = {
-                    key: value for key, value in self.random.choice(self.seeds).items() if self.random.random() < keep
-                }
+            seed = self.random.choice(self.seeds) if self.seeds and self.random.random() < 0.85 else {}
+            keep = self.random.choice((1, 0.7, 0.4))
             self.fuel -= 200
             self.in_phases = self.random.random() < 0.4
-            with suppress(_Ends):
-                self._region(self.main, self.run.values)
-            yield self.run
+            yield self.run_on({key: value for key, value in seed.items() if self.random.random() < keep})
+
+    def run_on(self, fixed: Valuation) -> Run:
+        """One run, with these inputs and random others."""
+        self.run, self.habits, self.fixed = Run(), {}, fixed
+        with suppress(_Ends):
+            self._region(self.main, self.run.values)
+        return self.run
 
     def prepare(self, effort: int) -> None:
         """Finds inputs that chance is unlikely to."""
@@ -132,7 +133,7 @@ class Simulator:
                         self.seeds.append({key: value for key, value in found.items() if key in outer})
 
     def _find_moves(self, solver: Solver) -> None:
-        """Asks, for each variable of a loop, for the inputs of an iteration that changes it, and if possible no flag."""
+        """Asks, for each of a loop's variables, for inputs that change it and, if possible, no flag."""
         with suppress(GaveUp):
             for loop, stages in self.stages.items():
                 changes = {c.head: build.not_(build.equal(c.next, c.head)) for c in loop.carried if not c.head.array}

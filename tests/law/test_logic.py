@@ -1,0 +1,63 @@
+"""Simplification, the evaluator and both of the solver's encodings agree, on seeded random terms."""
+
+from random import Random
+
+import pytest
+import z3
+
+from vestigia_nix.law.logic import build, integers, smtlib
+from vestigia_nix.law.logic.evaluate import evaluate
+from vestigia_nix.law.logic.term import const, node, variable
+
+BINARY = ("mul", "udiv", "urem", "sdiv", "srem", "shl", "lshr", "ashr", "band", "band", "bor", "bxor")
+
+
+def raw_number(random, unknowns, depth):
+    """A term of 8 bits, made without any simplification."""
+    if not depth:
+        return random.choice([*unknowns, const(1, 8), const(random.choice([0, 2, 3, 7, 8, 127, 128, 255]), 8)])
+    a, b = (raw_number(random, unknowns, random.randrange(depth)) for _ in range(2))
+    wide = random.choice([node("zext", 16, (a,)), node("sext", 16, (a,)), node("concat", 16, (a, b))])
+    return random.choice(
+        [
+            *(node(random.choice(BINARY), 8, (a, b)) for _ in range(3)),
+            node("sum", 8, (a, b), (random.choice([0, 1, 200]), (random.choice([1, 4]), random.choice([1, 255])))),
+            node("extract", 8, (wide,), random.randrange(9)),
+            node("ite", 8, (raw_truth(random, unknowns, depth - 1), a, b)),
+        ]
+    )
+
+
+def raw_truth(random, unknowns, depth):
+    if depth and random.random() < 0.4:
+        parts = [raw_truth(random, unknowns, depth - 1) for _ in range(2)]
+        denied = node("not", 1, (node("and", 1, tuple(parts)),))
+        return random.choice([denied, node("and", 1, (denied, parts[0]))])
+    return node(random.choice(["eq", "ult", "slt"]), 1, tuple(raw_number(random, unknowns, depth) for _ in range(2)))
+
+
+def simplified(term):
+    return build.rebuild(term, [simplified(argument) for argument in term.args]) if term.args else term
+
+
+def answer(script):
+    solver = z3.SimpleSolver()
+    solver.from_string(script)
+    return solver.check()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_reading_of_a_formula_agrees(seed):
+    random, unknowns = Random(seed), [variable(8), variable(8, signed=True)]
+    for trial in range(400):
+        raw = raw_truth(random, unknowns, 3)
+        simple = simplified(raw)
+        for _ in range(8):
+            values = {unknown: random.choice([random.randrange(256), random.randrange(9), 255, 128]) for unknown in unknowns}
+            (truth,) = evaluate([raw], values)
+            assert evaluate([simple], values) == (truth,)
+        if trial % 4 == 0:
+            pinned = [node("eq", 1, (unknown, const(value, 8))) for unknown, value in values.items()]
+            right, wrong = (simple, build.not_(simple)) if truth else (build.not_(simple), simple)
+            assert answer(smtlib.script(node("and", 1, (wrong, *pinned)))) == z3.unsat
+            assert answer(integers.script(node("and", 1, (right, *pinned)))) == z3.sat
