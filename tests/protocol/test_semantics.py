@@ -122,6 +122,10 @@ TWINS = {
         " A[generates m, n; x = HASH(m)] A -> B: m, x, {[n]|n}; B[y = MAC(n, nil); leaks y]",
         "unlinkability? x, y",
     ),
+    "mauling a value is not recomputing it": (
+        " A[generates k, m; x = ENC[malleable](k, m); y = HASH(m); leaks m, x, y{|, k}]",
+        "unlinkability? x, y",
+    ),
     "a stuck call is not an unblinding": (
         " A[generates k; x = AEAD_DEC(k, nil, nil); y = AEAD_DEC(nil, x, x); leaks x, y{|, k}]",
         "unlinkability? x, y",

@@ -56,9 +56,8 @@ def _smaller(trace: Trace, terms: Terms) -> Iterator[Trace]:
 
     for phase in range(trace.phase):
         yield trace._replace(phase=phase)
-    for index, turn in reversed(list(enumerate(turns))):  # A session stops earlier.
-        kept = [other for place, other in enumerate(turns) if place < index or other[:2] != turn[:2]]
-        yield trace._replace(turns=tuple(kept))
+    last_turns = {(turn.role, turn.session): index for index, turn in enumerate(turns)}
+    yield from map(with_turn, sorted(last_turns.values(), reverse=True))  # A session stops one turn earlier.
     if trace.sessions > max((turn.session for turn in turns), default=1):
         yield trace._replace(sessions=trace.sessions - 1)
     taken = {

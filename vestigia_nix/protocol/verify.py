@@ -73,7 +73,8 @@ class Analysis:
                 report.reasons.append(Reason(TOOL_FAILURE, message))
         if not self.finished:
             left = sum(outcome.status is Status.UNDECIDED for outcome in self.outcomes)
-            message = f"stopped after {options.timeout:g} s, with {left} of {len(self.outcomes)} queries undecided"
+            state = f"with {left} of {len(self.outcomes)} queries undecided" if left else "while finishing the report"
+            message = f"stopped after {options.timeout:g} s, {state}"
             report.reasons.append(Reason(TIMEOUT, f"{message}; raise --timeout, or lower --sessions"))
         if not model.queries:
             report.reasons.append(Reason("no-queries", "the model has no queries, so nothing was checked"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Model
 from vestigia_nix.protocol.replay.execution import Execution, Impossible, Session, Trace
-from vestigia_nix.protocol.replay.knowledge import Knowledge
+from vestigia_nix.protocol.replay.knowledge import BUILD, Knowledge
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import HAS_GENERATED, HAS_SECRET, Term, Terms, match, subterms
 from vestigia_nix.protocol.theory import PRIMITIVE_OF, patterns, unblinding
@@ -131,7 +131,7 @@ def _ingredients(terms: Terms, term: Term) -> list[Term]:
 
 def _recomputations(knowledge: Knowledge, term: Term) -> Iterator[tuple[Term, ...]]:
     """The premises of each way to get a term without using it: by building it, or by unblinding."""
-    yield from (way.premises for way in knowledge.constructions(term) if term not in way.premises)
+    yield from (way.premises for way in knowledge.constructions(term) if way.rule == BUILD)
     rule = unblinding(term.head)
     for held in knowledge.held:
         if rule and rule.result and held.head == term.head and (values := match(rule, held.args)) is not None:

@@ -40,7 +40,7 @@ def ways_to_know(state: State, term: Term, node: int, delayed: Step | None, *, s
                 if _costs_nothing(state, source.output.step, delayed):
                     return [Move(node, (point,))]
             moves += _ways_from(state, part, Extraction(term, node, point), source.clear)
-    return moves + constructions(state, term, node, phase)
+    return moves + constructions(state, term, node, phase) + _forgeries(state, term, node, phase)
 
 
 def _is_at_hand(state: State, term: Term, node: int) -> bool:
@@ -65,7 +65,7 @@ def constructions(state: State, term: Term, node: int | None, phase: int) -> lis
     """The ways to make a term from its arguments."""
     if not term.args:
         return []
-    space, first = state.space, term.args[0]
+    space = state.space
     spellings: list[tuple[tuple[Term, ...], Equations]] = [
         (args, ()) for args in space.terms.spellings(term.head, term.args)
     ]
@@ -76,10 +76,16 @@ def constructions(state: State, term: Term, node: int | None, phase: int) -> lis
         rules = _head_rules(term.head, args)
         if rules is not None and all([space.outlook.earliest(argument) <= phase for argument in args]):  # noqa: C419
             moves.append(Move(node, needs=args, equations=equations, goals=rules))
-    for capability in ("forgeable", "malleable") if space.model.weaknesses else ():
-        if space.outlook.granted(capability, term.head, first) <= phase:
-            moves.append(Move(node, needs=term.args[1:], goals=(Annotated(capability, term.head, first, node),)))
     return moves
+
+
+def _forgeries(state: State, term: Term, node: int, phase: int) -> list[Move]:
+    """The ways to make a term without its key."""
+    return [
+        Move(node, needs=term.args[1:], goals=(Annotated(capability, term.head, term.args[0], node),))
+        for capability in (("forgeable", "malleable") if term.args and state.space.model.weaknesses else ())
+        if state.space.outlook.granted(capability, term.head, term.args[0]) <= phase
+    ]
 
 
 def crossed_spelling(state: State, term: Term) -> tuple[tuple[Term, ...], Equations] | None:

@@ -1,6 +1,7 @@
 """Unification modulo the theory. A destructor is narrowed only when an equation forces the question."""
 
 from collections.abc import Iterator
+from itertools import count
 
 from vestigia_nix.protocol.terms import HAS_PENDING, VARIABLE, Term, Terms, subterms
 from vestigia_nix.protocol.theory import PRIMITIVE_OF, Pattern, Rule, reductions
@@ -66,25 +67,27 @@ class Unifier:
             solutions = self._solved[equations] = [()] if frozenset() in found else list(found.values())
         return solutions
 
-    def instance(self, rule: Rule, args: tuple[Term, ...], *patterns: Pattern) -> tuple[Term, ...]:
+    def instance(self, rule: Rule, args: tuple[Term, ...], *patterns: Pattern, bound: int = 0) -> tuple[Term, ...]:
         """Parts of a rule, for applying it to these arguments.
 
         The arguments determine the values of the rule's variables, so naming the variables after them is as good as
-        making them fresh, and lets every result be remembered.
+        making them fresh, and lets every result be remembered. One that is `bound` already is passed over: its value
+        could hold the very call that is being narrowed.
         """
         terms = self.terms
         given = {part: arg for part, arg in zip(rule.arguments, args, strict=True) if isinstance(part, str)}
 
         def value_of(name: str) -> Term:
-            return given.get(name) or terms.atom(VARIABLE, name, key=(rule.arguments, args, name))
+            variables = (terms.atom(VARIABLE, name, key=(rule.arguments, args, name, copy)) for copy in count())
+            return given.get(name) or next(variable for variable in variables if not variable.variables & bound)
 
         return tuple([terms.fill(pattern, value_of) for pattern in patterns])
 
-    def fitting(self, rule: Rule, args: tuple[Term, ...]) -> Equations | None:
+    def fitting(self, rule: Rule, args: tuple[Term, ...], bound: int = 0) -> Equations | None:
         """The equations under which a rule applies to these arguments; None if their heads already rule it out."""
         if not _may_fit(rule.arguments, args):
             return None
-        return tuple(zip(args, self.instance(rule, args, *rule.arguments), strict=True))
+        return tuple(zip(args, self.instance(rule, args, *rule.arguments, bound=bound), strict=True))
 
     def narrowings(self, head: str, args: tuple[Term, ...]) -> list[Equations]:
         """The ways in which a call reduces, or a check passes."""
@@ -117,9 +120,9 @@ class Unifier:
                     bindings[left] = right
                     bound |= left.variables
                     continue
-                branches = self._erasures(left, right)
+                branches = self._erasures(left, right, bound)
             elif left.pending or right.pending:
-                branches = self._reductions(left, right) + self._reductions(right, left)
+                branches = self._reductions(left, right, bound) + self._reductions(right, left, bound)
                 if left.head == right.head:
                     branches.append(list(zip(left.args, right.args, strict=True)))
             elif left.head != right.head or len(left.args) != len(right.args) or not left.variables | right.variables:
@@ -147,21 +150,21 @@ class Unifier:
         one, other = straight[1]
         return [straight, crossed] if one.variables | other.variables else [crossed]
 
-    def _reductions(self, call: Term, value: Term | None) -> list[list[tuple[Term, Term]]]:
+    def _reductions(self, call: Term, value: Term | None, bound: int) -> list[list[tuple[Term, Term]]]:
         """Equations that make a pending call reduce, to `value` if there is one. The last is to be solved first."""
         branches = []
         for rule in reductions(call.head) if call.pending else ():
-            if rule.result and (equations := self.fitting(rule, call.args)):
-                outcome = [(self.instance(rule, call.args, rule.result)[0], value)] if value else []
+            if rule.result and (equations := self.fitting(rule, call.args, bound)):
+                outcome = [(self.instance(rule, call.args, rule.result, bound=bound)[0], value)] if value else []
                 branches.append([*outcome, *equations])
         return branches
 
-    def _erasures(self, variable: Term, term: Term) -> list[list[tuple[Term, Term]]]:
+    def _erasures(self, variable: Term, term: Term, bound: int) -> list[list[tuple[Term, Term]]]:
         """A variable can equal a term that contains it only if destructors reduce it away."""
         if not term.content & HAS_PENDING or _occurs_rigidly(variable, term):
             return []
         calls = [part for part in subterms(term) if part.pending and part.variables & variable.variables]
-        return [[(variable, term), *branch] for call in calls for branch in self._reductions(call, None)]
+        return [[(variable, term), *branch] for call in calls for branch in self._reductions(call, None, bound)]
 
 
 def _may_fit(patterns: tuple[Pattern, ...], args: tuple[Term, ...]) -> bool:
