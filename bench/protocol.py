@@ -11,13 +11,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from lsprotocol import types
-from pygls.lsp.client import LanguageClient
-
 CHECKOUT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(CHECKOUT / "tests"))
+sys.path.insert(0, str(CHECKOUT / "tests/protocol"))
 
-from protocol.workloads import one_key, ratchet  # noqa: E402
+from workloads import one_key, ratchet  # noqa: E402
 
 WIREGUARD = (CHECKOUT / "examples/wireguard/handshake.vp").read_text()
 CASES = [
@@ -45,6 +42,9 @@ def measured(*arguments: object) -> tuple[bytes, float, float]:
 
 async def answer_times(text: str) -> list[float]:
     """From an edit to its syntax error, while the analysis of the text before it is under way."""
+    from lsprotocol import types  # Imported late, since a child's peak memory starts from ours.
+    from pygls.lsp.client import LanguageClient
+
     client, published = LanguageClient("bench", "1"), asyncio.Queue()
 
     @client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)

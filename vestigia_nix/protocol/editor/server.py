@@ -1,9 +1,11 @@
 """The language server. It answers an edit with its errors at once, and decides the queries in a thread."""
 
 import asyncio
+import gc
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
 
@@ -30,6 +32,7 @@ class _Open:
     analysis: Analysis | None = None
     task: "asyncio.Task[None] | None" = None
     report: Report | None = None
+    cancelled: Event = field(default_factory=Event)
 
 
 class _Server(LanguageServer):
@@ -41,6 +44,7 @@ class _Server(LanguageServer):
     def close(self, uri: str) -> None:
         earlier = self.models.pop(uri, None)
         if earlier and earlier.task:
+            earlier.cancelled.set()  # At once, so that its thread does not slow the answer to this edit.
             earlier.task.cancel()
 
     def read(self, uri: str, version: int) -> None:
@@ -54,7 +58,7 @@ class _Server(LanguageServer):
         self.publish(uri, current, [_diagnostic(document.range(error.span), error.message)] if error else [])
 
     async def analyse(self, uri: str, current: _Open, analysis: Analysis) -> None:
-        document, cancelled = current.document, Event()
+        document, cancelled = current.document, current.cancelled
 
         def work() -> Report | None:
             deadline = time.monotonic() + self.options.timeout
@@ -178,6 +182,7 @@ def _formatting(current: _Open, params: types.DocumentFormattingParams) -> list[
 
 def serve(version: str, options: Options) -> None:
     server = _Server(version, options)
+    sys.setswitchinterval(0.001)  # A message passes through two threads, and each must get the lock from an analysis.
 
     def notify(method: str, handler: Callable[[_Server, Any], None]) -> None:
         server.feature(method)(lambda params: handler(server, params))
@@ -197,4 +202,5 @@ def serve(version: str, options: Options) -> None:
     answer(types.TEXT_DOCUMENT_DEFINITION, _definition)
     answer(types.TEXT_DOCUMENT_FORMATTING, _formatting)
     answer(types.TEXT_DOCUMENT_COMPLETION, lambda current, _: lookup.completions(current.document))
+    gc.freeze()  # Or each full collection walks the thousands of classes of the protocol, in the middle of an edit.
     server.start_io()
