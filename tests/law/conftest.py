@@ -4,7 +4,9 @@ import pytest
 
 from vestigia_nix.law.prove import prove
 
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("assert", "limits", "stdatomic", "stdlib", "string", "vestigia_law"))
+HEADERS = "".join(
+    f"#include <{name}.h>\n" for name in ("assert", "limits", "stdatomic", "stdlib", "string", "vestigia_law")
+)
 
 
 @pytest.fixture

@@ -28,12 +28,16 @@ def test_a_replay_file_builds_and_fails(vestigia, checkout, tmp_path):
     assert "expected = 0xffffffffffffe03e" in done.out
     command = next(line for line in replay.read_text().splitlines() if "clang" in line).removeprefix(" * ")
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
-    assert "an assertion fails" in subprocess.run([tmp_path / "a.out"], capture_output=True, text=True, check=False).stderr
+    assert (
+        "an assertion fails" in subprocess.run([tmp_path / "a.out"], capture_output=True, text=True, check=False).stderr
+    )
 
 
 def test_sources_are_linked_and_keep_their_static_names(vestigia, law_file, tmp_path):
     (tmp_path / "code.c").write_text("static int step = STEP; unsigned next(unsigned x) { return x + step; }")
-    law = law_file("unsigned x = nondet_u32(); assert(next(x) == x + step);", "static int step = 2; unsigned next(unsigned);")
+    law = law_file(
+        "unsigned x = nondet_u32(); assert(next(x) == x + step);", "static int step = 2; unsigned next(unsigned);"
+    )
     assert vestigia("prove", "-DSTEP=2", law, tmp_path / "code.c").status == 0
     assert vestigia("prove", "-D", "STEP=3", law, tmp_path / "code.c").status == 1
 
@@ -49,7 +53,9 @@ def test_a_law_as_windows_saves_it_gives_the_same_report(vestigia, checkout, tmp
     assert reports[0]["findings"][0]["file"] == "la é.c"
 
 
-@pytest.mark.parametrize(("text", "words"), [("int main(void) { return x; }", "undeclared identifier"), ("int x;", "function main")])
+@pytest.mark.parametrize(
+    ("text", "words"), [("int main(void) { return x; }", "undeclared identifier"), ("int x;", "function main")]
+)
 def test_bad_c_is_refused(vestigia, tmp_path, text, words):
     (tmp_path / "law.c").write_text(text)
     done = vestigia("prove", tmp_path / "law.c")
@@ -64,7 +70,8 @@ def test_an_output_never_replaces_a_source(vestigia, law_file):
 
 
 def test_a_time_out_says_how_deep_the_search_got(vestigia, law_file):
-    collatz = "unsigned __int128 x = nondet_u64() | 1; for (int i = 0; x != 1; i++) { x = x % 2 ? 3 * x + 1 : x / 2; assert(i < 99999); }"
+    collatz = """unsigned __int128 x = nondet_u64() | 1;
+        for (int i = 0; x != 1; i++) { x = x % 2 ? 3 * x + 1 : x / 2; assert(i < 99999); }"""
     done = vestigia("prove", "--timeout", "1.5", "--format", "json", law_file(collatz))
     assert done.status == 3
     assert [reason["kind"] for reason in done.json["reasons"]] == ["timeout"]

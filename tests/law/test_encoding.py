@@ -39,7 +39,9 @@ class Writer:
     def place(self, depth):
         index = f"(uint64_t){self.expression(depth - 1)}" if depth > 0 else "3"
         plain = [f"v{number}" for number in range(INPUTS)]
-        return self.random.choice([*plain, *plain, "s.word", "s.low", "s.high", "*p", f"s.bytes[{index} % 6]", f"s.many[{index} % 40]"])
+        return self.random.choice(
+            [*plain, *plain, "s.word", "s.low", "s.high", "*p", f"s.bytes[{index} % 6]", f"s.many[{index} % 40]"]
+        )
 
     def expression(self, depth=3):
         pick = self.random.choice
@@ -75,8 +77,9 @@ class Writer:
         kind = self.random.randrange(4)
         one, other = (" ".join(self.statement(depth - 1, looping or kind == 0) for _ in range(2)) for _ in range(2))
         self.labels += 1
+        bound = pick(["3", f"(uint32_t){test} % 3", "rounds"])
         return [
-            f"for (unsigned i = 0, n = {pick(['3', f'(uint32_t){test} % 3', 'rounds'])}; i < n; i++) {{ int8_t k = i; v1 ^= k; {one} }}",
+            f"for (unsigned i = 0, n = {bound}; i < n; i++) {{ int8_t k = i; v1 ^= k; {one} }}",
             f"if ({test}) {{ {one} }} else {{ {other} }}",
             f"switch ({test} & 3) {{ case 0: {one} case 2: {other} }}",
             f"if ({test}) goto l{self.labels}; {one} l{self.labels}:;",
@@ -85,7 +88,9 @@ class Writer:
     def program(self):
         inputs = "".join(f"{self.random.choice(TYPES)} v{number} = nondet_u64();" for number in range(INPUTS))
         body = "\n".join(self.statement(2) for _ in range(6))
-        digest = "".join(f"t = t * 31 + {part};" for part in ("v0", "v1", "v2", "v3", "a", "b", "s.word", "s.low", "s.high"))
+        digest = "".join(
+            f"t = t * 31 + {part};" for part in ("v0", "v1", "v2", "v3", "a", "b", "s.word", "s.low", "s.high")
+        )
         return f"""{PRELUDE} int main(void) {{ {inputs} uint64_t rounds = nondet_u64(), a = 1, b = 2, *p = &a, t = 0;
             {body}
             {digest} for (int i = 0; i < 40; i++) t = t * 31 + s.many[i] + s.bytes[i % 6];
@@ -104,7 +109,9 @@ def compare(seed, folder):
     draws = [event.input for event in events if isinstance(event, Draw)]
     simulator, random, ended = Simulator(events), Random(seed), 0
     for _ in range(12):
-        inputs = [random.choice([random.getrandbits(64), random.choice(EDGES)]) for _ in range(INPUTS)] + [random.randrange(4)]
+        inputs = [random.choice([random.getrandbits(64), random.choice(EDGES)]) for _ in range(INPUTS)] + [
+            random.randrange(4)
+        ]
         native = subprocess.run([binary], input=" ".join(map(str, inputs)), capture_output=True, text=True, check=False)
         run = simulator.run_on(dict(zip(draws, inputs, strict=False)))
         assert (run.failure.fault is Fault.UNSUPPORTED) == (native.returncode == 0), (inputs, run.failure)

@@ -53,7 +53,9 @@ def test_every_reading_of_a_formula_agrees(seed):
         raw = raw_truth(random, unknowns, 3)
         simple = simplified(raw)
         for _ in range(8):
-            values = {unknown: random.choice([random.randrange(256), random.randrange(9), 255, 128]) for unknown in unknowns}
+            values = {
+                unknown: random.choice([random.randrange(256), random.randrange(9), 255, 128]) for unknown in unknowns
+            }
             (truth,) = evaluate([raw], values)
             assert evaluate([simple], values) == (truth,)
         if trial % 4 == 0:

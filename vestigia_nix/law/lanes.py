@@ -11,9 +11,10 @@ from typing import NamedTuple
 from vestigia_nix.law import reporting
 from vestigia_nix.law.encoding.executor import TooLarge, summarise
 from vestigia_nix.law.encoding.loops import LONG, SHORT
-from vestigia_nix.law.encoding.summary import Check, Event, Fault, Reach, Summary, loops_in, walk
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Reach, Summary, loops_in, sliced, walk
 from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
@@ -36,12 +37,12 @@ class Outcome(NamedTuple):
 
 def _longer(program: Program, summary: Summary) -> list[Summary]:
     with suppress(TooLarge):
-        return [summarise(program, LONG)] if summary.unrolls_further else []
+        return [sliced(summarise(program, LONG))] if summary.unrolls_further else []
     return []
 
 
 def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
-    summary = summarise(program, SHORT)
+    summary = sliced(summarise(program, SHORT))
     provers, hopeless = [Prover(summary)], set()
     for effort in _EFFORTS:
         for prover in provers:
@@ -74,7 +75,7 @@ def _is_unsupported(event: Event) -> bool:
 
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
-    summary = summarise(program, SHORT)
+    summary = sliced(summarise(program, SHORT))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     # A run with jumps is left for later, in case the solver finds a short one.
     yield from (
@@ -84,6 +85,8 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
     search.simulator.prepare(2 * first)
     yield from search.by_simulation(_is_fault, 1_200_000 * min(summary.size, 3) ** 3)
     yield None
+    search.simulator.lookout = Solver(2 * first)
+    yield from search.by_simulation(_is_fault, 600_000)
     yield from search.by_simulation(_is_fault, 6_000_000, patient=True)
     blocked = next(search.by_unfolding(_is_unsupported, SHALLOW, second), None)
     if blocked:

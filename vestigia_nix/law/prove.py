@@ -1,5 +1,6 @@
 """Decides one law: compiles it, runs the two lanes against the clock, and makes the report."""
 
+import gc
 import math
 import mmap
 import signal
@@ -103,6 +104,7 @@ def _race(deadline: float, *lanes: Callable[[], Outcome]) -> Outcome:
 
     def work(lane: Callable[[], Outcome]) -> Outcome:
         signal.alarm(math.ceil(max(deadline - time.monotonic(), 0)) + 5)  # Ends it even if its parent is killed.
+        gc.disable()  # Terms last for ever and form no cycles, so collecting would only cost time.
         sys.setrecursionlimit(_RECURSION_LIMIT)
         try:
             return lane()

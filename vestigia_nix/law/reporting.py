@@ -7,7 +7,7 @@ from vestigia_nix.law.encoding import library
 from vestigia_nix.law.encoding.summary import Check, Loop, Reach, Site, Summary, loops_in, walk
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic.evaluate import evaluate
-from vestigia_nix.law.logic.term import Term, to_signed
+from vestigia_nix.law.logic.term import Term, to_signed, variables
 from vestigia_nix.law.proof.notation import Notation, number_text
 from vestigia_nix.law.proof.strategy import Proof
 from vestigia_nix.law.search.run import Input, Jump, Run
@@ -55,7 +55,8 @@ def finding(run: Run, sanitizer: str | None, *, native: bool) -> Finding:
     check = run.failure
     assert check
     (function, (file, line)), *callers = check.stack
-    source, watched, inputs = excerpt(_lines(file), line), check.watched(), _inputs(run)
+    source, inputs = excerpt(_lines(file), line), _inputs(run)
+    watched = [(name, term) for name, term in check.watched() if all(v in run.values for v in variables([term]))]
     values = evaluate([term for _, term in watched], run.values)
     identity = f"{check.fault} {function} {' '.join((source['source'] or '').split())}"
     details = {

@@ -172,8 +172,7 @@ class Instructions:
             return self.read(self.value(source), instruction.type, 1)
         else:
             value = self.read(self.value(source), instruction.type, instruction.number)
-        if state.facts or state.context:
-            value = Value(*map(state.narrowed, value))
+        value = state.narrowed(value)
         if value.unset.high and instruction.result not in frame.function.loose:
             return self.recorder.defined(value)._replace(unset=const(0, value.bits.width))
         return value

@@ -148,7 +148,7 @@ class Library:
         if len(targets) == 1 and offset.op == "const" and extent and extent[-1] is TRUE:
             content = self.memory.content(targets[0].object)
             assert content
-            return content.pieces(offset.value, len(extent))
+            return [self.recorder.state.narrowed(piece) for piece in content.pieces(offset.value, len(extent))]
         return [self.memory.get(targets, build.plus(offset, at), 1) for at in range(len(extent))]
 
     def copy(self, to: Value, source: Value, size: Value) -> Value:

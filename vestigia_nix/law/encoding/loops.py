@@ -151,6 +151,6 @@ def _iterations_left(before: Tests, now: Tests) -> int:
     for tests in zip(before, now, strict=False):
         gaps = [build.subtract(left.bits, right.bits) for left, right in tests]
         if all(gap.op == "const" for gap in gaps):
-            old, new = (abs(to_signed(gap.value, gap.width)) for gap in gaps)
-            guesses += [new // (old - new)] if old > new else []
+            slope = to_signed(build.subtract(gaps[1], gaps[0]).value, gaps[1].width)
+            guesses += [build.times(gaps[1], -1 if slope > 0 else 1).value // abs(slope)] if slope else []
     return min(guesses, default=0)

@@ -153,7 +153,7 @@ class Memory:
                 options = [(build.is_(offset, at), content.read(at, size)) for at in places]
             for when, value in options:
                 found = choose(build.and_(target.when, when), value, found) if found else value
-        return found or number(const(0, size * 8))
+        return self.recorder.state.narrowed(found) if found else number(const(0, size * 8))
 
     def put(self, targets: list[Target], offset: Term, value: Value, align: int = 1) -> None:
         self.put_all(targets, offset, [(TRUE, value)], align)
@@ -199,12 +199,12 @@ class Memory:
         start, end = min(first, span.start if span else first), max(last + size, span.end if span else 0)
         return self.hold(target.object, Span(start - start % word, end + -end % word, word))
 
-    def hold(self, target: Object, span: Span) -> Span:
+    def hold(self, target: Object, wanted: Span) -> Span:
+        """The object's span, which covers the wanted one."""
+        known = self.spans.get(target.key, wanted)
+        span = Span(min(wanted.start, known.start), max(wanted.end, known.end), min(wanted.word, known.word))
         if span != target.span:
-            known = self.spans.get(target.key, span)
-            self.spans[target.key] = Span(
-                min(span.start, known.start), max(span.end, known.end), min(span.word, known.word)
-            )
+            self.spans[target.key] = span
             raise NewSpan
         return span
 

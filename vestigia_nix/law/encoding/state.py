@@ -61,6 +61,7 @@ class State:
         """Narrows it, and says whether some run may be left."""
         for fact in build.conjuncts(condition):
             if fact is FALSE or build.not_(fact) in self.facts:
+                self.facts[FALSE], self.when = None, FALSE
                 return False
             self.facts[fact] = None
             self._learn(fact)
@@ -82,8 +83,11 @@ class State:
             return TRUE if most < low else FALSE if least >= high else condition
         return condition
 
-    def narrowed(self, term: Term) -> Term:
-        """A term without the outer choices that this path has settled."""
+    def narrowed(self, value: Value) -> Value:
+        """A value without the outer choices that this path has settled."""
+        return Value(*map(self._narrowed, value)) if self.facts or self.context else value
+
+    def _narrowed(self, term: Term) -> Term:
         while term.op == "ite" and (decided := self.decide(term.args[0])).op == "const":
             term = term.args[1 if decided is TRUE else 2]
         return term

@@ -128,3 +128,17 @@ def terms_of(events: list[Event]) -> list[Term]:
         if isinstance(event, Loop):
             found += [event.again, *(term for carried in event.carried for term in carried)]
     return found
+
+
+def sliced(summary: Summary) -> Summary:
+    """Drops the loops' variables that no condition depends on, through any number of iterations."""
+    loops = loops_in(summary.events)
+    sources = {head: (first, following) for loop in loops for head, first, following in loop.carried}
+    needed: set[Term] = set()
+    roots = [event.when for event in walk(summary.events)] + [loop.again for loop in loops]
+    while new := below(roots, needed):
+        needed.update(new)
+        roots = [source for term in new for source in sources.get(term, ())]
+    for loop in loops:
+        loop.carried = [carried for carried in loop.carried if carried.head in needed]
+    return summary

@@ -8,6 +8,7 @@ from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, node, s
 
 # Longer sums and conjunctions stay nested, so that a chain of n of them is not of size n squared.
 _WIDEST = 12
+_HEAVIEST = 32  # Arithmetic on a larger tree of constants is not worth a copy of the tree.
 
 
 def not_(term: Term) -> Term:
@@ -84,16 +85,15 @@ def ite(condition: Term, then: Term, otherwise: Term) -> Term:
 
 def map_choices(tree: Term, function: Callable[[Term], Term]) -> Term:
     """Applies a function to each leaf of a tree of if-then-elses."""
-    done: dict[Term, Term] = {}
+    return _mapped(tree, function, {})
 
-    def visit(term: Term) -> Term:
-        if term not in done:
-            done[term] = (
-                ite(term.args[0], visit(term.args[1]), visit(term.args[2])) if term.op == "ite" else function(term)
-            )
-        return done[term]
 
-    return visit(tree)
+def _mapped(term: Term, function: Callable[[Term], Term], done: dict[Term, Term]) -> Term:
+    if term not in done and term.op == "ite":
+        done[term] = ite(term.args[0], _mapped(term.args[1], function, done), _mapped(term.args[2], function, done))
+    elif term not in done:
+        done[term] = function(term)
+    return done[term]
 
 
 def linear_parts(term: Term) -> tuple[int, dict[Term, int]]:
@@ -121,7 +121,7 @@ def linear(width: int, products: Iterable[tuple[Term, int]], constant: int = 0) 
         only = args[0]
         if total[only] == 1 and not constant:
             return only
-        if only.choices:
+        if only.choices and only.weight <= _HEAVIEST:
             return map_choices(only, lambda leaf: const(leaf.value * total[only] + constant, width))
     return node("sum", width, args, (constant, tuple(total[part] for part in args)))
 
@@ -263,7 +263,7 @@ def binary(op: str, left: Term, right: Term) -> Term:
 def _by_constant(op: str, left: Term, right: Term) -> Term:
     number, width = right.value, left.width
     power = number > 0 and number & (number - 1) == 0
-    if left.choices:
+    if left.choices and left.weight <= _HEAVIEST:
         return map_choices(left, lambda leaf: binary(op, leaf, right))
     if op == "mul":
         return times(left, number)

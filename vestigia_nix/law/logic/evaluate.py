@@ -86,7 +86,7 @@ def evaluator(roots: Sequence[Term]) -> Evaluator:
             lines.append(f" {name} = {_expression(term, [names[argument] for argument in term.args])}")
     lines.append(f" return ({''.join(names[root] + ',' for root in roots)})")
     exec("\n".join(lines), scope)  # Made of numbers and the table above; no text of the user's is in it.
-    return scope["run"]  # type: ignore[no-any-return]
+    return scope.pop("run")  # type: ignore[no-any-return]
 
 
 def evaluate(roots: Sequence[Term], valuation: Mapping[Term, Any]) -> tuple[Any, ...]:

@@ -174,6 +174,11 @@ class _Translation:
         raise _Untranslatable
 
 
+def suits(formula: Term) -> bool:
+    """Code that takes words apart becomes divisions, on which z3 spends much time for each resource that it counts."""
+    return sum(term.op in ("bxor", "concat", "extract") for term in below([formula])) <= 20
+
+
 def script(formula: Term) -> str:
     """Like `smtlib.script`, for a formula without arrays. A variable's bits are its integer's, in two's complement."""
     translation, formula = _Translation(), by_position(formula)

@@ -72,7 +72,7 @@ class Solver:
     def _race(self, formula: Term, key: Term) -> Valuation | None:
         encodings, wasted = self.experience.encodings, self.experience.wasted
         scripts: dict[_Encoding, str] = {}
-        rivals = list(encodings)
+        rivals = list(encodings) if integers.suits(formula) else [_BITS]
         while self.left > 0:
             # The favourite gets three times the effort of the other.
             encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is encodings[0] else 3))

@@ -4,6 +4,7 @@ Equal terms are the same object, and `serial` orders them, so that nothing depen
 """
 
 from collections.abc import Container, Iterable
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -11,7 +12,7 @@ MOST_CHOICES = 16
 
 
 class Term:
-    __slots__ = ("args", "array", "choices", "high", "low", "ones", "op", "serial", "value", "width")
+    __slots__ = ("args", "array", "choices", "high", "low", "ones", "op", "serial", "value", "weight", "width")
 
     def __init__(self, op: str, width: int, args: tuple["Term", ...], value: Any, array: bool) -> None:
         self.op = op
@@ -22,9 +23,11 @@ class Term:
         self.serial = next(_serials)
         self.low, self.high, self.ones = _bounds(self)  # Its unsigned range, and the bits that can be set.
         self.choices: frozenset[int] | None = None  # Its values, if it is a small tree of constants.
+        self.weight = 1  # The number of that tree's leaves.
         if op == "const":
             self.choices = frozenset((value,))
         elif op == "ite" and args[1].choices and args[2].choices:
+            self.weight = min(args[1].weight + args[2].weight, 1 << 20)
             both = args[1].choices | args[2].choices
             self.choices = both if len(both) <= MOST_CHOICES else None
 
@@ -49,6 +52,7 @@ def node(op: str, width: int, args: tuple[Term, ...], value: Any = None, *, arra
     return found
 
 
+@cache
 def const(value: int, width: int) -> Term:
     return node("const", width, (), value & ((1 << width) - 1))
 

@@ -12,7 +12,7 @@ from vestigia_nix.law.proof.ghosts import add_ghosts
 from vestigia_nix.law.proof.goals import from_goals
 from vestigia_nix.law.proof.inference import infer, trimmed
 from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, scopes, well_formed
-from vestigia_nix.law.proof.templates import Templates, relevant
+from vestigia_nix.law.proof.templates import Templates
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
@@ -40,21 +40,22 @@ class Prover:
         self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
         self.experience = Experience()
         self.search = Search(self.events)
+        self.fitted: dict[int, list[Templates]] = {}
         self.reached: dict[Reach, None] = {}
 
-    @cached_property
-    def templates(self) -> list[Templates]:
-        simulator = self.search.simulator
-        simulator.prepare(6 * self.summary.size)
-        for run in simulator.runs(_FUEL):
-            if run.failure and not run.jumps:
+    def templates(self, fuel: int) -> list[Templates]:
+        """Fitted to the samples from this much more simulation."""
+        if fuel not in self.fitted:
+            simulator = self.search.simulator
+            if not self.fitted:
+                simulator.prepare(6 * self.summary.size)
+            if any(run.failure and not run.jumps for run in simulator.runs(fuel)):
                 raise Unprovable
-        scoped = scopes(self.events).items()
-        needed = relevant(self.events, [guess for guesses in self.remembered.values() for guess in guesses])
-        return [
-            Templates(loop, self.events, scope, needed, simulator.samples[loop], simulator.constants)
-            for loop, scope in scoped
-        ]
+            self.fitted[fuel] = [
+                Templates(loop, self.events, scope, simulator.samples(loop), simulator.constants)
+                for loop, scope in scopes(self.events).items()
+            ]
+        return self.fitted[fuel]
 
     @cached_property
     def goals(self) -> Guesses:
@@ -62,7 +63,7 @@ class Prover:
 
     def guesses(self, *families: str) -> Guesses:
         found = {}
-        for fitted in self.templates:
+        for fitted in self.templates(_FUEL * 6 if "intricate" in families else _FUEL):
             shaped = (guess for family in families for guess in getattr(fitted, family))
             found[fitted.loop] = list(
                 dict.fromkeys([*fitted.unrefuted(self.remembered[fitted.loop] + self.goals[fitted.loop]), *shaped])
@@ -82,8 +83,8 @@ class Prover:
         yield "plain", 0, lambda: self.guesses("plain"), 4
         yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
         yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
-        yield "plain", 2, lambda: self.guesses("plain"), 2
         yield "intricate", 0, lambda: self.guesses("plain", "conditional", "intricate"), 8
+        yield "plain", 2, lambda: self.guesses("plain"), 2
         yield "induction", 8, dict, 1
 
     def prove(self, effort: int) -> Proof | None:

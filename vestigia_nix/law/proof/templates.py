@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import combinations, combinations_with_replacement, islice, permutations
 from math import gcd
 
-from vestigia_nix.law.encoding.summary import Event, Loop, loops_in, terms_of, walk
+from vestigia_nix.law.encoding.summary import Event, Loop, terms_of
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Valuation, evaluator
 from vestigia_nix.law.logic.term import Term, below, const, to_signed
@@ -15,18 +15,6 @@ from vestigia_nix.law.proof.equations import equations
 _MOST_NUMBERS, _MOST_TESTS, _MOST_COLUMNS = 14, 24, 48
 _MOST_GUESSES = 3000
 _BUFFER = 6
-
-
-def relevant(events: list[Event], more: list[Term]) -> set[Term]:
-    """The terms that some condition depends on, through any number of iterations."""
-    loops = loops_in(events)
-    sources = {head: (first, following) for loop in loops for head, first, following in loop.carried}
-    found: set[Term] = set()
-    roots = [event.when for event in walk(events)] + [loop.again for loop in loops] + more
-    while new := below(roots, found):
-        found.update(new)
-        roots = [source for term in new for source in sources.get(term, ())]
-    return found
 
 
 def _is_signed(term: Term) -> bool:
@@ -39,23 +27,18 @@ class Templates:
         loop: Loop,
         events: list[Event],
         scope: frozenset[Term],
-        needed: set[Term],
         samples: list[Valuation],
         constants: list[int],
     ) -> None:
         self.loop, self.samples, self.constants = loop, samples, constants
-        self.first = {head: first for head, first, _ in loop.carried if head in needed and not head.array}
+        self.first = {head: first for head, first, _ in loop.carried if not head.array}
         self.varies: dict[Term, bool] = {}  # For each term that can be said at the head: whether the loop changes it.
         heads = {carried.head for carried in loop.carried}
         inside, everything = below(terms_of([loop])), below(terms_of(events))
         for term in everything:
             if term in scope or (term.op != "var" and all(argument in self.varies for argument in term.args)):
                 self.varies[term] = term in heads or any(self.varies[argument] for argument in term.args)
-        tests = [
-            t
-            for t in dict.fromkeys(inside + everything)
-            if t.op in ("eq", "ult", "slt") and t in self.varies and t in needed
-        ]
+        tests = [t for t in dict.fromkeys(inside + everything) if t.op in ("eq", "ult", "slt") and t in self.varies]
         self.tests = [test for test in tests if self.varies[test]][:_MOST_TESTS]
         self.fixed_tests = [test for test in tests if not self.varies[test]][: _MOST_TESTS // 3]
         flags = [head for head in self.first if head.width == 1]

@@ -10,7 +10,7 @@ from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import Term, below, const, to_signed, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, is_innermost, tests_on_variables
+from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, is_innermost, tests_on_variables
 
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
@@ -79,10 +79,11 @@ class Simulator:
         self.main = _stages(events, None)
         self.random = Random(0)
         self.constants = constants_in(events) or [0]
-        self.samples: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
+        self.sampled: dict[Loop, dict[State, list[Valuation]]] = {loop: {} for loop in self.stages}
         # Inputs for one iteration. A run in phases repeats one of them for a while, then another.
         self.moves: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
         self.in_phases = False
+        self.lookout: Solver | None = None  # While it has effort left, a jump stops at what bisection missed.
         self.seeds: list[Valuation] = []  # Inputs that lead into a loop.
         self.fuel, self.most_steps = 10**9, _MOST_STEPS
         self.run = Run()
@@ -133,17 +134,24 @@ class Simulator:
                         self.seeds.append({key: value for key, value in found.items() if key in outer})
 
     def _find_moves(self, solver: Solver) -> None:
-        """Asks, for each of a loop's variables, for inputs that change it and, if possible, no flag."""
+        """Asks, for each of a loop's variables, for inputs that raise it and that lower it."""
         with suppress(GaveUp):
             for loop, stages in self.stages.items():
                 changes = {c.head: build.not_(build.equal(c.next, c.head)) for c in loop.carried if not c.head.array}
+                after = {carried.head: carried.next for carried in loop.carried}
                 for head in list(changes)[:_MOST_MOVES] if stages[0].draws else ():
                     calm = build.and_(
                         *(build.not_(other) for flag, other in changes.items() if flag.width == 1 and flag is not head)
                     )
-                    wish = build.and_(loop.again, changes[head])
-                    if found := solver.solve(build.and_(wish, calm)) or solver.solve(wish):
-                        self.moves[loop].append({draw: found.get(draw, 0) for draw in stages[0].draws})
+                    steps = (
+                        [changes[head]]
+                        if head.width == 1
+                        else [build.less(head, after[head]), build.less(after[head], head)]
+                    )
+                    for wish in (build.and_(loop.again, step) for step in steps):
+                        if found := solver.solve(build.and_(wish, calm)) or solver.solve(wish):
+                            move = {draw: found.get(draw, 0) for draw in stages[0].draws}
+                            self.moves[loop] += [move] * (move not in self.moves[loop])
 
     def _fresh(self, draw: Term) -> int:
         random = self.random
@@ -189,11 +197,23 @@ class Simulator:
         return rest
 
     def _sample(self, loop: Loop, values: Valuation) -> None:
-        samples = self.samples[loop]
-        if len(samples) < _MOST_SAMPLES:
+        """Common states must not crowd out rare ones, so they are kept apart by the magnitudes of their variables."""
+        kinds = self.sampled[loop]
+        kind = tuple(
+            (values[c.head].bit_length() + 15) // 16
+            for c in loop.carried[:12]
+            if not c.head.array and c.head.width != 8
+        )
+        samples = kinds.setdefault(kind, []) if kind in kinds or len(kinds) < _MOST_SAMPLES // 4 else []
+        if len(samples) < max(_MOST_SAMPLES // max(len(kinds), 2), 4):
             samples.append(values.copy())
         elif self.random.random() < 0.2:
-            samples[self.random.randrange(_MOST_SAMPLES)] = values.copy()
+            samples[self.random.randrange(len(samples))] = values.copy()
+
+    def samples(self, loop: Loop) -> list[Valuation]:
+        kinds = self.sampled[loop].values()
+        share = max(_MOST_SAMPLES // (len(kinds) or 1), 4)
+        return [sample for samples in kinds for sample in samples[:share]]
 
     def _loop(self, loop: Loop, state: State, values: Valuation) -> None:
         heads, stages = [carried.head for carried in loop.carried], self.stages[loop]
@@ -271,8 +291,16 @@ class Simulator:
             if good > 4:
                 inputs = [step for step in self.run.steps[history[-period].drawn :] if isinstance(step, Input)]
                 start = values | dict(zip(heads, state, strict=True))
-                self.run.steps.append(Jump(loop, good, start, dict(zip(heads, strides, strict=True)), choices, inputs))
-                return after(good)
+                jump = Jump(loop, good, start, dict(zip(heads, strides, strict=True)), choices, inputs)
+                with suppress(GaveUp):
+                    while (
+                        self.lookout
+                        and self.lookout.left > 0
+                        and (doubt := first_doubt(jump, self.lookout)) is not None
+                    ):
+                        jump.rounds = doubt
+                self.run.steps += [jump] * bool(jump.rounds)
+                return after(jump.rounds)
         return state
 
 

@@ -185,7 +185,8 @@ class Unfolding:
                 run.reached[entry.event] = None
             else:
                 run.failure = entry.event
-                run.values = values(entry.at, variables(term for _, term in entry.event.watched()))
+                shown = variables(term for _, term in entry.event.watched())
+                run.values = values(entry.at, [unknown for unknown in shown if unknown in entry.at])
                 break
         return run
 
