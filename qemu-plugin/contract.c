@@ -10,12 +10,14 @@ enum { BEYOND_THE_GUESTS = 900 }; /* The guest shares our descriptors, and shoul
 
 static FILE *python;
 static GHashTable *answers;
+static GHashTable *plain_forms_inside; /* They spare most questions. */
 
 void contract_connect(int socket) {
   python = fdopen(fcntl(socket, F_DUPFD_CLOEXEC, BEYOND_THE_GUESTS), "r");
   if (!python) give_up("cannot keep the contract's socket");
   close(socket);
   answers = g_hash_table_new(g_str_hash, g_str_equal);
+  plain_forms_inside = g_hash_table_new(NULL, NULL);
 }
 
 typedef struct {
@@ -51,10 +53,14 @@ static Outside *parse_answer(const char *word) {
 void contract_prepare(struct qemu_plugin_tb *tb) {
   if (!python) return;
   g_autoptr(GString) question = g_string_new("");
-  g_autoptr(GPtrArray) asked = g_ptr_array_new();
+  g_autoptr(GPtrArray) asked = g_ptr_array_new(), forms = g_ptr_array_new();
   for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
-    Hex hex = hex_of(qemu_plugin_tb_get_insn(tb, i));
+    struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
+    void *form = GUINT_TO_POINTER(decode(insn).plain_form);
+    if (g_hash_table_contains(plain_forms_inside, form)) continue;
+    Hex hex = hex_of(insn);
     if (g_hash_table_contains(answers, hex.text)) continue;
+    g_ptr_array_add(forms, form);
     g_ptr_array_add(asked, g_strdup(hex.text));
     g_string_append_c(g_string_append(question, hex.text), ' ');
   }
@@ -66,6 +72,7 @@ void contract_prepare(struct qemu_plugin_tb *tb) {
     char word[512];
     if (fscanf(python, "%511s", word) != 1) give_up("no answer about the contract");
     g_hash_table_insert(answers, asked->pdata[i], parse_answer(word));
+    if (*word == '-' && forms->pdata[i]) g_hash_table_add(plain_forms_inside, forms->pdata[i]);
   }
 }
 

@@ -51,6 +51,7 @@ typedef struct {
   Exit exit;
   Access access;
   Role role;
+  uint32_t plain_form; /* If not zero, shared with the common instructions that differ from it in operands alone. */
   Pointer pointer;
   uint32_t changed; /* A bit for each general register that may change by other than a constant. */
   bool moves_stack; /* Likewise. */
@@ -68,3 +69,9 @@ static inline Operand *add_operand(Decoded *decoded, Register reg, unsigned size
 enum { LONGEST_READ = 32 };
 Decoded decode_x86(const uint8_t *bytes);
 Decoded decode_aarch64(const uint8_t *bytes);
+
+static inline Decoded decode(struct qemu_plugin_insn *insn) {
+  uint8_t bytes[LONGEST_READ] = {0};
+  qemu_plugin_insn_data(insn, bytes, sizeof bytes);
+  return guest_is_x86 ? decode_x86(bytes) : decode_aarch64(bytes);
+}

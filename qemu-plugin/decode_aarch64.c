@@ -47,6 +47,13 @@ static void decode_data_flow(uint32_t word, Decoded *decoded) {
   }
 }
 
+static uint32_t plain_form_of(uint32_t word) {
+  if (IS(0x7c000000, 0x14000000) || IS(0x1f000000, 0x10000000)) return word & 0x9c000000; /* b, bl, adr, adrp */
+  bool is_load_or_store = IS(0x3f000000, 0x39000000) || IS(0x3e000000, 0x28000000);
+  bool is_addition = IS(0x1f800000, 0x11000000), is_branch = IS(0xff000010, 0x54000000) || IS(0x7c000000, 0x34000000);
+  return is_load_or_store || is_addition ? word & 0xffc00000 : is_branch ? word & 0xff000000 : 0;
+}
+
 static Role role_of(uint32_t word, Decoded *decoded) {
   unsigned target = word & 31, first = word >> 5 & 31, second = word >> 16 & 31;
   if (IS(0x7fe0f800, 0x1ac00800)) {
@@ -81,7 +88,7 @@ static Role role_of(uint32_t word, Decoded *decoded) {
 Decoded decode_aarch64(const uint8_t *bytes) {
   uint32_t word;
   memcpy(&word, bytes, sizeof word);
-  Decoded decoded = {.exit = exit_of(word)};
+  Decoded decoded = {.exit = exit_of(word), .plain_form = plain_form_of(word)};
   decode_data_flow(word, &decoded);
   decoded.role = role_of(word, &decoded);
   return decoded;

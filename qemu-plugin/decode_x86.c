@@ -5,7 +5,7 @@ enum { RAX = 0, RCX = 1, RDX = 2, RSP = 4, RBP = 5 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 typedef struct {
-  bool repeats, is_16_bit, has_segment_base, has_short_address, is_vex, has_modrm;
+  bool repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_modrm;
   unsigned rex, map, opcode, vex_register;
   unsigned mod, digit, reg, rm; /* `digit` is the bare reg field, which extends some opcodes. */
   const uint8_t *rest;
@@ -37,6 +37,7 @@ static Fields split(const uint8_t *at) {
     if (!*at || !strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", *at)) break;
     f.rex = 0;
     f.repeats |= *at == 0xf2 || *at == 0xf3;
+    f.locks |= *at == 0xf0;
     f.is_16_bit |= *at == 0x66;
     f.has_short_address |= *at == 0x67;
     f.has_segment_base |= *at == 0x64 || *at == 0x65;
@@ -143,6 +144,18 @@ static uint32_t changed_by(const Fields *f) {
   }
 }
 
+static uint32_t plain_form_of(const Fields *f) {
+  unsigned code = f->map << 8 | f->opcode;
+  if (f->is_vex || f->repeats || f->locks) return 0;
+  switch (code) {
+    case 0x00 ... 0x3f: case 0x50 ... 0x5f: case 0x63: case 0x70 ... 0x7f: case 0x84: case 0x85: case 0x88 ... 0x8b: case 0x8d:
+    case 0xb8 ... 0xbf: case 0xe8: case 0xe9: case 0xeb: case 0x180 ... 0x18f: case 0x1b6: case 0x1b7:
+      return 1 << 16 | code;
+    case 0x80 ... 0x83: case 0xc1: case 0xc6: case 0xc7: case 0xff: return 1 << 16 | f->digit << 12 | code;
+    default: return 0;
+  }
+}
+
 static Exit exit_of(const Fields *f) {
   if (f->is_vex) return EXIT_ANYWHERE;
   switch (f->map << 8 | f->opcode) {
@@ -204,6 +217,7 @@ static Role role_of(const Fields *f, Decoded *decoded) {
 Decoded decode_x86(const uint8_t *bytes) {
   Fields fields = split(bytes);
   Decoded decoded = {.exit = exit_of(&fields), .changed = changed_by(&fields)};
+  decoded.plain_form = plain_form_of(&fields);
   decoded.moves_stack = decoded.changed >> RSP & 1;
   decoded.access = access_of(&fields, &decoded.pointer);
   decoded.role = role_of(&fields, &decoded);

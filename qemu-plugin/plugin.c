@@ -20,12 +20,6 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 static const char *dump_path;
 static pid_t first_process;
 
-static Decoded decode(struct qemu_plugin_insn *insn) {
-  uint8_t bytes[LONGEST_READ] = {0};
-  qemu_plugin_insn_data(insn, bytes, sizeof bytes);
-  return guest_is_x86 ? decode_x86(bytes) : decode_aarch64(bytes);
-}
-
 static void watch_role(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
   const Outside *outside = contract_outside(insn);
   if (decoded->role == ROLE_DIVISION)

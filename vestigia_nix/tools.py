@@ -93,6 +93,7 @@ class Child:
 
 _children: set[Child] = set()
 _stopping = False
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
@@ -147,7 +148,7 @@ def stop_children_on_signals() -> None:
         kill_children()
         raise SystemExit(128 + number)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, stop)
 
 
@@ -161,8 +162,14 @@ def in_processes(
     from multiprocessing import get_context
     from multiprocessing.connection import Connection, wait
 
+    def leave(number: int, _frame: object) -> None:
+        kill_children()
+        os._exit(128 + number)  # An exception could land in a solver's destructor, which would print it.
+
     def work(item: Item, answer: Connection) -> None:
         _children.clear()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, leave)
         try:
             answer.send((function(item), None))
         except Exception as error:

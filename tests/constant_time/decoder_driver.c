@@ -1,4 +1,4 @@
-/* Prints what the plugin's decoder makes of each line of hex: its access, its changed registers, and its role. */
+/* Prints what the plugin's decoder makes of each line of hex: access, changed registers, role and form. */
 #include <stdio.h>
 
 #include "decode.h"
@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     for (int i = 0; sscanf(line + 2 * i, "%2hhx", bytes + i) == 1;) i++;
     Decoded decoded = argv[1][0] == 'x' ? decode_x86(bytes) : decode_aarch64(bytes);
     const char *access = decoded.access == ACCESS_ANY ? "any" : decoded.access == ACCESS_FIXED ? "fixed" : "pointer";
-    printf("%s %u %u %d %d\n", access, decoded.pointer.registers, decoded.changed, decoded.moves_stack,
-           decoded.role == ROLE_DIVISION);
+    printf("%s %u %u %d %d %u\n", access, decoded.pointer.registers, decoded.changed, decoded.moves_stack,
+           decoded.role == ROLE_DIVISION, decoded.plain_form);
   }
 }

@@ -13,6 +13,7 @@ import pytest
 from vestigia_nix.constant_time.binary.disassembly import decode, sweep
 from vestigia_nix.constant_time.binary.divisions import divisions_in
 from vestigia_nix.constant_time.binary.elf import Elf
+from vestigia_nix.constant_time.contracts import CONTRACTS
 
 LIBRARIES = {
     "x86_64": Path("/usr/lib/x86_64-linux-gnu/libc.so.6"),
@@ -121,16 +122,20 @@ def test_the_plugin_skips_no_access_that_it_cannot_account_for(architecture, che
     answers = subprocess.check_output([tmp_path / "driver", architecture], input=questions, text=True).splitlines()
 
     stack, wrong = 4 if architecture == "x86_64" else 31, []
+    (contract,) = (each for each in CONTRACTS.values() if each.architecture == architecture)
+    forms = {}
     for instruction, answer in zip(decoded, answers, strict=True):
-        access, pointer, changed, moves_stack, divides = answer.split()
+        access, pointer, changed, moves_stack, divides, form = answer.split()
         text = f"{instruction.mnemonic} {instruction.op_str}"
         address = "".join(re.findall(r"\[[^\d][^]]*\]", instruction.op_str))
         used = {number_of(architecture, name) for name in re.findall(r"\w+", address) if not name[0].isdigit()} - {None}
         claimed = {number for number in range(32) if int(pointer) >> number & 1} if access == "pointer" else {stack}
+        is_outside = contract.is_outside(instruction.mnemonic, instruction.op_str)
         written = written_by(architecture, instruction)
         if (
             (access != "any" and (not used <= claimed or re.search(r"mm\d|\bz\d", address)))
             or any(not int(changed) >> number & 1 for number in written - {stack})
+            or (form != "0" and forms.setdefault(form, is_outside) != is_outside)
             or (stack in written and moves_stack == "0")
             or (divides == "1") != (is_division(instruction.mnemonic.split()[-1]) and not re.search(r"\bz\d", text))
         ):

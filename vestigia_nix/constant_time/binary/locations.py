@@ -1,6 +1,5 @@
 """Where an instruction is, in terms that stay the same from run to run."""
 
-from pathlib import PurePath
 from typing import NamedTuple
 
 _RUNTIME = ("libc.", "libc-", "libm.", "libm-", "libpthread", "libgcc_s", "libstdc++", "libc++", "ld-", "vgpreload_")
@@ -13,7 +12,7 @@ class Object(NamedTuple):
 
     @property
     def name(self) -> str:
-        return PurePath(self.path).name or "(anonymous)"
+        return self.path.rpartition("/")[2] or "(anonymous)"
 
     @property
     def is_runtime(self) -> bool:

@@ -72,13 +72,14 @@ def load(path: Path) -> TaintRun:
 
 def _from_xml(path: Path) -> TaintRun:
     output = read_xml(path)
+    program = f"/{Path(output.program).name}"
     locations: dict[Frame, Location] = {}
     for frame in {frame for error in output.errors for frame in error.stack}:
-        holder = Object(frame.object, is_program=Path(frame.object).name == Path(output.program).name)
+        holder = Object(frame.object, is_program=frame.object.endswith(program))
         locations[frame] = Location(holder, frame.address, frame.function, frame.file, frame.line)
     run = TaintRun(output.program, output.arguments, valgrind=output.version)
     run.objects = sorted({output.program, *(frame.object for frame in locations)})
-    for error in output.errors:
+    for error in {(error.kind, error.what, error.stack, error.origin): error for error in output.errors}.values():
         # An error without an origin stays a finding: memcheck loses origins, such as that of a byte read from %ah.
         is_unrelated = "value was created by a" in error.origin and "client request" not in error.origin
         run.sightings.append(

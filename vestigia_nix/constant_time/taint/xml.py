@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     line: int | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Error:
     kind: str
     what: str
@@ -67,8 +67,10 @@ class _Stacks:
     def __init__(self) -> None:
         self._frames: dict[tuple[str | None, ...], Frame] = {}
 
-    def read(self, stack: Element) -> tuple[Frame, ...]:
-        frames = [self._frame(frame) for frame in stack]
+    def read(self, stack: Element | None) -> tuple[Frame, ...]:
+        if stack is None or not len(stack):
+            return (Frame(0, "", None, None, None),)
+        frames = list(map(self._frame, stack))
         # Inlined frames repeat the address. The line is the innermost one's, the function the outermost one's.
         while len(frames) > 1 and frames[0].address == frames[1].address:
             frames[:2] = [frames[0]._replace(function=frames[1].function)]
@@ -95,10 +97,9 @@ def _read(path: Path) -> Output:
     by_number: dict[str | None, Error] = {}
     for section in _sections(path):
         if section.tag == "error" and not (kind := section.findtext("kind", "")).startswith("Leak_"):
-            stack = next((stacks.read(element) for element in section.iterfind("stack")), ())
             what = section.findtext("what") or section.findtext("xwhat/text") or kind
-            origin = " ".join(element.text or "" for element in section.iterfind("auxwhat"))
-            output.errors.append(error := Error(kind, what, stack or (Frame(0, "", None, None, None),), origin))
+            origin = " ".join([element.text or "" for element in section.findall("auxwhat")])
+            output.errors.append(error := Error(kind, what, stacks.read(section.find("stack")), origin))
             by_number[section.findtext("unique")] = error
         elif section.tag == "errorcounts":
             for pair in section:
