@@ -46,7 +46,20 @@ class Passes(NamedTuple):
 
 
 class State:
-    __slots__ = ("after", "done", "events", "goals", "nodes", "open", "origins", "sessions", "space", "stuck", "values")
+    __slots__ = (
+        "after",
+        "done",
+        "events",
+        "goals",
+        "nodes",
+        "open",
+        "origins",
+        "sessions",
+        "space",
+        "stuck",
+        "values",
+        "weights",
+    )
 
     def __init__(self, space: Space) -> None:
         self.space, self.values, self.sessions = space, space.unifier.empty, 1
@@ -58,6 +71,7 @@ class State:
         self.nodes: dict[Term, int] = {}
         self.open: dict[int, Term] = {}
         self.origins: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
+        self.weights: dict[int, tuple[Term, int]] = {}  # The work that a node's term last seemed to need.
         self.stuck: tuple[Term, ...] = ()
         self.goals: tuple[Goal, ...] = ()
 
@@ -66,7 +80,7 @@ class State:
         twin.space, twin.values, twin.sessions = self.space, self.values, self.sessions
         twin.after, twin.done, twin.events = self.after.copy(), self.done.copy(), self.events.copy()
         twin.nodes, twin.open, twin.stuck, twin.goals = self.nodes.copy(), self.open.copy(), self.stuck, self.goals
-        twin.origins = self.origins.copy()
+        twin.origins, twin.weights = self.origins.copy(), self.weights.copy()
         return twin
 
     def phase_of(self, node: int) -> int:

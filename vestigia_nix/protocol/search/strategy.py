@@ -1,6 +1,8 @@
 """Which goal to split on next. Any choice is complete; one that fails soon keeps the search small."""
 
 from collections.abc import Sequence
+from heapq import heappop, heappush
+from math import inf
 
 from vestigia_nix.protocol.search.deduction import Guess, Unpack, ways_to_know
 from vestigia_nix.protocol.search.state import Goal, Move, State
@@ -21,42 +23,53 @@ class Strategy:
 
     def choose(self, state: State) -> Choice | None:
         """None if no goal is left. Terms that the attacker has anyway are struck off on the way."""
-        choices: list[tuple[float, Choice]] = []
-        awaited = watched = 0  # Variables whose values other goals wait for, and those that the query is about.
+        best: Choice | None = None
+        awaited = 0  # The variables whose values goals wait for.
         for goal in reversed(state.goals):
             moves = goal.moves(state, last=False)
             if moves is None:
                 awaited |= state.values.apply(goal.term).variables if isinstance(goal, Unpack | Guess) else 0
             elif not moves:
                 return goal, moves
-            else:
-                choices.append((len(moves), (goal, moves)))
-        if forced := next((choice for cost, choice in choices if cost == 1), None):
-            return forced
+            elif best is None or len(moves) < len(best[1]):
+                best = goal, moves
+        if best is None or len(best[1]) > 1:
+            best = self._cheaper_term(state, len(best[1]) if best else inf, awaited) or best
+        if best is None:
+            last = [(goal, moves) for goal in state.goals if (moves := goal.moves(state, last=True)) is not None]
+            best = min(last, key=lambda choice: len(choice[1]), default=None)
+        return best and (best[0], sorted(best[1], key=lambda move: _work(state, move)))
+
+    def _cheaper_term(self, state: State, limit: float, awaited: int) -> Choice | None:
+        """The term with the least work for its urgency. A term's work is not weighed again until it is the least."""
+        watched = 0
         for term in state.values.all(self.violations.watched):
             watched |= term.variables
-        failures = {node: self._failures.get(state.origins[node], 0) for node in reversed(state.open)}
-        for node in sorted(failures, key=failures.__getitem__, reverse=True):
-            term = state.open[node]
-            if term.head == VARIABLE:
-                continue
-            moves = ways_to_know(state, term, node, self.violations.delayed, shallow=self.shallow)
+        terms = {node: term for node, term in reversed(state.open.items()) if term.head != VARIABLE}
+        failures = {node: self._failures.get(state.origins[node], 0) for node in terms}
+        queue: list[tuple[float, int, int, list[Move] | None]] = []
+
+        def enqueue(rank: int, node: int, moves: list[Move] | None) -> None:
+            variables = terms[node].variables
+            urgency = (1 + failures[node]) * (100 if variables & awaited else 2 if variables & watched else 1)
+            weighed, work = state.weights.get(node, (None, 0))
+            heappush(queue, (work / urgency if weighed is terms[node] else 0, rank, node, moves))
+
+        for rank, node in enumerate(sorted(failures, key=failures.__getitem__, reverse=True)):
+            enqueue(rank, node, None)
+        while queue and queue[0][0] < limit:
+            _, rank, node, moves = heappop(queue)
+            if moves is not None:
+                return node, moves
+            moves = ways_to_know(state, terms[node], node, self.violations.delayed, shallow=self.shallow)
             if moves is None:
-                del state.open[node], state.nodes[term]
+                del state.open[node], state.nodes[terms[node]]
             elif len(moves) <= 1:
                 return node, moves
             else:
-                urgency = (1 + failures[node]) * (
-                    100 if term.variables & awaited else 2 if term.variables & watched else 1
-                )
-                choices.append((sum([1 + _work(state, move) for move in moves]) / urgency, (node, moves)))
-        if not choices:
-            last = [(goal, goal.moves(state, last=True)) for goal in state.goals]
-            choices = [(len(moves), (goal, moves)) for goal, moves in last if moves is not None]
-        if not choices:
-            return None
-        chosen, cases = min(choices, key=lambda choice: choice[0])[1]
-        return chosen, sorted(cases, key=lambda move: _work(state, move))
+                state.weights[node] = terms[node], sum([1 + _work(state, move) for move in moves])
+                enqueue(rank, node, moves)
+        return None
 
 
 def _work(state: State, move: Move) -> int:
