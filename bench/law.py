@@ -1,13 +1,11 @@
 """Times `vestigia prove` on nonce laws and on generated laws of two sizes, beside CBMC if it is on PATH."""
 
-import resource
 import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[1]
+from measure import CHECKOUT, heading, measure, row
+
 INCLUDE = f"-I{CHECKOUT / 'vestigia_nix/include'}"
 UNWINDINGS, PEER_SECONDS = 13, 5
 FOR_CBMC = """#include <stddef.h>
@@ -51,16 +49,8 @@ int main(void)
 """
 
 
-def timed(command: list[object], verdicts: dict[int, str]) -> tuple[str, float, float]:
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    status = subprocess.run([str(word) for word in command], capture_output=True, check=False).returncode
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return verdicts.get(status, "undecided"), time.perf_counter() - start, cpu
-
-
 def main() -> None:
-    print(f"| law | verdict | wall s | CPU s | CBMC, {UNWINDINGS} unwindings | CPU s |\n|---|---|---|---|---|---|")
+    heading("law", "verdict", "wall", "CPU", f"CBMC, {UNWINDINGS} unwindings", "CPU")
     with tempfile.TemporaryDirectory() as folder:
         stubs = Path(folder, "stubs.c")
         stubs.write_text(FOR_CBMC)
@@ -76,14 +66,14 @@ def main() -> None:
             law.write_text(generated(lines))
             cases.append((f"{lines:,} lines", law, []))
         for name, law, flags in cases:
-            verdict, wall, cpu = timed(["vestigia", "prove", "--timeout", 30, *flags, law], {0: "proved", 1: "fails"})
-            peer = "not on PATH | "
+            ours, peer = measure("vestigia", "prove", "--timeout", 30, *flags, law), ("not on PATH", "")
             if shutil.which("cbmc"):
                 bounded = ["--unwind", UNWINDINGS, "--no-unwinding-assertions"]
-                command = ["timeout", PEER_SECONDS, "cbmc", INCLUDE, *flags, *bounded, law, stubs]
-                said, _, spent = timed(command, {0: "no fault within the bound", 10: "fails"})
-                peer = f"{said} | {spent:.2f}"
-            print(f"| {name} | {verdict} | {wall:.2f} | {cpu:.2f} | {peer} |", flush=True)
+                theirs = measure("timeout", PEER_SECONDS, "cbmc", INCLUDE, *flags, *bounded, law, stubs)
+                said = {0: "no fault within the bound", 10: "fails"}.get(theirs.status, "undecided")
+                peer = said, f"{theirs.cpu:.2f} s"
+            verdict = {0: "proved", 1: "fails"}.get(ours.status, "undecided")
+            row(name, verdict, f"{ours.wall:.2f} s", f"{ours.cpu:.2f} s", *peer)
 
 
 if __name__ == "__main__":

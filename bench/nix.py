@@ -5,12 +5,10 @@ A cold build makes the harness, the runs, the analysis and the gate, with vestig
 
 import os
 import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+from measure import CHECKOUT, heading, measure, row
 
 FLAKE = """{
   inputs.vestigia.url = "vestigia-nix";
@@ -47,9 +45,9 @@ ROWS = {
 
 
 def seconds(folder: Path, *arguments: str) -> str:
-    start = time.perf_counter()
-    subprocess.run(["nix", *arguments], cwd=folder, check=True, capture_output=True)
-    return f"{time.perf_counter() - start:.2f} s"
+    cost = measure("nix", *arguments, cwd=folder)
+    assert cost.status == 0, arguments
+    return f"{cost.wall:.2f} s"
 
 
 def build(folder: Path, *names: str) -> str:
@@ -59,17 +57,16 @@ def build(folder: Path, *names: str) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        shutil.copytree(EXAMPLES, folder, dirs_exist_ok=True)
+        shutil.copytree(CHECKOUT / "examples", folder, dirs_exist_ok=True)
         (folder / "flake.nix").write_text(FLAKE)
         (folder / "salt").write_text("0")
         build(folder, "check", "model", "law", "matrix")
         (folder / "salt").write_text(os.urandom(8).hex())
 
-        print("| Nix | first evaluation | cold build | cached build |\n|---|---|---|---|")
+        heading("function", "first evaluation", "cold build", "cached build")
         for name, title in ROWS.items():
-            times = seconds(folder, "eval", f".#{name}.drvPath"), build(folder, name), build(folder, name)
-            print(f"| {title} | {' | '.join(times)} |")
-        print(f"| `matrixOf`, 1,000 cells | {seconds(folder, 'eval', '.#large.drvPath')} | | |")
+            row(title, seconds(folder, "eval", f".#{name}.drvPath"), build(folder, name), build(folder, name))
+        row("`matrixOf`, 1,000 cells", seconds(folder, "eval", ".#large.drvPath"), "", "")
 
 
 if __name__ == "__main__":

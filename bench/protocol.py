@@ -3,18 +3,17 @@
 
 import asyncio
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-CHECKOUT = Path(__file__).resolve().parents[1]
+from measure import CHECKOUT, heading, measure, row
+
 sys.path.insert(0, str(CHECKOUT / "tests/protocol"))
 
-from workloads import one_key, ratchet  # noqa: E402
+from workloads import one_key, ratchet
 
 WIREGUARD = (CHECKOUT / "examples/wireguard/handshake.vp").read_text()
 CASES = [
@@ -29,15 +28,6 @@ CASES = [
     ("one key and one shape, 5 messages", one_key(5), 2),
     ("one key and one shape, 25 messages", one_key(25), 2),
 ]
-
-
-def measured(*arguments: object) -> tuple[bytes, float, float]:
-    """The command's output, CPU seconds and peak megabytes."""
-    with subprocess.Popen(["vestigia", *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 async def answer_times(text: str) -> list[float]:
@@ -76,30 +66,20 @@ async def answer_times(text: str) -> list[float]:
 
 
 def main() -> None:
-    print("| model | sessions | proved | bounded | attacked | undecided | `verify`, CPU s | MB | `pretty`, CPU s |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    heading("model", "sessions", "proved", "bounded", "attacked", "undecided", "`verify`, CPU", "memory", "`pretty`")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.vp"
         for name, text, sessions in CASES:
             model.write_text(text)
-            output, seconds, megabytes = measured(
-                "verify", "--format=json", "--timeout=25", "--sessions", sessions, model
-            )
-            verdicts = [query["proof"] or query["status"] for query in json.loads(output)["queries"]]
+            cost = measure("vestigia", "verify", "--format=json", "--timeout=25", "--sessions", sessions, model)
+            verdicts = [query["proof"] or query["status"] for query in json.loads(cost.output)["queries"]]
             counts = [verdicts.count(verdict) for verdict in ("unbounded", "bounded", "attack", "undecided")]
-            cells = [
-                name,
-                sessions,
-                *counts,
-                f"{seconds:.2f}",
-                f"{megabytes:.0f}",
-                f"{measured('pretty', model)[1]:.2f}",
-            ]
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
-    print("\n| language server: from an edit to its error | median, ms | worst of 10, ms |\n|---|--:|--:|")
+            pretty = measure("vestigia", "pretty", model)
+            row(name, sessions, *counts, f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB", f"{pretty.cpu:.2f} s")
+    heading("language server: from an edit to its error", "median", "worst of 10")
     for name, text in (("WireGuard", WIREGUARD), ("ratchet, 50 messages", ratchet(50))):
         times = asyncio.run(answer_times(text))
-        print(f"| {name} | {1000 * median(times):.0f} | {1000 * max(times):.0f} |")
+        row(name, f"{1000 * median(times):.0f} ms", f"{1000 * max(times):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Times `vestigia report` on many findings and on a large matrix, both grown from a real report."""
 
 import json
-import resource
 import subprocess
 import tempfile
 from pathlib import Path
+
+from measure import CHECKOUT, heading, measure, row
 
 HARNESS = """
 #include "vestigia.h"
@@ -16,11 +17,10 @@ FORMS = ("text", "json", "sarif", "junit", "html")
 
 
 def real_report(folder):
-    include = Path(subprocess.check_output(["vestigia", "include-dir"], text=True).strip())
+    include = CHECKOUT / "vestigia_nix/include"
     (folder / "harness.c").write_text(HARNESS)
     subprocess.run(["cc", "-g", "-I", include, "harness.c", include / "vestigia.c"], cwd=folder, check=True)
-    done = subprocess.run(["vestigia", "run", "--format=json", "./a.out"], cwd=folder, capture_output=True, check=False)
-    return json.loads(done.stdout)
+    return json.loads(measure("vestigia", "run", "--format=json", "./a.out", cwd=folder).output)
 
 
 def workloads(folder):
@@ -34,18 +34,14 @@ def workloads(folder):
     yield "1,000 failing cells", ["--matrix", "cells.json"]
 
 
-def cpu_seconds(arguments, folder):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(["vestigia", "report", "--exit-zero", *arguments], cwd=folder, stdout=subprocess.DEVNULL, check=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
 def main():
-    print(f"| CPU seconds | {' | '.join(FORMS)} |\n|---|{'--:|' * len(FORMS)}")
+    heading("`report`, CPU", *FORMS)
     with tempfile.TemporaryDirectory() as scratch:
         for name, arguments in workloads(Path(scratch)):
-            times = (cpu_seconds(["--format", form, *arguments], scratch) for form in FORMS)
-            print(f"| {name} | {' | '.join(f'{time:.2f}' for time in times)} |", flush=True)
+            command = ["vestigia", "report", "--exit-zero", *arguments]
+            costs = [measure(*command, "--format", form, cwd=scratch, stdout=subprocess.DEVNULL) for form in FORMS]
+            assert not any(cost.status for cost in costs), name
+            row(name, *(f"{cost.cpu:.2f} s" for cost in costs))
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def policy_of(
     from vestigia_nix.constant_time.judgement import Policy
 
     if accept:  # A mistake in it is worth knowing before the analysis.
-        from vestigia_nix.constant_time.accept import read
+        from vestigia_nix.constant_time.judgement.accept import read
 
         read(accept)
     return Policy(Scope(tuple(objects or ()), tuple(must_reach or ())), accept, draft)

@@ -37,7 +37,7 @@ def judge(kind: str, evidence: Sequence[Evidence], policy: Policy) -> Report:
         report.details |= each.details
     # A clean run is the usual one, and does not wait for the libraries that describe findings.
     if audited or policy.accept or policy.write_accept or any(any(each.asides.values()) for each in evidence):
-        from vestigia_nix.constant_time.description import describe
+        from vestigia_nix.constant_time.judgement.description import describe
 
         describe(report, evidence, audited, policy.accept, policy.write_accept)
     return report

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vestigia_nix.constant_time import accept
 from vestigia_nix.constant_time.binary.frames import Frames, up_to_main
-from vestigia_nix.constant_time.causes import causes_first
 from vestigia_nix.constant_time.evidence import Evidence, Leak
-from vestigia_nix.constant_time.findings import locate_all, sites_of
+from vestigia_nix.constant_time.judgement import accept
+from vestigia_nix.constant_time.judgement.causes import causes_first
+from vestigia_nix.constant_time.judgement.findings import locate_all, sites_of
 from vestigia_nix.report.model import Report
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vestigia_nix import files
-from vestigia_nix.constant_time.findings import Key, Located
+from vestigia_nix.constant_time.judgement.findings import Key, Located
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Json
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vestigia_nix.constant_time.findings import Located
+from vestigia_nix.constant_time.judgement.findings import Located
 from vestigia_nix.report.model import Finding
 
 
