@@ -171,9 +171,9 @@ static inline Visit **likely_visit(Block *block) { return &current->next[block->
 
 static inline bool fits(Visit *visit, Block *block) { return visit && visit->block == block && visit->context == context; }
 
-static inline void enter(Visit *visit) {
+static inline void enter(Visit *visit, Block *block) {
   current = visit;
-  visit->block->count++;
+  block->count++;
 }
 
 /* Until the first mark, only the main thread's calls are followed, so that findings have their callers. */
@@ -190,7 +190,7 @@ static G_GNUC_NO_INLINE void trace_any_block(unsigned thread, Block *block) {
     leave_for(block->place);
     Visit **next = likely_visit(block);
     if (!fits(*next, block)) *next = visit_of(block);
-    enter(*next);
+    enter(block->latest = *next, block);
   } else if (!block->ran_unrecorded) {
     g_mutex_lock(&lock);
     if (is_recording()) {
@@ -206,16 +206,20 @@ static G_GNUC_NO_INLINE void trace_any_block(unsigned thread, Block *block) {
 void trace_block(unsigned thread, void *data) {
   Block *block = data;
   if (G_LIKELY(thread == recorded_thread)) {
-    /* A warm loop, handled without a call so that no register is saved. */
-    Visit *next = *likely_visit(block);
+    /* A warm loop, handled without a call so that no register is saved. The next visit is taken from the block where
+     * it can be, since finding it from the current one makes each callback wait for the loads of the last. */
+    Visit *next = block->latest;
+    if (G_UNLIKELY(!next || next->context != context)) {
+      next = *likely_visit(block);
+      if (!fits(next, block)) return trace_any_block(thread, block);
+      block->latest = next;
+    }
     Site *site = current->successors;
-    if (G_LIKELY(fits(next, block))) {
-      if (current->exit == EXIT_JUMP) return enter(next);
-      if (G_LIKELY(current->exit <= EXIT_CONDITIONAL && site->count >= EARLY)) {
-        add_successor(site, block->place);
-        path = fold(path, block->place);
-        return enter(next);
-      }
+    if (current->exit == EXIT_JUMP) return enter(next, block);
+    if (G_LIKELY(current->exit <= EXIT_CONDITIONAL && site->count >= EARLY)) {
+      add_successor(site, block->place);
+      path = fold(path, block->place);
+      return enter(next, block);
     }
   }
   trace_any_block(thread, block);
@@ -233,7 +237,7 @@ void trace_start(unsigned thread, Block *block) {
     context = callee_of(context, frames[i].return_place);
   }
   path = depth;
-  enter(visit_of(block));
+  enter(visit_of(block), block);
   g_atomic_int_set(&recorded_thread, thread);
 }
 

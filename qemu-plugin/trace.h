@@ -31,6 +31,7 @@ typedef struct Context {
 /* A translated block. Its instructions' callbacks find their sites by slot number. */
 typedef struct Block {
   uint64_t place, end, count;
+  struct Visit *latest; /* In the context where it last ran. */
   Exit exit;
   bool ran_unrecorded;
   GArray *instructions; /* Their places. */
