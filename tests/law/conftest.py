@@ -5,7 +5,7 @@ import pytest
 from vestigia_nix.law.prove import prove
 
 HEADERS = "".join(
-    f"#include <{name}.h>\n" for name in ("assert", "limits", "stdatomic", "stdlib", "string", "vestigia_law")
+    f"#include <{name}.h>\n" for name in ("assert", "limits", "stdatomic", "stdio", "stdlib", "string", "vestigia_law")
 )
 
 

@@ -16,7 +16,8 @@ def test_a_nonce_law_is_proved_and_its_broken_twin_fails(decide, law):
 def test_each_question_of_a_certificate_is_unsatisfiable(vestigia, checkout, tmp_path):
     certificate = tmp_path / "proof.smt2"
     assert vestigia("prove", "--certificate", certificate, checkout / "etc/probe/law.c").status == 0
-    answers = z3.Z3_eval_smtlib2_string(z3.Context().ref(), certificate.read_text()).split()
+    context = z3.Context()
+    answers = z3.Z3_eval_smtlib2_string(context.ref(), certificate.read_text()).split()
     assert answers
     assert set(answers) == {"unsat"}
 

@@ -28,6 +28,23 @@ CASES = {
     ),
     "double free": ("lifetime", "", N + "int *p = malloc(4); if (n) free(p); if (@) free(p);", "!n", "n > 9"),
     "out of scope": ("lifetime", "", "int y, *p; { int x; p = @; } *p = 0;", "&y", "&x"),
+    "puts": ("out-of-bounds", "", "char a[2] = { 1, @ }; puts(a);", "0", "1"),
+    "printf": ("out-of-bounds", "", 'char a[2] = { 1, @ }; printf("%d%% %5s", 1, a);', "0", "1"),
+    "a memcpy of its own": (
+        "assertion",
+        "void *memcpy(void *to, const void *from, size_t n) { *(char *)to = *(char *)from; return to; }",
+        "char a[2] = { 1, 1 }, b[2] = { 0 }; memcpy(b, a, 2); assert(b[@]);",
+        "0",
+        "1",
+    ),
+    "byte order": ("assertion", "#include <arpa/inet.h>", "assert(htonl(nondet_u8()) % (1 << @) == 0);", "24", "25"),
+    "barriers": (
+        "assertion",
+        "",
+        N + '__asm__("" : "+r"(n)); __asm__ volatile("" : : "r"(&n) : "memory"); assert(n < @);',
+        "256",
+        "255",
+    ),
     "uninitialised": ("uninitialised", "", N + "int x; if (n) x = 1; if (@) { int y = x; }", "n", "1"),
     "declared again": (
         "uninitialised",
@@ -82,6 +99,20 @@ def test_a_fault_is_found_and_its_twin_is_proved(decide, kind, before, body, rig
     assert decide(body.replace("@", right), before).verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int y, *p = &y; for (int i = 0; i < 2; i++) { int x; if (i) *p = 0; p = &@; }",
+        "int y, *p[1] = { &y }; while (nondet_bool()) { int x; *p[0] = 0; p[0] = &@; }",
+    ],
+)
+def test_a_variable_of_an_earlier_iteration_has_ended(decide, body):
+    body = "vestigia_assert(nondet_u8() < 256);" + body
+    (reason,) = decide(body.replace("@", "x")).reasons  # Natively the next variable has the same address.
+    assert "whose lifetime has ended" in reason.message
+    assert decide(body.replace("@", "y")).verdict == "pass"
+
+
 @pytest.mark.parametrize("flag", ["-fwrapv", "-fno-strict-overflow"])
 def test_a_flag_makes_overflow_wrap(decide, flag):
     assert decide("int x = nondet_u32(); assert(x + 1 != x);", flags=[flag]).verdict == "pass"
@@ -114,9 +145,12 @@ def test_in_sv_comp_abort_ends_a_run(decide):
         (
             "double d = nondet_u8(); assert(d < 300);",
             "unsupported",
-            "law.c:9: a run reaches what is not supported: floating",
+            "law.c:10: a run reaches what is not supported: floating",
         ),
         ('__asm__("nop"); assert(nondet_u8() < 256);', "unsupported", "inline assembly"),
+        ('int x; __asm__("" : "=r"(x)); assert(x);', "unsupported", "inline assembly"),
+        ("__attribute__((weak)) int absent(void); assert(absent);", "unsupported", "the weak symbol absent"),
+        ('int n = 0; printf("ab%n", &n); assert(n == 0);', "unsupported", "an unusual conversion"),
         ("int missing(void); assert(missing());", "unsupported", "a call of missing"),
         ("int x; assert((uintptr_t)&x % 4096 == 0);", "unsupported", "an address used as a number"),
     ],

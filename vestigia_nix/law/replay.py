@@ -56,7 +56,6 @@ class Replay:
         """Functions that the run does not call may be missing, as they were for the search."""
         flags = ["-no-pie", "-Wl,--unresolved-symbols=ignore-all"]
         flags += ["-Wl,-z,muldefs"] * ("reach_error" in self.program.exports)
-        flags += ["-fno-builtin-memcmp", "-fno-builtin-bcmp"] * self.compares  # Or short ones would be inlined.
         flags += ["-Wl,--wrap=malloc,--wrap=calloc"] * self.starves
         if self.sanitizer == "memory":
             return [*flags, "-fsanitize=memory", "-fsanitize-coverage=func,trace-loads"]

@@ -86,6 +86,8 @@ class Instructions:
         owner = self.program.owner(user, name)
         if (owner, name) in self.globals:
             return self.globals[owner, name]
+        if not owner and user.is_optional(name):
+            raise Unsupported(f"the weak symbol {name}, which none of the source files defines")
         if name not in (owner or user).global_texts:
             target = self.memory.create((owner, name), "function", const(0, 64), lambda *_: Name(name))
             self.code[target.number] = user, name
@@ -155,6 +157,8 @@ class Instructions:
                     state.memory[target.number] = target.empty()
                 else:
                     state.memory.pop(target.number, None)
+                    if frame.function.loops:
+                        self.memory.disown(target)
 
     def declare(self, instruction: Instruction) -> None:
         """Clang gives no lifetime markers to a variable near a label, yet each pass over its declaration resets it."""

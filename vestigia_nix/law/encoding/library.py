@@ -24,7 +24,10 @@ ALLOCATION, MAGNITUDE = "(an allocation fails)", "(the magnitude of memcmp's res
 MOST_BYTES = 1 << 16  # In one call of memcpy and its like.
 MOST_VARIABLE_BYTES = 256  # The same, when the length is not a constant.
 _SIGNED = re.compile(r"char|short|int|long|longlong|int128|[is]\d+|int\d+_t|ssize_t")
-_OUTPUT = ("printf", "fprintf", "puts", "fputs", "putchar", "fflush")
+# Each with the position of its text, if it takes one.
+_OUTPUT = {"printf": 0, "fprintf": 1, "puts": 0, "fputs": 0, "putchar": None, "fflush": None}
+_CONVERSION = re.compile(r"%[-+ #0]*\d*(?:\.\d*(?!s))?(?:hh|ll|[hljzt](?!s))?([diouxXcps%]?)")
+_BYTE_ORDER = {"htons": 16, "ntohs": 16, "htonl": 32, "ntohl": 32}
 _SANITIZED = {
     "add_overflow": (Fault.OVERFLOW, "a signed addition overflows"),
     "sub_overflow": (Fault.OVERFLOW, "a signed subtraction overflows"),
@@ -71,7 +74,7 @@ class Library:
             "memcmp": (3, self.compare),
             "bcmp": (3, self.compare),
             "strlen": (1, self.string_length),
-            "explicit_bzero": (2, lambda to, length: self.set(to, number(const(0, 8)), length)),
+            **dict.fromkeys(("bzero", "explicit_bzero"), (2, lambda to, n: self.set(to, number(const(0, 8)), n))),
         }
 
     def call(self, name: str, call: Instruction, arguments: list[Value]) -> Any:
@@ -90,9 +93,10 @@ class Library:
             variable = recorder.frame.module.debug.name(recorder.frame.function.destination(call), 0, 0)
             signed = bool(_SIGNED.fullmatch(draw[1]))
             return number(recorder.draw(call.type.bits, Name(variable.text if variable else f"{name}()", signed)))
+        if len(arguments) == 1 and arguments[0].bits.width == call.type.bits == _BYTE_ORDER.get(name):
+            return number(arithmetic.INTRINSICS["bswap"](recorder.integer(arguments[0])))
         if is_output(name):
-            for argument in arguments:
-                recorder.defined(argument)
+            self.output(name, arguments)
             return Value(const(0, 32), LOST, const(0, 32))  # Its result is not modelled, so it may not be used.
         raise Unsupported(f"a call of {name}, which none of the source files defines")
 
@@ -105,6 +109,27 @@ class Library:
         else:
             self.recorder.reach()
             self.recorder.check(condition, Fault.ASSERTION, "an assertion fails")
+
+    def output(self, name: str, arguments: list[Value]) -> None:
+        """What is printed does not matter, but each string must end."""
+        for argument in arguments:
+            self.recorder.defined(argument)
+        if (position := _OUTPUT[name]) is None or position >= len(arguments):
+            return
+        text, *given = arguments[position:]
+        length = self.string_length(text).bits
+        if not name.endswith("printf"):
+            return
+        targets = self.memory.targets(text, length, writing=False)
+        letters = self.bytes_at(targets, text, self.extent(length, targets))
+        if any(letter.op != "const" for letter in (length, *letters)):
+            raise Unsupported(f"a call of {name} whose format is not a constant")
+        for conversion in _CONVERSION.finditer("".join(chr(letter.value) for letter in letters)):
+            if conversion[1] != "%" and not (conversion[1] and given):
+                raise Unsupported(f"a call of {name} with too few arguments, or an unusual conversion")
+            if conversion[1] == "s":
+                self.string_length(given[0])
+            given = given[conversion[1] != "%" :]
 
     def intrinsic(self, name: str, arguments: list[Value]) -> Any:
         kind = name.split(".")[1]

@@ -1,7 +1,7 @@
 """Loads and stores through pointers, with the checks that each of them needs."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from vestigia_nix.law.encoding.recorder import Recorder
 from vestigia_nix.law.encoding.summary import Fault
@@ -9,6 +9,7 @@ from vestigia_nix.law.encoding.values import (
     DEAD,
     FIRST_OBJECT,
     LOST,
+    NO_ORIGIN,
     VIEW_BITS,
     Content,
     Object,
@@ -22,8 +23,9 @@ from vestigia_nix.law.encoding.values import (
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Unsupported
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, alignment, const
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, alignment, below, const
 
+Key = TypeVar("Key")
 # An access that can touch more places than this moves them into an SMT array.
 _MOST_WRITTEN, _MOST_READ = 32, 1024
 _MOST_OBJECTS = 1 << (32 - VIEW_BITS)
@@ -47,6 +49,7 @@ class Memory:
         self.spans = spans
         self.objects: list[Object] = []
         self.untouched: dict[int, Content] = {}  # The globals, as the program starts.
+        self.stored: set[int] = set()  # The objects whose address has ever been written to memory.
 
     def create(
         self, key: Hashable, kind: str, size: Term, name: Callable[[int, int], Name], *, zeroed: bool = False
@@ -64,6 +67,28 @@ class Memory:
 
     def content(self, target: Object) -> Content | None:
         return self.recorder.state.memory.get(target.number) or self.untouched.get(target.number)
+
+    def disown(self, ended: Object) -> None:
+        """Kills the pointers to a variable, since a loop's next iteration uses the same object for a new one."""
+
+        def points(leaf: Term) -> bool:
+            return leaf.op == "const" and leaf.value >> VIEW_BITS == ended.number
+
+        def killed(values: dict[Key, Value]) -> dict[Key, Value]:
+            return {
+                key: value._replace(origin=build.map_choices(value.origin, lambda leaf: DEAD if points(leaf) else leaf))
+                for key, value in values.items()
+                if value.origin is not NO_ORIGIN and any(map(points, leaves(value.origin)))
+            }
+
+        state = self.recorder.state
+        state.slots |= killed(state.slots)
+        for home, content in state.memory.items() if ended.number in self.stored else ():
+            cells, words = killed(content.cells), content.words
+            if words and any(map(points, below([words.origin]))):
+                words = words._replace(origin=build.fill(LOST))
+            if cells or words is not content.words:
+                state.memory[home] = Content(content.object, content.cells | cells, words, content.live)
 
     def viewed(self, origin: Term, start: int, size: int, *, member: bool) -> Term:
         """The origin of a pointer to an array, which keeps its variable indices from touching its neighbours."""
@@ -160,6 +185,7 @@ class Memory:
 
     def put_all(self, targets: list[Target], offset: Term, pieces: list[tuple[Term, Value]], align: int = 1) -> None:
         """Writes neighbouring values, each if its condition holds, where the access has been checked."""
+        self.stored.update(leaf.value >> VIEW_BITS for _, value in pieces for leaf in leaves(value.origin))
         for target in targets:
             old = self.content(target.object)
             assert old

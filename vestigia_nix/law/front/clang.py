@@ -13,6 +13,8 @@ from vestigia_nix.files import INCLUDE_DIR
 
 MOST_IR_BYTES = 64 << 20
 _CHECKS = ("shift", "integer-divide-by-zero", "array-bounds", "bool", "vla-bound", "builtin")
+# Freestanding code defines these itself, and clang would not call its versions.
+_REPLACEABLE = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "bzero", "strlen")
 # No optimiser may run, since it would assume away the undefined behaviour that we look for. Sanitizer checks make
 # arithmetic faults explicit branches, even in constant expressions, and lifetime markers say where each scope ends.
 _TO_IR = (
@@ -47,6 +49,7 @@ class Build:
 
     def clang(self, *arguments: str | Path) -> tools.Finished:
         ours = ["-O0", "-g", "-w", "-UNDEBUG", "-fdebug-compilation-dir=.", "-fno-sanitize-recover=all"]
+        ours += [f"-fno-builtin-{name}" for name in _REPLACEABLE]
         command = [tools.find("clang"), *self.flags, "-idirafter", INCLUDE_DIR, *ours, *arguments]
         # nixpkgs' wrapper would add -fno-strict-overflow and zero every local, which hides faults.
         return self.run(command, os.environ | {"NIX_HARDENING_ENABLE": ""})

@@ -44,6 +44,10 @@ class Module:
         words = {name: set(_LINKAGE.findall(head)[0].split()) for name, head in heads.items()}
         return {name: found for name, found in words.items() if not found & {"external", "extern_weak"}}
 
+    def is_optional(self, name: str) -> bool:
+        """Whether a function is declared weak, so that its address is null if nothing defines it."""
+        return bool(re.search(rf"^declare [^@\n]*extern_weak [^@\n]*@{re.escape(name)}\(", self.text, re.MULTILINE))
+
     def line(self, text: str, depth: int = 0) -> Line:
         return Line(text, self.named_type, self.widest_align, depth)
 

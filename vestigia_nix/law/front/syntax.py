@@ -155,7 +155,7 @@ class Line:
             return Operand("aggregate", type_, parts)
         if token in _EXPRESSIONS:
             return Operand("expression", type_, self.expression(token, type_))
-        raise Unsupported("inline assembly" if token == "asm" else f"the LLVM constant `{token}`")
+        raise Unsupported(f"the LLVM constant `{token}`")
 
     def expression(self, op: str, type_: Type) -> Instruction:
         flags = []
@@ -272,10 +272,22 @@ class Line:
         flags = self.words()
         instruction = Instruction("call", self.type(), flags=flags)
         self.skip_brackets()
+        if self.accept("asm"):
+            return self.barrier(instruction)
         instruction.operands.append(self.operand(POINTER))
         self.expect("(")
         self.nested(lambda: self.argument(instruction), ")")
         return instruction
+
+    def barrier(self, call: Instruction) -> Instruction:
+        """Assembly without instructions, which only hides memory or one value from the optimiser."""
+        self.accept("sideeffect")
+        if self.accept('""') and self.accept(","):
+            if call.type is VOID:
+                return Instruction("fence")
+            if re.fullmatch(r'"=&?[a-z]+,0(,~[^,]*)*"', self.take()) and self.accept("("):
+                return Instruction("zext", call.type, [self.typed()])  # To its own width.
+        raise Unsupported("inline assembly")
 
     def argument(self, call: Instruction) -> None:
         type_, needed = self.type(), False
