@@ -119,6 +119,12 @@ def test_a_flag_makes_overflow_wrap(decide, flag):
     assert decide("int x = nondet_u32(); assert(x + 1 > x);", flags=[flag]).findings[0].kind == "assertion"
 
 
+def test_a_walk_along_a_short_list_is_unrolled(decide):
+    before = "struct node { struct node *next; } head, nodes[3] = { { &nodes[1] }, { &nodes[2] }, { &head } };"
+    report = decide("int n = 0; for (struct node *p = nodes; p != &head; p = p->next) n++; assert(n == 3);", before)
+    assert (report.verdict, report.coverage["method"]) == ("pass", "unrolling")
+
+
 def test_flags_cannot_hide_a_fault(decide):
     report = decide("int x = nondet_u8(); vestigia_assert(1); assert(x != 7);", flags=["-O2", "-DNDEBUG"])
     assert report.verdict == "fail"

@@ -8,7 +8,7 @@ from vestigia_nix.law.encoding.instructions import Instructions
 from vestigia_nix.law.encoding.recorder import named_values, site_of
 from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Loop
-from vestigia_nix.law.encoding.values import Span, Value, number
+from vestigia_nix.law.encoding.values import Span, Value, number, object_of
 from vestigia_nix.law.encoding.widening import Changes, Widening
 from vestigia_nix.law.front.flow import NaturalLoop
 from vestigia_nix.law.logic import build
@@ -150,7 +150,9 @@ def _iterations_left(before: Tests, now: Tests) -> int:
     guesses = []
     for tests in zip(before, now, strict=False):
         gaps = [build.subtract(left.bits, right.bits) for left, right in tests]
-        if all(gap.op == "const" for gap in gaps):
+        # The offsets of pointers into different objects say nothing of when a walk along a list ends.
+        comparable = all(object_of(left.origin) is object_of(right.origin) for left, right in tests)
+        if comparable and all(gap.op == "const" for gap in gaps):
             slope = to_signed(build.subtract(gaps[1], gaps[0]).value, gaps[1].width)
             guesses += [build.times(gaps[1], -1 if slope > 0 else 1).value // abs(slope)] if slope else []
     return min(guesses, default=0)
