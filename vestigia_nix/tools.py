@@ -1,5 +1,6 @@
 """Finds and runs outside programs. No other module starts a process, and no child outlives us."""
 
+import fcntl
 import os
 import select
 import shutil
@@ -91,6 +92,19 @@ class Child:
                 os.killpg(self.process.pid, signal.SIGKILL)
 
 
+@contextmanager
+def _lifeline(group: int) -> Iterator[None]:
+    """A pipe that has the kernel kill a process group when either end closes, as it does even if we are killed."""
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb"), os.fdopen(writer, "wb"):
+        with suppress(ProcessLookupError):
+            for end in (reader, writer):
+                fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+                fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+        yield
+
+
 _children: set[Child] = set()
 _stopping = False
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -105,7 +119,8 @@ def started(command: Command, **options: Any) -> Iterator[Child]:
     try:
         if _stopping:
             raise KeyboardInterrupt
-        yield child
+        with _lifeline(child.process.pid):
+            yield child
     finally:
         child.kill()
         child.process.wait()

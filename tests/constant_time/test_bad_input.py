@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from vestigia_nix.constant_time import stored
+from vestigia_nix.constant_time.differential.dump import SCHEMA
+
 VERBS = [("run",), ("record", "--dump", "out.dump"), ("check", "--seeds", "2")]
 MOODS = """int main(int argc, char **argv) {
   if (*argv[2] == 'u') return 0;
@@ -67,10 +70,11 @@ def test_a_hang_is_inconclusive_and_leaves_no_child(audit, build, tmp_path, verb
     assert not survivors(harness)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_nothing_behind(build, tmp_path, number):
     harness, scratch = build(MOODS), tmp_path / "scratch"
     scratch.mkdir()
+    can_tidy = number != signal.SIGKILL
     command = ["vestigia", "check", "--out", "report.json", "--", harness, "{seed}", "hang"]
     with subprocess.Popen(
         command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
@@ -79,9 +83,10 @@ def test_an_interrupt_leaves_nothing_behind(build, tmp_path, number):
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(number)
-        assert (process.wait(20), process.stderr.read()) == (128 + number, b"")
+        assert (process.wait(20), process.stderr.read()) == (128 + number if can_tidy else -number, b"")
     assert not survivors(harness)
-    assert not [*scratch.iterdir(), *tmp_path.glob("report*")]
+    assert not list(tmp_path.glob("report*"))
+    assert not (can_tidy and list(scratch.iterdir()))
 
 
 @pytest.mark.parametrize("instrument", ["taint", "differential"])
@@ -124,6 +129,11 @@ def test_a_damaged_dump_is_refused(vestigia, build, record):
         second.write_bytes(damaged)
         outcome = vestigia("diff", first, second)
         assert (outcome.status, "2.dump" in outcome.err) == (2, True)
+    content = whole.partition(b"\n")[2]
+    for malformed in (b"[]\n", content + bytes(8), content.replace(b'"cpu"', b'"gpu"')):
+        stored.store(second, SCHEMA, malformed)
+        outcome = vestigia("diff", first, second)
+        assert (outcome.status, "2.dump is malformed" in outcome.err) == (2, True)
 
 
 def test_odd_paths_and_arguments_work(audit, build, record, tmp_path):

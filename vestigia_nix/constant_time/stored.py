@@ -5,6 +5,8 @@ A file is one line of JSON, `{"schema", "checksum"}`, then its content.
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vestigia_nix import files
@@ -20,6 +22,15 @@ def json_line(fields: object) -> bytes:
 
 def store(path: Path, schema: str, content: bytes) -> None:
     files.replace(path, json_line({"schema": schema, "checksum": zlib.crc32(content)}) + content)
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Refuses content that has the right checksum and the wrong shape, as another program might write it."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise Refused(f"{path} is malformed: {error}") from None
 
 
 def load(path: Path, schema: str, noun: str) -> bytes:

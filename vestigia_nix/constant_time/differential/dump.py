@@ -33,6 +33,9 @@ class Table(IntEnum):
     UNRECORDED = 4
 
 
+_ROWS = (16, 32, SITE.size, 16, 8)  # The size of each table's rows.
+
+
 class Mapping(NamedTuple):
     start: int
     size: int
@@ -94,7 +97,18 @@ class Dump:
     @classmethod
     def load(cls, path: Path) -> "Dump":
         content = stored.load(path, SCHEMA, "a dump")
-        header = Header(**json.loads(content[: content.index(b"\n")]))
-        header.mappings = [Mapping(*mapping) for mapping in header.mappings]
-        header.reasons = [Reason(*reason) for reason in header.reasons]
-        return cls(path.name if header.seed is None else str(header.seed), header, content)
+        line = content[: content.find(b"\n") + 1]
+        with stored.parsing(path):
+            header = Header(**json.loads(line))
+            header.mappings = [Mapping(*mapping) for mapping in header.mappings]
+            header.reasons = [Reason(*reason) for reason in header.reasons]
+            dump = cls(path.name if header.seed is None else str(header.seed), header, content)
+            if dump.start_of(Table.INSTRUCTIONS) != len(line) or not dump._has_whole_rows():
+                raise ValueError("its tables do not have the sizes that it states")
+        return dump
+
+    def _has_whole_rows(self) -> bool:
+        sizes = self.header.tables
+        if any(type(size) is not int or size < 0 or size % row for size, row in zip(sizes, _ROWS, strict=True)):
+            return False
+        return sum(memoryview(self.table(Table.CONTEXTS)).cast("Q")[3::4]) * SITE.size == sizes[Table.SITES]

@@ -60,13 +60,14 @@ def load(path: Path) -> TaintRun:
         return _from_xml(path)
     if not (path / _FILE).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
-    fields = json.loads(stored.load(path / _FILE, SCHEMA, "a kept run"))
-    run = TaintRun(**fields)
-    run.reasons = [Reason(*reason) for reason in fields["reasons"]]
-    run.sightings = [
-        Sighting(kind, what, tuple(Location(Object(*holder), *rest) for holder, *rest in stack))
-        for kind, what, stack in fields["sightings"]
-    ]
+    with stored.parsing(path / _FILE):
+        fields = json.loads(stored.load(path / _FILE, SCHEMA, "a kept run"))
+        run = TaintRun(**fields)
+        run.reasons = [Reason(*reason) for reason in fields["reasons"]]
+        run.sightings = [
+            Sighting(kind, what, tuple(Location(Object(*holder), *rest) for holder, *rest in stack))
+            for kind, what, stack in fields["sightings"]
+        ]
     return run
 
 

@@ -132,12 +132,16 @@ def _ingredients(terms: Terms, term: Term) -> list[Term]:
 def _recomputations(knowledge: Knowledge, term: Term) -> Iterator[tuple[Term, ...]]:
     """The premises of each way to get a term without using it: by building it, or by unblinding."""
     yield from (way.premises for way in knowledge.constructions(term) if way.rule == BUILD)
-    rule = unblinding(term.head)
-    for held in knowledge.held:
-        if rule and rule.result and held.head == term.head and (values := match(rule, held.args)) is not None:
-            result, *needs = (knowledge.terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
-            if result is term and all(knowledge.derive(need) for need in needs):
-                yield (held, *needs)
+    rule, terms = unblinding(term.head), knowledge.terms
+    if not rule or not isinstance(rule.result, tuple):
+        return
+    given = dict(zip(rule.result[1], term.args, strict=True))
+    forged = terms.fill((rule.head, rule.arguments), lambda name: given.get(name, terms.nil))
+    for blinded in (*knowledge.held, forged):
+        if blinded.head == term.head and (values := match(rule, blinded.args)) is not None:
+            result, *needs = (terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
+            if result is term and all(knowledge.derive(premise) for premise in (blinded, *needs)):
+                yield (blinded, *needs)
 
 
 _JUDGES = {
