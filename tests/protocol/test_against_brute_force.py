@@ -60,6 +60,10 @@ def test_no_turn_of_an_attack_is_spare_and_no_substitution():
                     assert not replay(analysis.model, analysis.terms, outcome.query, smaller), seed
 
 
+def test_a_value_that_sessions_pass_round_in_a_circle_is_followed_once():
+    assert analysed(random_model(10012, 6), codes_only=True).finished
+
+
 def test_sweeping_the_terms_changes_no_verdict(monkeypatch):
     texts = [random_model(seed, 4) for seed in range(400, 430)]
     expected = [attacks_of(analysed(text)) for text in texts]

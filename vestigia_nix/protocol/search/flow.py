@@ -72,18 +72,23 @@ class Flow:
         row = PRIMITIVE_OF[call.head]
         return bool(row.commutes) or (position == 0 and row.name in self._forged)
 
-    def _follow(self, held: Held, path: Path) -> Iterator[Held]:
-        term = held.term
-        if held is self.anything or not (path or term.head == VARIABLE):
-            yield held
-        elif term.head == VARIABLE:
-            for value in self.values(held):
-                yield from self._follow(value, path)
-        elif term.pending:
-            for solution in self.unifier.narrowings(term.head, term.args):
-                yield from self._follow(self.under(solution, held), path)
-        elif self.likeness.alike_as_they_stand(term, path[0][0]):
-            yield from self._follow(Held(term.args[path[0][1]], held.inputs), path[1:])
+    def _follow(self, start: Held, path: Path) -> Iterator[Held]:
+        """What may lie at the end of a path. Sessions can pass a value round in a circle."""
+        seen, stack = set(), [(start, 0)]
+        while stack:
+            held, depth = place = stack.pop()
+            if place in seen:
+                continue
+            seen.add(place)
+            term = held.term
+            if held is self.anything or (depth == len(path) and term.head != VARIABLE):
+                yield held
+            elif term.head == VARIABLE:
+                stack += [(value, depth) for value in self.values(held)]
+            elif term.pending:
+                stack += [(self.under(each, held), depth) for each in self.unifier.narrowings(term.head, term.args)]
+            elif self.likeness.alike_as_they_stand(term, path[depth][0]):
+                stack.append((Held(term.args[path[depth][1]], held.inputs), depth + 1))
 
 
 def _shortest_path(variable: Held) -> Path | None:
