@@ -49,7 +49,7 @@ in
 
   ruff = lib.getExe pkgs.ruff;
   development = [
-    (pythonWith (project.dependencies ++ [ "hypothesis" "jsonschema" "mypy" "pytest" ]))
+    (pythonWith (project.dependencies ++ [ "hypothesis" "jsonschema" "mypy" "pytest" "pytest-xdist" ]))
     pkgs.clang
     pkgs.glib
     pkgs.pkg-config
