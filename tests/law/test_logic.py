@@ -6,7 +6,8 @@ import pytest
 import z3
 
 from vestigia_nix.law.logic import build, integers, smtlib
-from vestigia_nix.law.logic.evaluate import evaluate
+from vestigia_nix.law.logic.evaluate import evaluate, evaluator
+from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.logic.term import const, node, variable
 
 BINARY = ("mul", "udiv", "urem", "sdiv", "srem", "shl", "lshr", "ashr", "band", "band", "bor", "bxor")
@@ -36,6 +37,29 @@ def raw_truth(random, unknowns, depth):
     return node(random.choice(["eq", "ult", "slt"]), 1, tuple(raw_number(random, unknowns, depth) for _ in range(2)))
 
 
+def raw_word(random, unknowns, depth):
+    """A term of 32 bits that is shifted, masked and put together from parts, as C handles bytes."""
+    if not depth:
+        return random.choice([*unknowns, const(random.choice([0, 1, 0xFF00, 0xFFFF0000, 77]), 32)])
+    a, b = (raw_word(random, unknowns, depth - 1) for _ in range(2))
+    cut, test = random.choice([8, 8, 16, 24, 3]), node("ult", 1, tuple(unknowns))
+    high, low = (node("extract", n, (w,), random.choice([0, 32 - n, 3])) for w, n in ((a, 32 - cut), (b, cut)))
+    moved = node(random.choice(["shl", "lshr"]), 32, (a, const(cut, 32)))
+    masked = node("band", 32, (b, const(255 << cut, 32)))
+    truths = tuple(node("ite", 32, (node("eq", 1, (w, const(0, 32))), const(1, 32), const(0, 32))) for w in (a, b))
+    return random.choice(
+        [
+            node("concat", 32, (high, low)),
+            node("concat", 32, (node("extract", 32 - cut, (a,), cut), node("extract", cut, (a,), 0))),
+            node("concat", 32, tuple(node("ite", p.width, (test, p, const(5, p.width))) for p in (high, low))),
+            node(random.choice(["bor", "bxor"]), 32, (moved, random.choice([masked, node("zext", 32, (low,))]))),
+            node(random.choice(["band", "bor", "bxor"]), 32, random.choice([truths, (a, b)])),
+            node("ite", 32, (node("ult", 1, (a, b)), *random.choice([(a, b), (b, a)]))),
+            random.choice([moved, masked, node("zext", 32, (low,))]),
+        ]
+    )
+
+
 def simplified(term):
     return build.rebuild(term, [simplified(argument) for argument in term.args]) if term.args else term
 
@@ -63,3 +87,21 @@ def test_every_reading_of_a_formula_agrees(seed):
             right, wrong = (simple, build.not_(simple)) if truth else (build.not_(simple), simple)
             assert answer(smtlib.script(node("and", 1, (wrong, *pinned)))) == z3.unsat
             assert answer(integers.script(node("and", 1, (right, *pinned)))) == z3.sat
+
+
+def test_words_keep_their_values_and_bounds_as_bytes_are_joined():
+    random, unknowns = Random(0), [variable(32), variable(32)]
+    for _ in range(1500):
+        raw = raw_word(random, unknowns, random.randint(1, 4))
+        simple = simplified(raw)
+        run = evaluator([raw, simple])
+        for _ in range(6):
+            value, same = run({u: random.getrandbits(random.choice([1, 9, 32, 32])) for u in unknowns})
+            assert value == same
+            assert all(term.low <= value <= term.high and not value & ~term.ones for term in (raw, simple))
+
+
+def test_a_solution_gives_each_byte_of_a_number():
+    digits = [variable(8) for _ in range(3)]
+    found = Solver(5).solve(build.is_(build.plus(build.concat_all(digits), 1), 0x010300))
+    assert [found[digit] for digit in digits] == [1, 2, 255]

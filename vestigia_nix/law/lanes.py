@@ -18,6 +18,7 @@ from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
+from vestigia_nix.law.search.followers import without_followers
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
 from vestigia_nix.report.model import Finding, Json, Reason
@@ -75,7 +76,7 @@ def _is_unsupported(event: Event) -> bool:
 
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
-    summary = sliced(summarise(program, SHORT))
+    summary = without_followers(sliced(summarise(program, SHORT)))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     # A run with jumps is left for later, in case the solver finds a short one.
     yield from (
@@ -83,7 +84,7 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
     )
     yield from search.by_unfolding(_is_fault, SHALLOW, 2 * first, cleared)
     search.simulator.prepare(2 * first)
-    yield from search.by_simulation(_is_fault, 1_200_000 * min(summary.size, 3) ** 3)
+    yield from search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2))
     yield None
     search.simulator.lookout = Solver(2 * first)
     yield from search.by_simulation(_is_fault, 600_000)

@@ -35,6 +35,7 @@ class Unrolling(NamedTuple):
 
 
 SHORT, LONG = Unrolling(64, 1200, 300_000), Unrolling(20_000, 60_000, 1_500_000)
+_MOST_CLAMPED = 16  # A count that is cut off at more tends to clear a ring, for which invariants are the cheaper.
 
 
 @dataclass
@@ -73,15 +74,18 @@ class Loops:
         return exits
 
     def note_exit_test(self, frame: Frame, label: str, ways: dict[str, Term]) -> None:
-        """A counter that is compared with an unknown counts as compared with that unknown's greatest value."""
+        """A counter that is compared with an unknown counts as compared with the far end of that unknown's range."""
         decided = all(when.op == "const" for when in ways.values())
         for test in (i for i in frame.function.blocks[label] if i.op == "icmp" and i.type.bits > 1):
-            sides = self.instructions.values(test)
-            counter, bound = sides if test.flags[-1][1:] in ("lt", "le") else sides[::-1]
-            if counter.bits.op == "const" != bound.bits.op and test.flags[-1] not in ("eq", "ne"):
-                most = self.recorder.state.range_of(bound.bits, signed=test.flags[-1][0] == "s")[1]
-                if most <= LONG.iterations:
-                    self.tests.append([counter, number(const(most, bound.bits.width))])
+            sides, predicate = self.instructions.values(test), test.flags[-1]
+            lesser, greater = sides if predicate[1:] in ("lt", "le") else sides[::-1]
+            rises = lesser.bits.op == "const"
+            counter, bound = (lesser, greater) if rises else (greater, lesser)
+            if counter.bits.op == "const" != bound.bits.op and predicate not in ("eq", "ne"):
+                end = self.recorder.state.range_of(bound.bits, signed=predicate[0] == "s")[rises]
+                clamped = bound.bits.op == "ite" and not bound.bits.choices
+                if abs(end) <= (_MOST_CLAMPED if clamped else LONG.iterations):
+                    self.tests.append([counter, number(const(end, bound.bits.width))])
             elif decided:
                 self.tests.append(sides)
 
@@ -132,7 +136,9 @@ class Loops:
         while True:
             recorder.events, recorder.checked, executed = [], set(), recorder.executed
             back, exits = self._iteration(frame, loop, widening.start())
-            if not back or not (widening.widen(back) or (not widening.counters and widening.join_counters(back))):
+            if back and widening.widen(back):
+                continue
+            if not back or widening.counters or not widening.join_counters(back, recorder.events):
                 break
         self.changes[frame.path, loop] = widening.changes
         frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)

@@ -78,6 +78,8 @@ class State:
             return build.not_(self.decide(condition.args[0]))
         if (denial := build.not_(condition)) in self.facts or denial in self.context:
             return FALSE
+        if condition.op == "and" and self.facts.keys() >= set(condition.args):
+            return TRUE
         if self.ranges and condition.op in ("ult", "slt"):
             (least, most), (low, high) = (self.range_of(side, signed=condition.op == "slt") for side in condition.args)
             return TRUE if most < low else FALSE if least >= high else condition
@@ -90,6 +92,8 @@ class State:
     def _narrowed(self, term: Term) -> Term:
         while term.op == "ite" and (decided := self.decide(term.args[0])).op == "const":
             term = term.args[1 if decided is TRUE else 2]
+        if term.op in ("extract", "concat") and (args := tuple(map(self._narrowed, term.args))) != term.args:
+            return build.rebuild(term, list(args))
         return term
 
 

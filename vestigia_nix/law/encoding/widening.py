@@ -1,13 +1,13 @@
 """Finds what a loop changes, and replaces just that by variables. All else keeps its value from before the loop."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
+from vestigia_nix.law.encoding.digits import Digit, numbers_among
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.recorder import slot_name
 from vestigia_nix.law.encoding.state import Frame, Slot, State
-from vestigia_nix.law.encoding.summary import Carried
+from vestigia_nix.law.encoding.summary import Carried, Event, terms_of
 from vestigia_nix.law.encoding.values import (
     DEAD,
     FIRST_OBJECT,
@@ -23,7 +23,7 @@ from vestigia_nix.law.encoding.values import (
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.function import CLEANUP_SLOT
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, Term, const, variable, variables
+from vestigia_nix.law.logic.term import FALSE, Term, const, variable
 
 
 class Cell(NamedTuple):
@@ -38,7 +38,7 @@ class Cell(NamedTuple):
 # For each of a value's three terms that changes: the constants that it can be, or None for any value.
 Changes = dict[Cell, dict[int, frozenset[int] | None]]
 _BITS, _ORIGIN, _UNSET = range(3)
-_MOST_BYTES = 256
+_MOST_DIGITS = 256
 
 
 class Widening:
@@ -50,7 +50,7 @@ class Widening:
         self.first_inner = len(memory.objects) + FIRST_OBJECT
         self.heads: list[tuple[Cell, int, int | None, Term]] = []  # A variable may say that a term is one constant.
         self.head = entry
-        self.counters: dict[Term, list[Cell]] = {}  # Variables that stand for several bytes, most significant first.
+        self.counters: dict[Term, list[Cell]] = {}  # Variables that stand for several cells, most significant first.
 
     def _content(self, state: State, number: int) -> Content | None:
         return state.memory.get(number) or self.memory.untouched.get(number)
@@ -106,7 +106,7 @@ class Widening:
             return build.fill(LOST)
         for counter, cells in self.counters.items() if index == _BITS else ():
             if cell in cells:
-                return build.extract(counter, 8 * cells[::-1].index(cell), 8)
+                return build.extract(counter, sum(lower.width for lower in cells[cells.index(cell) + 1 :]), cell.width)
         if choices is None:
             unknown = variable(first.width, signed=name.signed, array=first.array)
             self.memory.recorder.names[unknown] = name
@@ -131,7 +131,7 @@ class Widening:
             content = back.memory.get(target.number)
             return build.ite(content.live, LOST, DEAD) if content else DEAD
 
-        value = self._read(back, cell)
+        value = back.narrowed(self._read(back, cell))
         return value if value.origin.array else value._replace(origin=build.map_choices(value.origin, outside))
 
     def _suspects(self, back: State) -> Iterator[Cell]:
@@ -179,30 +179,22 @@ class Widening:
                     )
         return self.changes != before
 
-    def join_counters(self, back: State) -> bool:
-        """Takes neighbouring bytes that carry into each other for one number, and says whether there are any."""
-        heads = {
-            cell: head
+    def join_counters(self, back: State, events: list[Event]) -> bool:
+        """Takes cells that the loop treats as the digits of a number for one variable, and says if there are any."""
+        cells = {
+            head: cell
             for cell, index, choice, head in self.heads
-            if (cell.part, cell.width, index, choice) == ("bytes", 8, _BITS, None)
+            if (index, choice) == (_BITS, None) and not head.array and head.width > 1
         }
-        if len(heads) > _MOST_BYTES:
+        if len(cells) > _MOST_DIGITS:
             return False
-        needs = {cell: set(variables([self._next(back, cell).bits])).intersection(heads.values()) for cell in heads}
-        for lowest, step in product(list(heads), (1, -1)):
-            chain = [lowest] if needs[lowest] == {heads[lowest]} else []
-            while (
-                chain
-                and (above := lowest._replace(offset=chain[0].offset + step)) in heads
-                and needs[above] >= {heads[chain[0]], heads[above]}
-            ):
-                chain.insert(0, above)
-            if len(chain) > 1 and not any(lowest in cells for cells in self.counters.values()):
-                counter = variable(8 * len(chain))
-                self.memory.recorder.names[counter] = Name(
-                    f"({self._name(chain[0]).text} ... {self._name(lowest).text})"
-                )
-                self.counters[counter] = chain
+        digits = [Digit(head, cell.home, cell.offset, self._next(back, cell).bits) for head, cell in cells.items()]
+        for heads in numbers_among(digits, [back.when, *terms_of(events)]):
+            counter, chain = variable(sum(head.width for head in heads)), [cells[head] for head in heads]
+            self.memory.recorder.names[counter] = Name(
+                f"({self._name(chain[0]).text} ... {self._name(chain[-1]).text})"
+            )
+            self.counters[counter] = chain
         return bool(self.counters)
 
     def carried(self, back: State) -> list[Carried]:

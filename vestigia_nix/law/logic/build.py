@@ -8,6 +8,7 @@ from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, node, s
 
 # Longer sums and conjunctions stay nested, so that a chain of n of them is not of size n squared.
 _WIDEST = 12
+WIDEST_NUMBER = 256  # Wider concatenations keep their shape, for the same reason.
 _HEAVIEST = 32  # Arithmetic on a larger tree of constants is not worth a copy of the tree.
 
 
@@ -161,6 +162,10 @@ def equal(left: Term, right: Term) -> Term:
             return FALSE
         if left.op == "ite" and (left.args[1].choices or left.args[2].choices):
             return ite(left.args[0], equal(left.args[1], right), equal(left.args[2], right))
+        if left.op == "bor" and not right.value:  # This and the next are a comparison in constant time.
+            return and_(*(equal(part, right) for part in left.args))
+        if left.op == "bxor" and not right.value:
+            return equal(*left.args)
         if left.op in ("zext", "sext"):
             narrow = extract(right, 0, left.args[0].width)
             return equal(left.args[0], narrow) if _extend(left.op, narrow, left.width) is right else FALSE
@@ -253,11 +258,23 @@ def binary(op: str, left: Term, right: Term) -> Term:
         return _by_constant(op, left, right)
     if left is right and op in ("band", "bor", "bxor"):
         return const(0, width) if op == "bxor" else left
+    if op in ("band", "bor", "bxor") and left.choices == right.choices == frozenset((0, 1)):
+        return resize(binary(op, nonzero(left), nonzero(right)), width)
     if op == "bxor":
         for one, other in ((left, right), (right, left)):
             if one.op == "bxor" and other in one.args:
                 return one.args[one.args[0] is other]
+    if op in ("bor", "bxor") and not width % 8 and (assembled := _from_bytes(left, right)):
+        return assembled
     return node(op, width, (left, right))
+
+
+def _from_bytes(left: Term, right: Term) -> Term | None:
+    """The concatenation that C spells as `high << 8 | low`, if no byte can be set on both sides."""
+    places = range(left.width - 8, -1, -8)
+    if any(left.ones >> at & 255 and right.ones >> at & 255 for at in places):
+        return None
+    return concat_all([extract(left if left.ones >> at & 255 else right, at, 8) for at in places])
 
 
 def _by_constant(op: str, left: Term, right: Term) -> Term:
@@ -301,6 +318,13 @@ def extract(term: Term, low: int, width: int) -> Term:
             return extract(term.args[0], low - lower.width, width)
         if term.op != "concat" and not low:
             return _extend(term.op, lower, width)
+        if term.op == "concat" and min(lower.width - low, low + width - lower.width) > 1:
+            above = low + width - lower.width
+            return concat(extract(term.args[0], 0, above), extract(lower, low, width - above))
+    if term.op == "sum" and term.value in ((0, (1 << shift,)) for shift in range(low + 1)):
+        return extract(term.args[0], low + 1 - term.value[1][0].bit_length(), width)
+    if term.op == "band" and term.args[1].op == "const" and not ~term.args[1].value >> low & ((1 << width) - 1):
+        return extract(term.args[0], low, width)
     if term.op == "lshr" and term.args[1].op == "const" and low + term.args[1].value + width <= term.width:
         return extract(term.args[0], low + term.args[1].value, width)
     if not low and term.op in ("sum", "band", "bor", "bxor") and all(_is_widened(part, width) for part in term.args):
@@ -315,15 +339,40 @@ def _is_widened(term: Term, width: int) -> bool:
     return term.op == "const" or (term.op in ("zext", "sext") and term.args[0].width <= width)
 
 
+@cache
 def concat(high: Term, low: Term) -> Term:
+    """Nested to the right with neighbours joined, so that a number that is taken apart comes together again."""
+    width = high.width + low.width
+    if joined := _joined(high, low):
+        return joined
+    if not high.high:
+        return resize(low, width)
+    if width <= WIDEST_NUMBER:
+        if high.op == "zext":
+            return resize(concat(high.args[0], low), width)
+        if high.op == "concat":
+            return concat(high.args[0], concat(high.args[1], low))
+        if low.op == "concat" and (joined := _joined(high, low.args[0])):
+            return concat(joined, low.args[1])
+    return node("concat", width, (high, low))
+
+
+def _joined(high: Term, low: Term) -> Term | None:
     width = high.width + low.width
     if high.op == "const" == low.op:
         return const(high.value << low.width | low.value, width)
-    if not high.high:
-        return resize(low, width)
-    if high.op == "extract" == low.op and high.args == low.args and high.value == low.value + low.width:
-        return extract(low.args[0], low.value, width)
-    return node("concat", width, (high, low))
+    if high.op == "extract" and high.value >= low.width:
+        start = high.value - low.width
+        if high.args[0].op != "concat" and extract(high.args[0], start, low.width) is low:
+            return extract(high.args[0], start, width)
+    if high.op == "ite" == low.op and high.args[0] is low.args[0] and width <= WIDEST_NUMBER:
+        return ite(high.args[0], concat(high.args[1], low.args[1]), concat(high.args[2], low.args[2]))
+    return None
+
+
+def pieces(term: Term) -> list[Term]:
+    """What it is a concatenation of, most significant first and without leading zeros."""
+    return [piece for part in term.args for piece in pieces(part)] if term.op in ("concat", "zext") else [term]
 
 
 def concat_all(parts: list[Term]) -> Term:

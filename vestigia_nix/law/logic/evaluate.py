@@ -1,5 +1,6 @@
 """What terms mean on numbers, as in SMT-LIB. Terms are compiled to Python, since most are evaluated many times."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -74,7 +75,11 @@ def evaluator(roots: Sequence[Term]) -> Evaluator:
     names: dict[Term, str] = {}
     scope: dict[str, Any] = {"quotient": _quotient}
     lines = ["def run(given):"]
-    for term in below(roots):
+    terms = below(roots)
+    users = Counter(
+        [*roots, *(argument for term in terms if term.array or term.op == "select" for argument in term.args)]
+    )
+    for term in terms:
         if term.op == "const":
             names[term] = str(term.value)
             continue
@@ -82,6 +87,9 @@ def evaluator(roots: Sequence[Term]) -> Evaluator:
         if term.op == "var":
             scope[f"v{name}"] = term
             lines.append(f" {name} = given.get(v{name}, {'({}, 0)' if term.array else 0})")
+        elif term.op == "store" == term.args[0].op and users[term.args[0]] == 1:  # So a long chain copies only once.
+            array, index, element = (names[argument] for argument in term.args)
+            lines.append(f" {name} = {array}; {name}[0][{index}] = {element}")
         else:
             lines.append(f" {name} = {_expression(term, [names[argument] for argument in term.args])}")
     lines.append(f" return ({''.join(names[root] + ',' for root in roots)})")

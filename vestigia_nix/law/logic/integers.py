@@ -179,6 +179,10 @@ def suits(formula: Term) -> bool:
     return sum(term.op in ("bxor", "concat", "extract") for term in below([formula])) <= 20
 
 
+def is_linear(formula: Term) -> bool:
+    return not any(term.op in ("mul", "udiv", "urem") and term.args[1].op != "const" for term in below([formula]))
+
+
 def script(formula: Term) -> str:
     """Like `smtlib.script`, for a formula without arrays. A variable's bits are its integer's, in two's complement."""
     translation, formula = _Translation(), by_position(formula)

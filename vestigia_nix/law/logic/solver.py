@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 import z3
 
 from vestigia_nix.errors import ToolFailure
 from vestigia_nix.law.logic import integers, smtlib
-from vestigia_nix.law.logic.build import Substitution, and_, equal, implies
+from vestigia_nix.law.logic.build import WIDEST_NUMBER, Substitution, and_, equal, extract, implies, pieces
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, variable, variables
 
@@ -23,6 +23,7 @@ class _Encoding(NamedTuple):
     write: Callable[[Term], str]
     steps: tuple[str, ...]  # Spelt out, because z3's default strategies divide their time by the clock.
     rate: int  # z3's resources for each of ours.
+    options: tuple[tuple[str, int], ...] = ()
 
 
 _PREPARATION = ("simplify", "propagate-values", "solve-eqs")
@@ -30,6 +31,7 @@ _BITS = _Encoding(
     smtlib.script, (*_PREPARATION, "elim-uncnstr", "simplify", "max-bv-sharing", "bit-blast", "aig", "sat"), 2
 )
 _INTEGERS = _Encoding(integers.script, (*_PREPARATION, "smt"), 1)
+_SIMPLEX = _INTEGERS._replace(rate=3, options=(("arith.solver", 2),))  # Often much the faster, but only if linear.
 
 
 class GaveUp(Exception):
@@ -46,7 +48,9 @@ class Experience:
 
     answers: dict[Term, Valuation | None] = field(default_factory=dict)
     wasted: dict[tuple[Term, _Encoding], int] = field(default_factory=dict)
-    encodings: list[_Encoding] = field(default_factory=lambda: [_BITS, _INTEGERS])  # The last to win comes first.
+    encodings: list[_Encoding] = field(
+        default_factory=lambda: [_BITS, _SIMPLEX, _INTEGERS]
+    )  # The last to win comes first.
 
 
 class Solver:
@@ -61,7 +65,11 @@ class Solver:
         answers = self.experience.answers
         if formula not in answers:
             plain, reads = _without_arrays(formula)
+            digits = _as_digits(plain)
+            plain = Substitution(digits)(plain) if digits else plain
             found = {} if plain is TRUE else None if plain is FALSE else self._race(plain, formula)
+            if found is not None and digits:
+                found |= zip(digits, evaluate(list(digits.values()), found), strict=True)
             for read, (index, element) in reads.items() if found is not None else ():
                 assert found is not None
                 at, value = evaluate([index, element], found)
@@ -72,14 +80,15 @@ class Solver:
     def _race(self, formula: Term, key: Term) -> Valuation | None:
         encodings, wasted = self.experience.encodings, self.experience.wasted
         scripts: dict[_Encoding, str] = {}
-        rivals = list(encodings) if integers.suits(formula) else [_BITS]
+        arithmetic = _SIMPLEX if integers.is_linear(formula) else _INTEGERS
+        rivals = [e for e in encodings if e in (_BITS, arithmetic)] if integers.suits(formula) else [_BITS]
         while self.left > 0:
             # The favourite gets three times the effort of the other.
-            encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is encodings[0] else 3))
+            encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is rivals[0] else 3))
             script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
             limit = max(
                 4 * wasted.get((key, encoding), 0),
-                UNIT * (1 + len(script) // _BYTES_PER_UNIT) * (1 + (encoding is encodings[0])),
+                UNIT * (1 + len(script) // _BYTES_PER_UNIT) * (1 + (encoding is rivals[0])),
             )
             limit = self.left if len(rivals) == 1 else min(limit, self.left)
             if limit <= wasted.get((key, encoding), 0):
@@ -99,6 +108,8 @@ class Solver:
     def _check(self, script: str, encoding: _Encoding, limit: int, formula: Term) -> Valuation | None:
         solver = z3.Then(*encoding.steps).solver()
         solver.set("rlimit", min(limit * encoding.rate, _MOST_RESOURCES), "ctrl_c", False)
+        for option in encoding.options:
+            solver.set(*option)
         solver.from_string(script)
         before = _spent(solver)
         answer = solver.check()
@@ -120,6 +131,25 @@ class Solver:
 def _spent(solver: z3.Solver) -> int:
     statistics = solver.statistics()
     return int(statistics.get_key_value("rlimit count")) if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
+
+
+def _as_digits(formula: Term) -> dict[Term, Term]:
+    """Variables that stand side by side, each as its own part of one new variable. Arithmetic on that is easier."""
+    digits: dict[Term, Term] = {}
+    runs = (
+        list(run)
+        for term in below([formula])
+        if term.op == "concat" and term.width <= WIDEST_NUMBER
+        for unknown, run in groupby(pieces(term), lambda piece: piece.op == "var")
+        if unknown
+    )
+    for run in sorted(runs, key=len, reverse=True):
+        if len(set(run).difference(digits)) == len(run) > 1:
+            whole = variable(low := sum(digit.width for digit in run))
+            for digit in run:
+                low -= digit.width
+                digits[digit] = extract(whole, low, digit.width)
+    return digits
 
 
 def _without_arrays(formula: Term) -> tuple[Term, dict[Term, tuple[Term, Term]]]:

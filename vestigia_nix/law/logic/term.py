@@ -95,6 +95,11 @@ def variables(roots: Iterable[Term]) -> list[Term]:
     return [term for term in below(roots) if term.op == "var"]
 
 
+def scrambles(roots: Iterable[Term]) -> bool:
+    """Whether they do more with numbers than to add, compare and choose."""
+    return any(term.op in ("bxor", "bor", "concat", "extract", "mul") for term in below(roots))
+
+
 def _bounds(term: Term) -> tuple[int, int, int]:
     op, args, mask = term.op, term.args, term.mask
     if op == "const":
@@ -105,6 +110,9 @@ def _bounds(term: Term) -> tuple[int, int, int]:
     first, last = args[0], args[-1]
     if op == "ite":
         low, high, ones = min(args[1].low, last.low), max(args[1].high, last.high), args[1].ones | last.ones
+        if first.op == "ult" and first.args in (args[1:], args[:0:-1]):  # The lesser or the greater of two.
+            pick = min if first.args[0] is args[1] else max
+            low, high = pick(args[1].low, last.low), pick(args[1].high, last.high)
     elif op == "sum":
         low, high, ones = _sum_bounds(term)
     elif op == "zext":
@@ -114,6 +122,7 @@ def _bounds(term: Term) -> tuple[int, int, int]:
     elif op in ("bor", "bxor"):
         ones = first.ones | last.ones
     elif op == "concat":
+        low, high = first.low << last.width | last.low, first.high << last.width | last.high
         ones = first.ones << last.width | last.ones
     elif op == "extract":
         ones = first.ones >> term.value & mask

@@ -4,59 +4,112 @@ A law often saves a nonce, or notes that it has met one. To say that this was th
 invariant needs that counter. Nothing reads these variables, so they change no run.
 """
 
-from vestigia_nix.law.encoding.summary import Carried, Loop, Summary, loops_in
+from collections.abc import Iterator
+from itertools import permutations
+
+from vestigia_nix.law.encoding.summary import Carried, Draw, Loop, Summary, loops_in
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, like, variable, variables
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, like, scrambles, variable, variables
 from vestigia_nix.law.proof.obligations import scopes
 
-_MOST_MOMENTS, _MOST_GHOSTS = 2, 3
+_MOST_MOMENTS, _MOST_GHOSTS = 2, 8
+Written = dict[Term, Term]
 
 
 def add_ghosts(summary: Summary) -> dict[Loop, list[Term]]:
     """Adds them to the summary's loops, and returns for each loop guesses at what they remember."""
     found: dict[Loop, list[Term]] = {loop: [] for loop in loops_in(summary.events)}
     for loop, scope in scopes(summary.events).items():
-        moments = [(when, saved) for when, saved in _moments(loop).items() if _scrambles([when, *saved.values()])]
-        for when, saved in moments[:_MOST_MOMENTS]:
-            facts = [build.equal(head, value) for head, value in saved.items()] + build.conjuncts(when)
-            facts = [fact for fact in facts if scope.issuperset(variables([fact]))]
-            mentioned = set(variables(facts))
-            sources = [c for c in loop.carried if c.head in mentioned and c.head not in saved and c.head.width > 1]
-            if not 0 < len(sources) <= _MOST_GHOSTS or any(source.head.array for source in sources):
-                continue
-            happened, then = variable(1), Substitution()
-            summary.names[happened] = Name("saved")
-            loop.carried.append(Carried(happened, FALSE, build.or_(happened, when)))
-            for head, first, _ in sources:
-                ghost = then[head] = like(head)
-                summary.names[ghost] = Name(f"when_saved({summary.names[head].text})", summary.names[head].signed)
-                loop.carried.append(Carried(ghost, first, build.ite(when, head, ghost)))
-            steady = (
-                fact for fact in facts if not any(c.head.width == 1 for c in loop.carried if c.head in below([fact]))
-            )
-            found[loop].append(build.implies(happened, then(build.and_(*steady))))
+        moments = [_Moment(loop, scope, when, written) for when, written in _writes(loop).items()]
+        for moment in [moment for moment in moments if moment.sources][:_MOST_MOMENTS]:
+            found[loop] += moment.remember(summary.names)
     return found
 
 
-def _scrambles(terms: list[Term]) -> bool:
-    """Templates already speak of a value that is saved as it is."""
-    return any(term.op in ("bxor", "concat", "mul") for term in below(terms))
+class _Moment:
+    """The iterations in which a loop overwrites some of its variables."""
+
+    def __init__(self, loop: Loop, scope: frozenset[Term], when: Term, written: Written) -> None:
+        self.loop, self.when, self.written = loop, when, written
+        self.carried = {carried.head: carried for carried in loop.carried}
+        self.outer = scope.difference(self.carried)
+        self.given = Substitution(_settled(when))
+        self.saved = {head: self.given(value) for head, value in written.items() if head not in below([value])}
+        matches = [
+            fact
+            for fact in build.conjuncts(when)
+            if any(test.op == "eq" and self.outer.intersection(variables([test])) for test in below([fact]))
+        ]
+        core = [*matches, *self.saved.values()]
+        drawn = [event.input for event in loop.body if isinstance(event, Draw)]
+        own = [term for term in (*self.carried, *drawn) if term not in written and not term.array]
+        counters = [head for head in variables(core) if head in self.carried and head in own and head.width > 1]
+        # Templates already speak of a value that is saved or matched as it is.
+        worthwhile = counters and scrambles(core) and (matches or len(self.saved) == len(written))
+        fuller = [*core, when, *(self.given(self.carried[head].next) for head in counters)]
+        choices = ([term for term in variables(roots) if term in own] for roots in (fuller, core) if worthwhile)
+        self.sources = next((sources for sources in choices if len(sources) <= _MOST_GHOSTS), [])
+
+    def remember(self, names: dict[Term, Name]) -> list[Term]:
+        happened, ghosts = variable(1), {source: like(source) for source in self.sources}
+        names[happened] = Name("saved")
+        self.loop.carried.append(Carried(happened, FALSE, build.or_(happened, self.when)))
+        for source, ghost in ghosts.items():
+            names[ghost] = Name(f"when_saved({names[source].text})", names[source].signed)
+            self.loop.carried.append(Carried(ghost, const(0, ghost.width), build.ite(self.when, source, ghost)))
+        then, sayable = Substitution(ghosts), self.outer.union(ghosts).issuperset
+        facts = [then(fact) for fact in build.conjuncts(self.when) if sayable(variables([fact]))]
+        facts += [build.equal(head, then(value)) for head, value in self.saved.items() if sayable(variables([value]))]
+        after = {head: self.given(self.carried[head].next) for head in ghosts if head in self.carried}
+        after = {head: then(value) for head, value in after.items() if sayable(variables([value]))}
+        untouched = [build.equal(head, self.carried[head].first) for head in self.written]
+        return [
+            build.implies(happened, build.and_(*facts)),
+            *(build.or_(happened, claim) for claim in untouched),
+            *(build.implies(happened, claim) for claim in _progress(after)),
+        ]
 
 
-def _moments(loop: Loop) -> dict[Term, dict[Term, Term]]:
-    """The conditions under which an iteration overwrites variables or sets a flag for good, with the new values."""
-    found: dict[Term, dict[Term, Term]] = {}
+def _progress(after: Written) -> Iterator[Term]:
+    """The variables have not gone back since: one by one, or as the two digits of a number."""
+    for head, then in after.items():
+        yield build.at_most(then, head)
+    for high, low in permutations(after, 2):
+        if low.width > 1:
+            yield build.implies(build.equal(after[high], high), build.at_most(after[low], low))
+    for head, then in after.items():
+        yield build.at_most(head, then)
+
+
+def _settled(condition: Term) -> Written:
+    facts = build.conjuncts(condition)
+    return dict((fact.args[0], FALSE) if fact.op == "not" else (fact, TRUE) for fact in facts)
+
+
+def _writes(loop: Loop) -> dict[Term, Written]:
+    """The conditions under which an iteration changes numbers or sets a flag for good, with the new values."""
+    found: dict[Term, Written] = {}
     for head, _, following in loop.carried:
         if head.width == 1 and Substitution({head: TRUE})(following) is TRUE:
-            found.setdefault(Substitution({head: FALSE})(following), {})
-        elif following.op == "ite" and not head.array:
-            conditions, value = [], following
-            while value.op == "ite" and head in value.args[1:]:
-                keeps = value.args[1] is head
-                conditions.append(build.not_(value.args[0]) if keeps else value.args[0])
-                value = value.args[1 + keeps]
-            if conditions and head not in below([value]):
-                found.setdefault(build.and_(*conditions), {})[head] = value
+            found.setdefault(Substitution({head: FALSE})(following), {})[head] = TRUE
+        elif head.width > 1 and not head.array:
+            when, value = _change(head, following, {})
+            if value:
+                found.setdefault(when, {})[head] = value
     return dict(sorted(found.items(), key=lambda moment: -len(moment[1])))
+
+
+def _change(head: Term, term: Term, done: dict[Term, tuple[Term, Term | None]]) -> tuple[Term, Term | None]:
+    """When a tree of choices is not the head itself, and what it is then."""
+    if term is head:
+        return FALSE, None
+    if term.op != "ite":
+        step = build.subtract(term, head)
+        return build.nonzero(step) if step.choices else TRUE, term
+    if term not in done:
+        (one, then), (other, otherwise) = (_change(head, side, done) for side in term.args[1:])
+        value = build.ite(term.args[0], then, otherwise) if then and otherwise else then or otherwise
+        done[term] = build.ite(term.args[0], one, other), value
+    return done[term]

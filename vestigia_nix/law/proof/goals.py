@@ -1,14 +1,15 @@
 """Guesses at invariants that are read off what must be proved: the law's checks, moved back to a loop's head."""
 
 from collections.abc import Iterator
+from itertools import product
 
-from vestigia_nix.law.encoding.summary import Check, Event, Fault, Loop, loops_in, walk
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Loop, loops_in, terms_of, walk
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, variables
 from vestigia_nix.law.proof.obligations import scopes
 
-_MOST_CHECKS = 60
+_MOST_CHECKS, _MOST_CHOICES = 60, 3
 _STATED = (Fault.INVARIANT, Fault.ASSERTION, Fault.ABORT, Fault.NULL)
 
 
@@ -30,14 +31,14 @@ def from_goals(events: list[Event], *, written_only: bool) -> dict[Loop, list[Te
                 following = Substitution({carried.head: carried.next for carried in outer.carried})
                 failures += [build.not_(following(guess)) for guess in guesses[:_MOST_CHECKS]]
         skipped = _exits([event for event in later if isinstance(event, Loop)], skip=True)
-        left, heads = _exits([loop], skip=False), {carried.head for carried in loop.carried}
+        left, head = _exits([loop], skip=False), _Head(loop, scope)
         guesses = [
             build.not_(weaker)
             for failure in map(skipped, failures)
             for variant in dict.fromkeys((left(failure), failure))
-            for weaker in _without_inputs(variant, scope)
+            for weaker in head.without_inputs(variant)
         ]
-        found[loop] = [guess for guess in dict.fromkeys(guesses) if heads.intersection(variables([guess]))]
+        found[loop] = [guess for guess in dict.fromkeys(guesses) if head.heads.intersection(variables([guess]))]
     return found
 
 
@@ -55,19 +56,63 @@ def _exits(loops: list[Loop], *, skip: bool) -> Substitution:
     return pretence
 
 
-def _without_inputs(failure: Term, scope: frozenset[Term]) -> Iterator[Term]:
-    """The failure for the inputs that it compares with something known, and with what it says of others left out."""
+class _Head:
+    """Restates failures in what is known at a loop's head."""
 
-    def known(term: Term) -> bool:
-        return scope.issuperset(variables([term]))
+    def __init__(self, loop: Loop, scope: frozenset[Term]) -> None:
+        self.scope, self.heads = scope, {carried.head for carried in loop.carried}
+        terms = below(terms_of([loop]))
+        self.orders = [term for term in terms if term.op in ("ult", "slt") and self.heads.intersection(term.args)]
+        self.knows: dict[Term, bool] = {}
 
-    instances = [failure]
-    if not known(failure):
-        tests = [term.args for term in below([failure]) if term.op == "eq"][:200]
-        pairs = [
-            (one, other) for sides in tests for one, other in (sides, sides[::-1]) if known(other) and not known(one)
-        ]
-        matched = {one: other for one, other in pairs if other.op != "const"}
-        instances = [Substitution(matched)(failure), *instances] if matched else instances
-    for instance in instances:
-        yield build.and_(*filter(known, build.conjuncts(instance)))
+    def known(self, root: Term) -> bool:
+        for term in below([root], self.knows):
+            self.knows[term] = term in self.scope if term.op == "var" else all(map(self.knows.get, term.args))
+        return self.knows[root]
+
+    def _facts(self, failure: Term) -> list[Term]:
+        return list(filter(self.known, build.conjuncts(failure)))
+
+    def without_inputs(self, failure: Term) -> Iterator[Term]:
+        """The failure for the inputs that it compares with something known, less what it says of others."""
+        tests = [sides for term in below([failure]) if term.op == "eq" for sides in _aligned(*term.args)]
+        pairs = [pair for sides in tests for pair in (sides, sides[::-1]) if pair[1].op != "const"]
+        pairs = [(one, other) for one, other in pairs if self.known(other) and not self.known(one)]
+        watched = Substitution(
+            (one, other) for one, other in pairs if one.op == "var" and self.heads.isdisjoint(variables([other]))
+        )
+        watches = bool(watched)
+        for instance in dict.fromkeys((watched(failure), Substitution(pairs)(failure), failure)):
+            yield build.and_(*self._facts(instance))
+        if watches:
+            yield from self._ahead(failure, watched)
+        yield from self._passed(watched(failure))
+
+    def _ahead(self, failure: Term, watched: Substitution) -> Iterator[Term]:
+        """An input that was met lies on one side of a variable that inputs are compared with."""
+        met = [fact for fact in self._facts(failure) if len(variables([fact])) == 1]
+        orders = [watched(order) for order in self.orders if not self.known(order) and self.known(watched(order))]
+        for order in orders[:_MOST_CHOICES] if met else ():
+            yield from (build.and_(*met, side) for side in (order, build.not_(order)))
+
+    def _passed(self, failure: Term) -> Iterator[Term]:
+        """Whichever counter the inputs choose, it does not meet a value because it is already past it."""
+        choices = dict.fromkeys(term.args[0] for term in below([failure]) if term.op == "ite" and term.width > 1)
+        free = [choice for choice in choices if self.scope.isdisjoint(variables([choice]))]
+        for values in product((TRUE, FALSE), repeat=len(free)) if len(free) <= _MOST_CHOICES else ():
+            facts = self._facts(Substitution(zip(free, values, strict=True))(failure))
+            matches = [fact for fact in facts if fact.op == "eq" and fact.args[1].op != "const"]
+            for match in matches if len(matches) <= _MOST_CHOICES else ():
+                for sides in (match.args, match.args[::-1]):
+                    yield build.and_(build.at_most(*sides), *(fact for fact in facts if fact is not match))
+
+
+def _aligned(left: Term, right: Term) -> list[tuple[Term, Term]]:
+    """The parts that are equal if two concatenations are."""
+    found = [(left, right)]
+    for one, other in ((left, right), (right, left)):
+        low = 0
+        for piece in reversed(build.pieces(one)) if one.op == "concat" else ():
+            found.append((piece, build.extract(other, low, piece.width)))
+            low += piece.width
+    return found

@@ -47,7 +47,7 @@ def infer(obligations: Obligations, guesses: Mapping[Loop, list[Term]], solver: 
                 loop: [g for g in found if mentioned.issuperset(variables([g]))] for loop, found in excluding.items()
             }
             for loop, found in (useful if any(useful.values()) else excluding).items():
-                chosen[loop] += found[: max(2, len(chosen[loop]) // 3)]
+                chosen[loop] += found[: max(1 + (len(chosen[loop]) > 1), len(chosen[loop]) // 3)]
         elif obligation.loop and obligation.state is not None:
             pool, state = pools[obligation.loop], obligation.state
             pool.dropped.update(

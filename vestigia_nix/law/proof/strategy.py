@@ -59,15 +59,14 @@ class Prover:
 
     @cached_property
     def goals(self) -> Guesses:
-        return from_goals(self.events, written_only=False)
+        found = from_goals(self.events, written_only=False)
+        return {loop: list(dict.fromkeys(self.remembered[loop] + guesses)) for loop, guesses in found.items()}
 
     def guesses(self, *families: str) -> Guesses:
         found = {}
         for fitted in self.templates(_FUEL * 6 if "intricate" in families else _FUEL):
             shaped = (guess for family in families for guess in getattr(fitted, family))
-            found[fitted.loop] = list(
-                dict.fromkeys([*fitted.unrefuted(self.remembered[fitted.loop] + self.goals[fitted.loop]), *shaped])
-            )
+            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped]))
         return found
 
     def attempts(self) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:
@@ -79,8 +78,9 @@ class Prover:
             yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
         yield "induction", 0, dict, 1
         yield "induction", 1, dict, 1
+        yield "goals", 0, lambda: self.goals, 12
+        yield "plain", 0, lambda: self.guesses("plain"), 10
         yield "induction", 2, dict, 1
-        yield "plain", 0, lambda: self.guesses("plain"), 4
         yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
         yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
         yield "intricate", 0, lambda: self.guesses("plain", "conditional", "intricate"), 8
@@ -89,10 +89,12 @@ class Prover:
 
     def prove(self, effort: int) -> Proof | None:
         effort *= self.summary.size
+        too_hard: set[str] = set()  # At a greater depth they would be harder still.
         for name, depth, guess, share in self.attempts():
-            if (name, depth) in self.settled:
+            if (name, depth) in self.settled or name in too_hard:
                 continue
             obligations = Obligations(self.events, depth)
+            too_hard.add(name)
             with suppress(GaveUp):
                 invariants = infer(obligations, guess(), Solver(effort * share, self.experience))
                 if invariants is not None:
@@ -102,14 +104,12 @@ class Prover:
                         effort * share,
                     )
                 self.settled.add((name, depth))
+                too_hard.remove(name)
         return None
 
     def checked(self, invariants: Invariants, depth: int, effort: int) -> Proof:
-        """Proves the law afresh, from the invariants alone."""
-        obligations, solver = (
-            Obligations(self.events, depth).under(invariants),
-            Solver(effort * 100, Experience(encodings=self.experience.encodings)),
-        )
+        """Proves the law from the invariants alone, so that a slip in inference cannot cause a pass."""
+        obligations, solver = Obligations(self.events, depth).under(invariants), Solver(effort * 100, self.experience)
         if not well_formed(self.events, invariants) or any(solver.solve(o.formula) is not None for o in obligations):
             raise AssertionError("an inferred invariant failed its re-check")
         method = "invariants" if any(invariants.values()) else "k-induction" if loops_in(self.events) else "unrolling"

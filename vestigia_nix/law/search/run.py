@@ -1,13 +1,14 @@
 """One run of a law, and the check that its jumps over long loops are true to the loop."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
-from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, terms_of
+from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, terms_of
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Valuation
 from vestigia_nix.law.logic.solver import GaveUp, Solver
-from vestigia_nix.law.logic.term import Term, below, const, variable, variables
+from vestigia_nix.law.logic.term import TRUE, Term, below, const, variable, variables
 
 
 class Input(NamedTuple):
@@ -45,6 +46,29 @@ class Run:
 
 def is_innermost(loop: Loop) -> bool:
     return not any(isinstance(event, Loop) for event in loop.body)
+
+
+@cache
+def flattened(loop: Loop) -> Loop:
+    """An innermost loop whose iterations are those of this one in which no inner loop repeats."""
+    body: list[Event] = []
+    at, repeats = build.Substitution(), []
+
+    def flatten(events: list[Event], entered: Term) -> None:
+        for event in events:
+            when = build.and_(entered, at(event.when))
+            if isinstance(event, Loop):
+                at.update({carried.head: at(carried.first) for carried in event.carried})
+                flatten(event.body, when)
+                repeats.append(build.and_(when, at(event.again)))
+            else:
+                body.append(replace(event, when=when))
+
+    if is_innermost(loop):
+        return loop
+    flatten(loop.body, TRUE)
+    carried = [carried._replace(next=at(carried.next)) for carried in loop.carried]
+    return replace(loop, carried=carried, body=body, again=build.and_(at(loop.again), *map(build.not_, repeats)))
 
 
 def goes_on(loop: Loop) -> Term:

@@ -15,6 +15,7 @@ from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, is_innerm
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
 _MOST_STEPS = 160  # In one visit of a loop, unless the simulation is patient.
+_MOST_ECHOES = 6
 _MOST_SAMPLES = 800
 _MOST_MOVES = 12
 _PHASES = (1, 1, 2, 3, 5, 18)  # How many iterations in a row may get the same inputs.
@@ -71,6 +72,13 @@ def constants_in(events: list[Event]) -> list[int]:
     return sorted({to_signed(side.value, side.width) for test in tests for side in test.args if side.op == "const"})
 
 
+def _distances(events: list[Event]) -> list[int]:
+    """The numbers that the law's comparisons allow between two values, such as the size of a window."""
+    orders = [term for term in below(terms_of(events)) if term.op in ("ult", "slt")]
+    gaps = [build.subtract(*order.args) for order in orders]
+    return sorted({abs(to_signed(build.linear_parts(gap)[0], gap.width)) for gap in gaps} - {0})
+
+
 class Simulator:
     def __init__(self, events: list[Event]) -> None:
         self.events = events
@@ -79,6 +87,7 @@ class Simulator:
         self.main = _stages(events, None)
         self.random = Random(0)
         self.constants = constants_in(events) or [0]
+        self.distances = _distances(events) or [0]
         self.sampled: dict[Loop, dict[State, list[Valuation]]] = {loop: {} for loop in self.stages}
         # Inputs for one iteration. A run in phases repeats one of them for a while, then another.
         self.moves: dict[Loop, list[Valuation]] = {loop: [] for loop in self.stages}
@@ -89,21 +98,26 @@ class Simulator:
         self.run = Run()
         self.fixed: Valuation = {}
         self.habits: dict[Term, tuple[float, int]] = {}  # How likely an input is to repeat, and its last value.
+        self.drawn: dict[int, list[int]] = {}  # This run's inputs, by width.
+        # In a short run that echoes, most inputs are earlier ones, or lie at one of the law's distances from those.
+        self.echoes = False
 
     def runs(self, fuel: int, *, patient: bool = False) -> Iterator[Run]:
         """Runs until so many operations are spent. Their jumps are guesses that `first_doubt` has yet to check."""
-        self.fuel = fuel
+        self.fuel, echoed = fuel, 0
         self.most_steps = fuel if patient else _MOST_STEPS
         while self.fuel > 0:
+            self.echoes = not patient and echoed < (fuel - self.fuel) // 3
             seed = self.random.choice(self.seeds) if self.seeds and self.random.random() < 0.85 else {}
-            keep = self.random.choice((1, 0.7, 0.4))
+            keep = self.random.choice((1, 0.7, 0.4) if not self.echoes else (0.7, 0, 0))
+            self.in_phases, before = not self.echoes and self.random.random() < 0.4, self.fuel
             self.fuel -= 200
-            self.in_phases = self.random.random() < 0.4
             yield self.run_on({key: value for key, value in seed.items() if self.random.random() < keep})
+            echoed += (before - self.fuel) * self.echoes
 
     def run_on(self, fixed: Valuation) -> Run:
         """One run, with these inputs and random others."""
-        self.run, self.habits, self.fixed = Run(), {}, fixed
+        self.run, self.habits, self.drawn, self.fixed = Run(), {}, {}, fixed
         with suppress(_Ends):
             self._region(self.main, self.run.values)
         return self.run
@@ -156,8 +170,11 @@ class Simulator:
     def _fresh(self, draw: Term) -> int:
         random = self.random
         kind = random.random()
-        if kind < 0.1 and self.run.steps and isinstance(earlier := random.choice(self.run.steps), Input):
-            return earlier.value + random.choice((0, 0, 1, -1))
+        if random.random() < (0.9 if self.echoes else 0.1) and (earlier := self.drawn.get(draw.width)):
+            origin = earlier[0] if random.random() < 0.6 else random.choice(earlier)
+            return origin + (random.choice(self.distances) + random.choice((0, 0, 1, -1)) if kind < 0.4 else 0)
+        if kind < (0.4 if self.echoes else 0.05):
+            return (1 << random.randrange(min(draw.width, 16))) - random.randrange(3)
         if kind < 0.3:
             return random.randrange(4)
         if kind < 0.5:
@@ -168,11 +185,14 @@ class Simulator:
 
     def _choose(self, draw: Term) -> int:
         if draw in self.fixed:
+            self.drawn.setdefault(draw.width, [int(self.fixed[draw])])
             return int(self.fixed[draw])
         habit, last = self.habits.get(draw) or (self.random.choice((0, 0.5, 0.9, 1)), -1)
+        habit = 0 if self.echoes and draw.width > 8 else habit
         if last < 0 or self.random.random() >= habit:
             last = self._fresh(draw) & draw.mask
             self.habits[draw] = habit, last
+            self.drawn.setdefault(draw.width, []).append(last)
         return last
 
     def _region(self, stages: list[_Stage], values: Valuation) -> State:
@@ -220,7 +240,9 @@ class Simulator:
         history: list[_Step] = []  # Since the last jump.
         arrays, wait, phase = [at for at, head in enumerate(heads) if head.array], _STEPS_BEFORE_JUMP, 0
         moves = self.moves[loop] if self.in_phases else []
-        for step in range(self.most_steps):
+        if self.echoes and self.moves[loop]:  # Its narrow inputs tend to be what keeps the loop going.
+            self.fixed |= {draw: n for draw, n in self.random.choice(self.moves[loop]).items() if draw.width == 1}
+        for step in range(_MOST_ECHOES if self.echoes and loop in self.events else self.most_steps):
             if moves and not phase:
                 self.fixed |= self.random.choice(moves)
                 phase, history, wait = self.random.choice(_PHASES), [], 3
@@ -228,7 +250,7 @@ class Simulator:
                 self._sample(loop, values)
                 state, history = self._jump(loop, state, history, values) if is_innermost(loop) else state, []
                 wait = max(wait, min(step // 8, 2000)) if not moves else wait
-            self.fuel -= sum(len(state[at][0]) for at in arrays) // 40  # A store copies its array.
+            self.fuel -= sum(len(state[at][0]) for at in arrays) // 10  # A store copies its array.
             values.update(zip(heads, state, strict=True))
             if len(history) < 4:
                 self._sample(loop, values)

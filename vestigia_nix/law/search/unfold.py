@@ -10,7 +10,7 @@ from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, node, to_signed, variable, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, goes_on, is_innermost, moved, tests_on_variables
+from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, flattened, goes_on, moved, tests_on_variables
 
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
@@ -58,8 +58,8 @@ class Unfolding:
         state = {carried.head: at(carried.first) for carried in loop.carried}
         passes: list[tuple[Term, Substitution]] = []
         while active is not FALSE and len(passes) < self.depth:
-            if self.jumps and is_innermost(loop):
-                state = self._leap(loop, at, state, active)
+            if self.jumps:
+                state = self._leap(flattened(loop), at, state, active)
             inner = Substitution(at | state)
             self._region(loop.body, inner, active)
             passes.append((inner(loop.again), inner))
