@@ -58,7 +58,7 @@ def read(path: Path, *, needs_reasons: bool = True) -> list[Entry]:
         raise Refused(f"{path} is not valid TOML: {error}") from None
     version, tables = document.pop("version", VERSION), document.pop("accept", [])
     if version != VERSION:
-        raise Refused(f"{path} is an accept-list of version {version}, and this vestigia reads version {VERSION}")
+        raise Refused(f"{path} is an accept-list of version {version!r}, and this vestigia reads version {VERSION}")
     if document or not isinstance(tables, list):
         raise Refused(f"{path} may hold only `version` and [[accept]] tables, not `{next(iter(document), '[accept]')}`")
     return [
