@@ -19,7 +19,7 @@ class Linked(NamedTuple):
         moves = [Move(needs=(one,), equations=((one, other),), goals=(HoldsSecret(one),))]
         for row in dict.fromkeys(PRIMITIVE_OF.values()):
             if row.links:
-                moves.append(Move(goals=(UnderKey(row.name, one, other), UnderKey(row.name, other, one))))
+                moves.append(Move(goals=(UnderKey(row.name, one), UnderKey(row.name, other))))
         shared = terms.atom(VARIABLE, "ingredient")
         goals = [
             goal for value in (one, other) for goal in (Recomputed(value), Inside(shared, value), Apart(shared, value))
@@ -40,7 +40,6 @@ class UnderKey(NamedTuple):
 
     primitive: str
     term: Term
-    partner: Term
 
     def moves(self, state: State, *, last: bool) -> list[Move]:
         terms, term, row = state.space.terms, state.values.apply(self.term), PRIMITIVE_OF[self.primitive]
