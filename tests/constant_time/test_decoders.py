@@ -46,6 +46,10 @@ def test_divisions_are_those_that_capstone_finds(path):
     }
     assert len(expected) > 10
     assert {division[:2] for division in divisions_in(elf)} == expected
+    texts = {start: operands for start, _, _, operands in sweep(elf)}
+    for division in (each for each in divisions_in(elf) if each.operands):
+        named = [number_of(elf.architecture, name) for name in texts[division.start].split(", ")]
+        assert list(division.operands) == ([0, 2, *named] if elf.architecture == "x86_64" else named[1:])
 
 
 def number_of(architecture, name):

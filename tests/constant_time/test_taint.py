@@ -41,9 +41,13 @@ def test_a_secret_branch_followed_by_a_public_one_is_found(audit, build):
 
 
 @pytest.mark.parametrize(("dividend", "divisor", "leaks"), [("k", "7", True), ("7", "k", True), ("7", "3", False)])
-def test_a_division_leaks_through_either_operand_even_after_public_ones(audit, build, dividend, divisor, leaks):
+@pytest.mark.parametrize("division", ["divq %1", "mov %1, %%r9; div %%r9", "mov %1, %%ecx; idiv %%ecx"])
+def test_a_division_leaks_through_either_operand_even_after_public_ones(
+    audit, build, division, dividend, divisor, leaks
+):
     source = """AUDITED uint64_t divide(uint64_t a, volatile uint64_t b) {
-        __asm__("xor %%edx, %%edx; divq %1; mov $1, %%eax" : "+a"(a) : "m"(b) : "rdx"); return a; }"""
+        __asm__("xor %%edx, %%edx; @; mov $1, %%eax" : "+a"(a) : "m"(b) : "rdx", "rcx", "r9"); return a; }"""
+    source = source.replace("@", division)
     body = f"SECRET(k); for (int i = 1; i < 300; i++) sink = divide(i, i); sink = divide({dividend}, {divisor})"
     assert audit("run", "--", build(source + main(body)), 5)["found"] == [("operand", "divide")] * leaks
 

@@ -16,6 +16,7 @@ class Division(NamedTuple):
     start: int
     end: int
     quotient: int  # The number of the register that receives it.
+    operands: tuple[int, ...] | None  # The numbers of the registers that it may read, or None if it reads memory.
 
 
 def _byte(test: Callable[[int], bool]) -> str:
@@ -58,6 +59,12 @@ _INSTRUCTION = (
 _UP_TO_DIVISION = rf"(?:(?!{_PREFIX}{{0,4}}{_DIVIDE})(?:{_INSTRUCTION})){{0,1000}}({_PREFIX}*{_DIVIDE}{_M})?"
 
 
+def _x86_operands(instruction: bytes) -> tuple[int, ...] | None:
+    """For the plain forms with a 32- or 64-bit register, which are nearly all."""
+    plain = re.fullmatch(rb"([\x40-\x4f]?)\xf7([\xf0-\xff])", instruction)
+    return (0, 2, plain[2][0] & 7 | (int.from_bytes(plain[1]) & 1) << 3) if plain else None
+
+
 def _x86(code: bytes, base: int, function_starts: list[int]) -> Iterator[Division]:
     candidate, sweep = re.compile(_DIVIDE.encode()), re.compile(_UP_TO_DIVISION.encode(), re.DOTALL)
     # Only functions that hold the bytes of a division are decoded. Each starts afresh, past any data in the code.
@@ -69,7 +76,7 @@ def _x86(code: bytes, base: int, function_starts: list[int]) -> Iterator[Divisio
         while at < end and (step := sweep.match(code, at, end)):
             at = step.end()
             if step[1]:
-                yield Division(base + step.start(1), base + at, 0)
+                yield Division(base + step.start(1), base + at, 0, _x86_operands(step[1]))
 
 
 def _aarch64(code: bytes, base: int) -> Iterator[Division]:
@@ -77,7 +84,7 @@ def _aarch64(code: bytes, base: int) -> Iterator[Division]:
         at = 4 * found.start()
         word = int.from_bytes(code[at : at + 4], "little")
         if word & 0x7FE0F800 == 0x1AC00800:
-            yield Division(base + at, base + at + 4, word & 31)
+            yield Division(base + at, base + at + 4, word & 31, (word >> 5 & 31, word >> 16 & 31))
 
 
 def divisions_in(elf: Elf) -> Iterator[Division]:

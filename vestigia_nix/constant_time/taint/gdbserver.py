@@ -40,10 +40,14 @@ def word(digits: bytes) -> int:
     return int.from_bytes(bytes.fromhex(digits.decode()), "little")
 
 
+def _reading(addresses: range) -> bytes:
+    return b"m%x,%x" % (addresses.start, len(addresses))
+
+
 class GdbServer:
     def __init__(self, child: tools.Child, deadline: Deadline) -> None:
         self._child, self._deadline = child, deadline
-        self._peeked: dict[int, bytes] = {}
+        self._peeked: dict[range, bytes] = {}
         self._descriptors: list[int] = []
         self._unread = self._console = b""
 
@@ -96,9 +100,9 @@ class GdbServer:
         self.command(b"qRcmd," + line.encode().hex().encode())
         return self._console
 
-    def resume(self, signal: int, peek: int | None) -> Stop:
-        """`peek` is a byte that will be wanted at the next stop. Asking now saves a round trip."""
-        self._send([b"C%02x" % signal if signal else b"c", *([b"m%x,1" % peek] if peek else [])])
+    def resume(self, signal: int, peek: range | None) -> Stop:
+        """`peek` is memory that will probably be wanted at the next stop. Asking now saves a round trip."""
+        self._send([b"C%02x" % signal if signal else b"c", *([_reading(peek)] if peek else [])])
         reply = self._receive()
         if not reply.startswith(b"T"):
             raise Ended
@@ -109,14 +113,14 @@ class GdbServer:
     def registers(self) -> Registers:
         return Registers(self.ask(b"g"))
 
-    def byte_at(self, address: int) -> int | None:
-        digits = self._peeked.get(address) or self.ask(b"m%x,1" % address)
-        return int(digits, 16) if len(digits) == 2 else None
+    def read(self, addresses: range) -> bytes:
+        """Empty if the memory cannot be read."""
+        digits = self._peeked.get(addresses) or self.ask(_reading(addresses))
+        return bytes.fromhex(digits.decode()) if len(digits) == 2 * len(addresses) else b""
 
     def words_at(self, address: int, count: int) -> list[int]:
         """Zeros where the memory cannot be read."""
-        digits = self.ask(b"m%x,%x" % (address, 8 * count))
-        return [word(digits[16 * i : 16 * i + 16]) if len(digits) == 16 * count else 0 for i in range(count)]
+        return memoryview(self.read(range(address, address + 8 * count))).cast("Q").tolist() or [0] * count
 
     def write(self, address: int, content: bytes) -> None:
         for at in range(0, len(content), 1024):

@@ -14,6 +14,7 @@ from vestigia_nix.errors import ToolFailure
 # first and the last.
 _POINTERS = {"x86_64": ((48, 8, 56, 8, 184, 8), 7, 16), "aarch64": ((264, 8, 0, 0, 272, 8), 31, 32)}
 _FIRST_REGISTER = 16
+_GENERAL_REGISTERS = {"x86_64": 16, "aarch64": 31}
 
 
 class Shadows:
@@ -22,6 +23,7 @@ class Shadows:
     def __init__(self, server: GdbServer, architecture: str, tool: Path) -> None:
         self._server = server
         self._states: dict[int, int] = {}
+        self._size = 8 * _GENERAL_REGISTERS[architecture]
         server.monitor("v.set hostvisibility yes")
         # VgdbShared64, which valgrind publishes for debuggers. Its thread table starts with an unused entry.
         table, count, stride, self._id_at = struct.unpack_from("<16xQii4xi", server.shared.read_bytes())
@@ -42,8 +44,15 @@ class Shadows:
             raise ToolFailure("this valgrind keeps its registers in an unknown way, so divisions cannot be checked")
         self._first_shadow = starts[0] + sizes[0] + _FIRST_REGISTER
 
-    def address_of(self, thread: int, register: int) -> int:
+    def of(self, thread: int) -> range:
+        """Where the shadows of its general registers are."""
         if thread not in self._states:
             ids = ((state, self._server.words_at(state + self._id_at, 1)[0] & 0xFFFFFFFF) for state in self._table)
             self._states[thread] = next(state for state, found in ids if found == thread)
-        return self._states[thread] + self._first_shadow + 8 * register
+        start = self._states[thread] + self._first_shadow
+        return range(start, start + self._size)
+
+    def any_tainted(self, thread: int, registers: tuple[int, ...]) -> bool:
+        """aarch64's zero register lies past the others, and so is never tainted."""
+        shadows = self._server.read(self.of(thread))
+        return not shadows or any(any(shadows[8 * register : 8 * register + 8]) for register in registers)

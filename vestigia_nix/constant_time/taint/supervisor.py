@@ -7,10 +7,11 @@ bytes that merely look like an instruction is harmless.
 import os
 import random
 import re
+import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,7 +95,7 @@ class Supervisor:
         self._shadows: Shadows
         self._leaf = (0, 0)
         self._heap_end = 0
-        self._peek: int | None = None
+        self._peek: range | None = None
         self._entropy = random.Random(0)
         self._entropy_buffers: dict[bytes, int] = {}
 
@@ -142,10 +143,10 @@ class Supervisor:
         for watch in self._begun.pop(thread, []):
             if watch.after and watch.end == address:
                 watch.after(watch)
-        self._begun[thread] = list(self._watches.get(address, []))
-        for watch in self._begun[thread]:
+        for watch in self._watches.get(address, []):
             if watch.before:
                 watch.before(watch)
+        self._begun[thread] = self._watches.get(address, [])
         return is_ours
 
     def _change_watches(self, add: list[Watch], drop: Callable[[Watch], bool] = lambda watch: False) -> None:
@@ -197,10 +198,9 @@ class Supervisor:
 
     def _audit_watches(self, loaded: Loaded) -> list[Watch]:
         found = []
-        for start, end, quotient in _divisions_in(loaded.elf.path):
-            before = partial(self._before_division, quotient)
-            after = partial(self._after_division, quotient) if self._exact else None
-            found.append(Watch("division", loaded, loaded.bias + start, loaded.bias + end, before, after))
+        for division in _divisions_in(loaded.elf.path):
+            start, end = loaded.bias + division.start, loaded.bias + division.end
+            found.append(Watch("division", loaded, start, end, partial(self._before_division, division)))
         for name in self._must_reach:
             from vestigia_nix.constant_time.binary.symbols import symbols_of
 
@@ -238,17 +238,22 @@ class Supervisor:
         self.observed.reached.add(name)
         self._change_watches([], lambda watch: watch.role == reached.role)
 
-    def _shadow_of(self, register: int) -> int:
-        return self._shadows.address_of(int(self._stop.fields[b"thread"], 16), register)
+    def _any_tainted(self, *registers: int) -> bool:
+        thread = int(self._stop.fields[b"thread"], 16)
+        self._peek = self._shadows.of(thread)  # The next stop is most likely at a division too.
+        return self._shadows.any_tainted(thread, registers)
 
-    def _before_division(self, quotient: int, _: Watch) -> None:
+    def _before_division(self, division: Division, watch: Watch) -> None:
+        """One stop clears a division of clean registers. Any other is from then on also watched at its end."""
         if not self._exact:
             raise Divides
-        self._peek = self._shadow_of(quotient)
+        if self._any_tainted(*division.operands or ()) or not division.operands:
+            closer = replace(watch, before=None, after=partial(self._after_division, division.quotient))
+            self._change_watches([closer], lambda other: other is watch)
 
     def _after_division(self, quotient: int, division: Watch) -> None:
         # memcheck makes the whole quotient undefined if any bit of either operand is, so no operand needs decoding.
-        if self._server.byte_at(self._shadow_of(quotient)) == 0:
+        if not self._any_tainted(quotient):
             return
         self.observed.divisions[division.start] += 1
         if (call := (division.start, self._stop.fields[self._machine.stack_register])) not in self._stacks_shown:
@@ -260,9 +265,15 @@ class Supervisor:
             self._change_watches([], lambda watch: watch is division)
 
 
-@cache
+_scanned: dict[Path, list[Division]] = {}
+_scanning = threading.Lock()  # Runs start together, and each would scan the same libraries.
+
+
 def _divisions_in(path: Path) -> list[Division]:
-    return list(divisions_in(Elf(path)))
+    with _scanning:
+        if path not in _scanned:
+            _scanned[path] = list(divisions_in(Elf(path)))
+    return _scanned[path]
 
 
 def _is_memcheck(path: Path) -> bool:

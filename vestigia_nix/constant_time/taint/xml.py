@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -61,6 +62,11 @@ def _sections(path: Path) -> Iterator[Element]:
     yield from document[0]
 
 
+@cache
+def _joined(folder: str, name: str) -> str:
+    return str(Path(folder, name))
+
+
 class _Stacks:
     """Makes each distinct frame once: a large file repeats a few of them a million times."""
 
@@ -80,7 +86,7 @@ class _Stacks:
         key = element.findtext("ip"), element.findtext("obj"), element.findtext("fn")
         if key not in self._frames:
             name, line = element.findtext("file"), element.findtext("line")
-            file = str(Path(element.findtext("dir", ""), name)) if name else None
+            file = _joined(element.findtext("dir", ""), name) if name else None
             self._frames[key] = Frame(int(key[0] or "", 16), key[1] or "", key[2], file, int(line) if line else None)
         return self._frames[key]
 
