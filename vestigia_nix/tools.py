@@ -1,5 +1,6 @@
 """Finds and runs outside programs. No other module starts a process, and no child outlives us."""
 
+import atexit
 import fcntl
 import os
 import select
@@ -10,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -107,6 +109,7 @@ def _lifeline(group: int) -> Iterator[None]:
 
 _children: set[Child] = set()
 _stopping = False
+_PR_SET_CHILD_SUBREAPER = 36
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -152,6 +155,22 @@ def _written_to(stream: IO[bytes]) -> bytes:
 def kill_children() -> None:
     for child in list(_children):
         child.kill()
+
+
+@cache
+def adopt_strays() -> None:
+    """Makes us the parent of whatever a child leaves behind, even in a session of its own, and kills it at our exit."""
+    import ctypes
+
+    def kill_strays() -> None:
+        listing = Path(f"/proc/self/task/{os.getpid()}/children")
+        while listing.exists() and (strays := listing.read_text().split()):
+            for pid in map(int, strays):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    atexit.register(kill_strays)
 
 
 def stop_children_on_signals() -> None:

@@ -10,7 +10,8 @@ from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.differential.dump import SCHEMA
 
 VERBS = [("run",), ("record", "--dump", "out.dump"), ("check", "--seeds", "2")]
-MOODS = """int main(int argc, char **argv) {
+MOODS = """#include <sys/wait.h>
+int main(int argc, char **argv) {
   if (*argv[2] == 'u') return 0;
   SECRET(k);
   if (*argv[2] == 'a') abort();
@@ -18,6 +19,8 @@ MOODS = """int main(int argc, char **argv) {
   if (*argv[2] == 'e') return 7;
   if (*argv[2] == 'x') execl("/bin/true", "true", NULL);
   if (*argv[2] == 'h') for (fork(), fclose(fopen("started", "w"));;) sleep(1);
+  if (*argv[2] == 'd' && !fork()) for (daemon(1, 0);;) sleep(1);
+  if (*argv[2] == 'd') wait(NULL);
   if (*argv[2] == 'n') for (int i = 0; i < 2000; i++) { write(1 + i % 2, (void *)table, sizeof table); getchar(); }
   return 0;
 }"""
@@ -67,6 +70,13 @@ def test_a_harness_that_misbehaves_gets_one_message(vestigia, build, tmp_path, v
 def test_a_hang_is_inconclusive_and_leaves_no_child(audit, build, tmp_path, verb):
     harness = build(MOODS)
     assert "timeout" in audit(*verb, "--timeout", 1.5, "--", harness, 5, "hang", cwd=tmp_path)["doubts"]
+    assert not survivors(harness)
+
+
+@pytest.mark.parametrize("verb", VERBS[:2], ids=lambda verb: verb[0])
+def test_a_daemon_that_the_harness_starts_is_stopped(vestigia, build, tmp_path, verb):
+    harness = build(MOODS)
+    vestigia(*verb, "--", harness, 5, "daemon", cwd=tmp_path)
     assert not survivors(harness)
 
 

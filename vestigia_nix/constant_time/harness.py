@@ -108,6 +108,7 @@ _COMPLAINT = re.compile(rb"^(?:(?:qemu[-\w]*|valgrind): .*)|error while loading 
 def launched(command: tools.Command, environment: dict[str, str], **options: Any) -> Iterator[Running]:
     """Starts an instrument. The harness's own output, which may hold its secrets, is thrown away."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # So would a core file.
+    tools.adopt_strays()
     reader, writer = os.pipe()
     tail = bytearray()
 
