@@ -5,21 +5,43 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from vestigia_nix import files
-from vestigia_nix.errors import VestigiaError
+from vestigia_nix.errors import Refused, VestigiaError
 from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.model import Report, worst_status
 
 FormatOption = Annotated[Form, typer.Option("--format", help="The form of the report on stdout.")]
-OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON report here.")]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", writable=True, help="Also write the JSON report here.")
+]
 TimeoutOption = Annotated[
     float,
     typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e7, help="Give up as inconclusive after this."),
 ]
+
+
+class Verb(TyperCommand):
+    """Refuses an output, which is an option marked `writable`, that names a file which the verb is also given."""
+
+    def invoke(self, ctx: Any) -> Any:
+        named = [
+            (parameter, Path(value))
+            for parameter in self.params
+            for given in [ctx.params.get(parameter.name)]
+            for value in (given if isinstance(given, list | tuple) else [given])
+            if isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113  # Path raises on a long name.
+        ]
+        for output, path in named:
+            if getattr(output.type, "writable", False) and any(
+                other is not output and path.samefile(source) for other, source in named
+            ):
+                raise Refused(f"{output.opts[0]} would overwrite {path}, which this command also uses")
+        return super().invoke(ctx)
 
 
 def write_stdout(content: bytes) -> None:

@@ -5,7 +5,6 @@ import typer
 
 from vestigia_nix import files
 from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
-from vestigia_nix.errors import Refused
 from vestigia_nix.report.forms import Form
 
 SETTINGS = {"rich_help_panel": "Laws in C"}
@@ -21,9 +20,11 @@ def command(
         list[str] | None, typer.Option("--cflag", metavar="FLAG", help="Give clang a flag, such as -fwrapv.")
     ] = None,
     certificate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a proof's obligations as SMT-LIB.")
+        Path | None, typer.Option(metavar="FILE", writable=True, help="Write a proof's obligations as SMT-LIB.")
     ] = None,
-    replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a failing run's inputs as C.")] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", writable=True, help="Write a failing run's inputs as C.")
+    ] = None,
     timeout: TimeoutOption = 120,
     form: FormatOption = Form.TEXT,
     out: OutOption = None,
@@ -34,9 +35,6 @@ def command(
     """
     from vestigia_nix.law.prove import prove
 
-    for output in filter(None, (certificate, replay, out)):
-        if any(output.resolve() == source.resolve() for source in sources):
-            raise Refused(f"{output} is one of the sources, and would be overwritten")
     flags = [
         *(f"-D{define}" for define in defines or ()),
         *(f"-I{folder}" for folder in includes or ()),
