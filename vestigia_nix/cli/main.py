@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from vestigia_nix import tools
-from vestigia_nix.cli.output import Verb, complain
+from vestigia_nix.cli.output import complain, sparing_inputs
 from vestigia_nix.errors import VestigiaError
 
 _VERBS = sorted(path.stem.replace("_", "-") for path in Path(__file__).with_name("verbs").glob("[a-z]*.py"))
@@ -39,7 +39,7 @@ def _application(arguments: list[str]) -> typer.Typer:
     application.callback()(_root)
     for verb in [name for name in arguments[:1] if name in _VERBS] or _VERBS:
         module = import_module(f"vestigia_nix.cli.verbs.{verb.replace('-', '_')}")
-        application.command(verb, cls=Verb, **getattr(module, "SETTINGS", {}))(module.command)
+        application.command(verb, **getattr(module, "SETTINGS", {}))(sparing_inputs(module.command))
     return application
 
 

@@ -4,44 +4,45 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
-from typer.core import TyperCommand
 
 from vestigia_nix import files
 from vestigia_nix.errors import Refused, VestigiaError
 from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.model import Report, worst_status
 
+_OUTPUTS = ("out", "dump_path", "save_publics", "certificate", "replay")  # The parameters that name a file to replace.
+
 FormatOption = Annotated[Form, typer.Option("--format", help="The form of the report on stdout.")]
-OutOption = Annotated[
-    Path | None, typer.Option("--out", metavar="FILE", writable=True, help="Also write the JSON report here.")
-]
+OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON report here.")]
 TimeoutOption = Annotated[
     float,
     typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e7, help="Give up as inconclusive after this."),
 ]
 
 
-class Verb(TyperCommand):
-    """Refuses an output, which is an option marked `writable`, that names a file which the verb is also given."""
+def sparing_inputs(verb: Callable[..., None]) -> Callable[..., None]:
+    """Makes a verb refuse an output that is a file which another of its arguments names too."""
 
-    def invoke(self, ctx: Any) -> Any:
+    @wraps(verb)
+    def guarded(**arguments: object) -> None:
         named = [
-            (parameter, Path(value))
-            for parameter in self.params
-            for given in [ctx.params.get(parameter.name)]
-            for value in (given if isinstance(given, list | tuple) else [given])
+            (name, Path(value))
+            for name, given in arguments.items()
+            for value in (given if isinstance(given, list) else [given])
             if isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113  # Path raises on a long name.
         ]
-        for output, path in named:
-            if getattr(output.type, "writable", False) and any(
-                other is not output and path.samefile(source) for other, source in named
-            ):
-                raise Refused(f"{output.opts[0]} would overwrite {path}, which this command also uses")
-        return super().invoke(ctx)
+        for output, (_, other) in product([path for name, path in named if name in _OUTPUTS], named):
+            if output is not other and output.samefile(other):
+                raise Refused(f"an output would overwrite {output}, which this command also uses")
+        verb(**arguments)
+
+    return guarded
 
 
 def write_stdout(content: bytes) -> None:

@@ -20,11 +20,9 @@ def command(
         list[str] | None, typer.Option("--cflag", metavar="FLAG", help="Give clang a flag, such as -fwrapv.")
     ] = None,
     certificate: Annotated[
-        Path | None, typer.Option(metavar="FILE", writable=True, help="Write a proof's obligations as SMT-LIB.")
+        Path | None, typer.Option(metavar="FILE", help="Write a proof's obligations as SMT-LIB.")
     ] = None,
-    replay: Annotated[
-        Path | None, typer.Option(metavar="FILE", writable=True, help="Write a failing run's inputs as C.")
-    ] = None,
+    replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a failing run's inputs as C.")] = None,
     timeout: TimeoutOption = 120,
     form: FormatOption = Form.TEXT,
     out: OutOption = None,

@@ -17,16 +17,14 @@ _PUBLICS_SCHEMA = "vestigia/publics-v1"
 def command(
     harness_command: binary.Command,
     *,
-    dump_path: Annotated[
-        Path, typer.Option("--dump", metavar="FILE", writable=True, help="Where the summary of the run goes.")
-    ],
+    dump_path: Annotated[Path, typer.Option("--dump", metavar="FILE", help="Where the summary of the run goes.")],
     seed: binary.Seed = None,
     mutate: binary.Mutate = False,
     cpu: binary.Cpu = "max",
     contract: binary.Contract = None,
     watch: binary.Watch = None,
     save_publics: Annotated[
-        Path | None, typer.Option(metavar="FILE", writable=True, help="Save the bytes at each public mark.")
+        Path | None, typer.Option(metavar="FILE", help="Save the bytes at each public mark.")
     ] = None,
     publics: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on with these at each public mark.")] = None,
     timeout: TimeoutOption = binary.TIMEOUT,

@@ -13,7 +13,7 @@ def command(
     harness_command: binary.Command,
     *,
     contract: Annotated[str, typer.Option(metavar="NAME", help="`arm-dit` or `intel-doitm`.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", writable=True, help="Where the list goes, as JSON.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where the list goes, as JSON.")],
     cpu: binary.Cpu = "max",
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> None:
