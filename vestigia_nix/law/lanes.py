@@ -78,11 +78,11 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
     summary = without_followers(sliced(summarise(program, SHORT)))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
-    # A run with jumps is left for later, in case the solver finds a short one.
-    yield from (
-        run for run in search.simulator.runs(60_000) if run.failure and _is_fault(run.failure) and not run.jumps
-    )
-    yield from search.by_unfolding(_is_fault, SHALLOW, 2 * first, cleared)
+    for fuel, plan in ((60_000, SHALLOW[:2]), (1_500_000, SHALLOW[2:])):
+        # A run with jumps is left for later, in case the solver finds a short one.
+        runs = search.simulator.runs(fuel)
+        yield from (run for run in runs if run.failure and _is_fault(run.failure) and not run.jumps)
+        yield from search.by_unfolding(_is_fault, plan, 2 * first, cleared)
     search.simulator.prepare(2 * first)
     yield from search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2))
     yield None

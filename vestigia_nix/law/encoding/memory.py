@@ -27,7 +27,7 @@ from vestigia_nix.law.logic.term import FALSE, TRUE, Term, alignment, below, con
 
 Key = TypeVar("Key")
 # An access that can touch more places than this moves them into an SMT array.
-_MOST_WRITTEN, _MOST_READ = 32, 1024
+_MOST_BYTES_WRITTEN, _MOST_WORDS_WRITTEN, _MOST_READ = 32, 12, 1024
 _MOST_OBJECTS = 1 << (32 - VIEW_BITS)
 _RED_ZONE = 8  # How far past an object AddressSanitizer is sure to notice an access.
 
@@ -193,7 +193,8 @@ class Memory:
             at = offset
             for condition, value in pieces:
                 when = build.and_(self.recorder.state.decide(target.when), condition)
-                places = self._places(target, at, value.size, align, _MOST_WRITTEN)
+                most = _MOST_BYTES_WRITTEN if value.size == 1 else _MOST_WORDS_WRITTEN
+                places = self._places(target, at, value.size, align, most)
                 if isinstance(places, Span):
                     for start in range(0, value.size, places.word):
                         index, word = build.plus(at, start), value.part(start, places.word)

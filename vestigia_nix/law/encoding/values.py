@@ -178,8 +178,22 @@ class Content:
         return Value(*(build.select(array, offset) for array in self.words))
 
     def set_word(self, offset: Term, value: Value) -> None:
+        span = self.object.span
         assert self.words
-        self.words = Value(*(build.store(array, offset, part) for array, part in zip(self.words, value, strict=True)))
+        assert span
+        arrays = [build.store(array, offset, part) for array, part in zip(self.words, value, strict=True)]
+        at_an_end = offset.op == "const" and offset.value in (span.start, span.end - span.word)
+        self.words = Value(*(_filled(array, span) if at_an_end else array for array in arrays))
+
+
+def _filled(array: Term, span: Span) -> Term:
+    """An array whose last stores gave every word one value. That it is all initialised then needs no invariant."""
+    places, covered, rest = range(span.start, span.end, span.word), set(), array
+    while rest.op == "store" and rest.args[2] is array.args[2]:
+        if rest.args[1].op == "const" and rest.args[1].value in places:
+            covered.add(rest.args[1].value)
+        rest = rest.args[0]
+    return build.fill(array.args[2]) if len(covered) * span.word == span.end - span.start else array
 
 
 def partition(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

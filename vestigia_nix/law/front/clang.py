@@ -49,6 +49,7 @@ class Build:
 
     def clang(self, *arguments: str | Path) -> tools.Finished:
         ours = ["-O0", "-g", "-w", "-UNDEBUG", "-fdebug-compilation-dir=.", "-fno-sanitize-recover=all"]
+        ours.append("-fbracket-depth=4096")  # Generated C can be deeper than clang's 256, and gcc has no limit.
         ours += [f"-fno-builtin-{name}" for name in _REPLACEABLE]
         command = [tools.find("clang"), *self.flags, "-idirafter", INCLUDE_DIR, *ours, *arguments]
         # nixpkgs' wrapper would add -fno-strict-overflow and zero every local, which hides faults.

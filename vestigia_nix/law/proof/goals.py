@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from itertools import product
 
 from vestigia_nix.law.encoding.summary import Check, Event, Fault, Loop, loops_in, terms_of, walk
+from vestigia_nix.law.encoding.values import leaves
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, variables
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, to_signed, variables
 from vestigia_nix.law.proof.obligations import scopes
 
 _MOST_CHECKS, _MOST_CHOICES = 60, 3
+_WIDEST_TALLY, _FEW = 32, 4
 _STATED = (Fault.INVARIANT, Fault.ASSERTION, Fault.ABORT, Fault.NULL)
 
 
@@ -38,6 +40,7 @@ def from_goals(events: list[Event], *, written_only: bool) -> dict[Loop, list[Te
             for variant in dict.fromkeys((left(failure), failure))
             for weaker in head.without_inputs(variant)
         ]
+        guesses += () if written_only else _onwards(loop)
         found[loop] = [guess for guess in dict.fromkeys(guesses) if head.heads.intersection(variables([guess]))]
     return found
 
@@ -63,6 +66,13 @@ class _Head:
         self.scope, self.heads = scope, {carried.head for carried in loop.carried}
         terms = below(terms_of([loop]))
         self.orders = [term for term in terms if term.op in ("ult", "slt") and self.heads.intersection(term.args)]
+        numbers = [carried for carried in loop.carried if carried.head.width > 8 and not carried.head.array]
+        self.starts = {head: first for head, first, _ in numbers if first.op == "const" and len(numbers) <= _FEW}
+        self.tallies = {
+            head: build.not_(build.equal(head, first))
+            for head, first, following in loop.carried
+            if 1 < head.width <= _WIDEST_TALLY and not head.array and _counts(head, following)
+        }
         self.knows: dict[Term, bool] = {}
 
     def known(self, root: Term) -> bool:
@@ -88,9 +98,16 @@ class _Head:
             yield from self._ahead(failure, watched)
         yield from self._passed(watched(failure))
 
+    def _met(self, failure: Term) -> list[Term]:
+        """What says that a value has occurred: facts about one variable, or else a tally that has moved."""
+        facts = [fact for fact in self._facts(failure) if self.heads.issuperset(variables([fact]))]
+        facts = [fact for fact in facts if len(variables([fact])) == 1]
+        flags = [fact for fact in facts if variables([fact])[0].width == 1]
+        return flags or [moved for head, moved in self.tallies.items() if head in variables([failure])][:1] or facts
+
     def _ahead(self, failure: Term, watched: Substitution) -> Iterator[Term]:
         """An input that was met lies on one side of a variable that inputs are compared with."""
-        met = [fact for fact in self._facts(failure) if len(variables([fact])) == 1]
+        met = self._met(failure)
         orders = [watched(order) for order in self.orders if not self.known(order) and self.known(watched(order))]
         for order in orders[:_MOST_CHOICES] if met else ():
             yield from (build.and_(*met, side) for side in (order, build.not_(order)))
@@ -104,7 +121,29 @@ class _Head:
             matches = [fact for fact in facts if fact.op == "eq" and fact.args[1].op != "const"]
             for match in matches if len(matches) <= _MOST_CHOICES else ():
                 for sides in (match.args, match.args[::-1]):
-                    yield build.and_(build.at_most(*sides), *(fact for fact in facts if fact is not match))
+                    for kept in (self._met(failure) + matches, facts):
+                        yield build.and_(build.at_most(*sides), *(fact for fact in kept if fact is not match))
+                    yield from (build.and_(*self._met(failure), far) for far in self._further(build.subtract(*sides)))
+
+    def _further(self, distance: Term) -> Iterator[Term]:
+        """A counter that may wrap is no further past a value than another variable has counted."""
+        for head, first in self.starts.items():
+            if head.width >= distance.width and head not in variables([distance]):
+                for counted in (build.subtract(head, first), build.subtract(first, head)):
+                    yield build.less(counted, build.resize(distance, head.width))
+
+
+def _counts(head: Term, following: Term) -> bool:
+    steps = [build.subtract(leaf, head).choices or {None} for leaf in leaves(following)]
+    return set().union(*steps) == {0, 1}
+
+
+def _onwards(loop: Loop) -> Iterator[Term]:
+    """A variable with a fixed stride stays on one side of its start."""
+    for head, first, following in loop.carried:
+        if head.width > 1 and not head.array and (stride := build.subtract(following, head)).op == "const":
+            sides = (first, head) if to_signed(stride.value, head.width) > 0 else (head, first)
+            yield build.at_most(*sides, signed=head.value)
 
 
 def _aligned(left: Term, right: Term) -> list[tuple[Term, Term]]:

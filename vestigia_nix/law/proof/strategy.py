@@ -35,7 +35,7 @@ class Unprovable(Exception):
 class Prover:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.remembered = add_ghosts(summary)
+        self.ghosts = add_ghosts(summary)
         self.events = summary.events
         self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
         self.experience = Experience()
@@ -60,13 +60,15 @@ class Prover:
     @cached_property
     def goals(self) -> Guesses:
         found = from_goals(self.events, written_only=False)
-        return {loop: list(dict.fromkeys(self.remembered[loop] + guesses)) for loop, guesses in found.items()}
+        remembered = {loop: [guess for ghosts in self.ghosts[loop] for guess in ghosts.guesses] for loop in found}
+        return {loop: list(dict.fromkeys(remembered[loop] + guesses)) for loop, guesses in found.items()}
 
     def guesses(self, *families: str) -> Guesses:
         found = {}
         for fitted in self.templates(_FUEL * 6 if "intricate" in families else _FUEL):
             shaped = (guess for family in families for guess in getattr(fitted, family))
-            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped]))
+            recalled = (guess for ghosts in self.ghosts[fitted.loop] for guess in ghosts.recalled(fitted.plain))
+            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped, *recalled]))
         return found
 
     def attempts(self) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:

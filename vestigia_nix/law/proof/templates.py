@@ -47,7 +47,7 @@ class Templates:
         matched = [side for t in inside if t.op in ("eq", "ult", "slt") for side in t.args if side in self.varies]
         sides = [*(side for test in self.tests + self.fixed_tests for side in test.args), *matched]
         parts = [
-            part for side in [*sides, *self.first.values()] for part in build.linear_parts(side)[1] if part.width > 1
+            part for side in [*(self.first[head] for head in self.numbers), *sides] for part in build.linear_parts(side)[1] if part.width > 1
         ]
         self.context = [t for t in dict.fromkeys([*parts, *sides]) if not self.varies[t] and t.op != "const"][
             :_MOST_NUMBERS
@@ -98,6 +98,11 @@ class Templates:
         others = [*combinations(numbers, 2), *((head, term) for head in numbers for term in self.context)]
         pairs += [(one, other, _is_signed(one)) for one, other in others if one.width == other.width]
         pairs += [(head, const(0, head.width), True) for head in numbers if _is_signed(head)]
+        found += [
+            build.equal(part, build.resize(whole, part.width))
+            for part, whole in permutations(numbers[:6], 2)
+            if part.width < whole.width
+        ]
         for one, other, signed in pairs:
             found += [
                 build.equal(one, other),
