@@ -6,6 +6,7 @@ import pytest
 import z3
 
 from vestigia_nix.law.logic import build, integers, smtlib
+from vestigia_nix.law.logic.bits import by_position
 from vestigia_nix.law.logic.evaluate import evaluate, evaluator
 from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.logic.term import const, node, variable
@@ -99,6 +100,17 @@ def test_words_keep_their_values_and_bounds_as_bytes_are_joined():
             value, same = run({u: random.getrandbits(random.choice([1, 9, 32, 32])) for u in unknowns})
             assert value == same
             assert all(term.low <= value <= term.high and not value & ~term.ones for term in (raw, simple))
+
+
+def test_bit_tests_keep_their_meaning_by_position():
+    random, unknowns = Random(0), [variable(8), variable(8)]
+    for _ in range(300):
+        word, at = (simplified(raw_number(random, unknowns, random.randrange(3))) for _ in range(2))
+        bit = node("shl", 8, (const(1, 8), at))
+        for op, other in (("band", const(0, 8)), ("bor", word)):
+            test = node("eq", 1, (node(op, 8, (word, bit)), other))
+            run = evaluator([test, by_position(test)])
+            assert all(len(set(run({u: random.randrange(most) for u in unknowns}))) == 1 for most in (9, 9, 9, 256))
 
 
 def test_a_solution_gives_each_byte_of_a_number():

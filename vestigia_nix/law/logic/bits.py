@@ -29,6 +29,18 @@ def _bit(term: Term, at: Term) -> Term:
     return build.and_(within, build.extract(build.binary("lshr", term, at), 0, 1))
 
 
+def _bit_test(left: Term, right: Term) -> Term | None:
+    """The equality, if it is `(word & 1 << n) == 0` or `(word | 1 << n) == word`."""
+    for word, mask in (left.args, left.args[::-1]) if left.op in ("band", "bor") else ():
+        if mask.op == "shl" and mask.args[0] is const(1, mask.width):
+            at = mask.args[1]
+            if left.op == "band" and right is const(0, mask.width):
+                return build.not_(_bit(word, at))
+            if left.op == "bor" and right is word:
+                return build.or_(_bit(word, at), build.less(const(mask.width - 1, mask.width), at))
+    return None
+
+
 def by_position(formula: Term) -> Term:
     rewritten = build.Substitution()
     for term in below([formula]):
@@ -36,8 +48,6 @@ def by_position(formula: Term) -> Term:
         for word, mask in (new.args, new.args[::-1]) if new.op == "band" else ():
             if mask is const(1, new.width):
                 rewritten[term] = build.resize(_bit(word, const(0, new.width)), new.width)
-        if new.op == "eq" and new.args[0].op == "band" and new.args[1] is const(0, new.args[0].width):
-            for word, mask in (new.args[0].args, new.args[0].args[::-1]):
-                if mask.op == "shl" and mask.args[0] is const(1, mask.width):
-                    rewritten[term] = build.not_(_bit(word, mask.args[1]))
+        if new.op == "eq" and (test := _bit_test(*new.args) or _bit_test(*new.args[::-1])):
+            rewritten[term] = test
     return rewritten[formula]

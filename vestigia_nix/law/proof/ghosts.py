@@ -71,7 +71,8 @@ class _Moment:
             names[ghost] = Name(f"when_saved({names[source].text})", names[source].signed)
             self.loop.carried.append(Carried(ghost, const(0, ghost.width), build.ite(self.when, source, ghost)))
         then, sayable = Substitution(ghosts), self.outer.union(ghosts).issuperset
-        facts = [then(fact) for fact in build.conjuncts(self.when) if sayable(variables([fact]))]
+        facts = build.conjuncts(self.when) + build.conjuncts(self.given(self.loop.again))
+        facts = [then(fact) for fact in facts if sayable(variables([fact]))]
         facts += [build.equal(head, then(value)) for head, value in self.saved.items() if sayable(variables([value]))]
         after = {head: self.given(self.carried[head].next) for head in ghosts if head in self.carried}
         after = {head: then(value) for head, value in after.items() if sayable(variables([value]))}

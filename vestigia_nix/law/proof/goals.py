@@ -11,7 +11,7 @@ from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, to_signed, var
 from vestigia_nix.law.proof.obligations import scopes
 
 _MOST_CHECKS, _MOST_CHOICES = 60, 3
-_WIDEST_TALLY, _FEW = 32, 4
+_WIDEST_TALLY = 32
 _STATED = (Fault.INVARIANT, Fault.ASSERTION, Fault.ABORT, Fault.NULL)
 
 
@@ -66,8 +66,12 @@ class _Head:
         self.scope, self.heads = scope, {carried.head for carried in loop.carried}
         terms = below(terms_of([loop]))
         self.orders = [term for term in terms if term.op in ("ult", "slt") and self.heads.intersection(term.args)]
-        numbers = [carried for carried in loop.carried if carried.head.width > 8 and not carried.head.array]
-        self.starts = {head: first for head, first, _ in numbers if first.op == "const" and len(numbers) <= _FEW}
+        self.counted = [
+            build.times(build.subtract(head, first), step)
+            for head, first, following in loop.carried
+            for step in (1, -1)
+            if any(leaf.op == "sum" and leaf.value[0] == step & head.mask for leaf in leaves(following))
+        ][:_MOST_CHOICES]
         self.tallies = {
             head: build.not_(build.equal(head, first))
             for head, first, following in loop.carried
@@ -127,10 +131,10 @@ class _Head:
 
     def _further(self, distance: Term) -> Iterator[Term]:
         """A counter that may wrap is no further past a value than another variable has counted."""
-        for head, first in self.starts.items():
-            if head.width >= distance.width and head not in variables([distance]):
-                for counted in (build.subtract(head, first), build.subtract(first, head)):
-                    yield build.less(counted, build.resize(distance, head.width))
+        own = self.heads.intersection(variables([distance]))
+        for counted in self.counted if own.issubset(distance.args) else ():
+            if counted.width >= distance.width and own.isdisjoint(variables([counted])):
+                yield build.less(counted, build.resize(distance, counted.width))
 
 
 def _counts(head: Term, following: Term) -> bool:

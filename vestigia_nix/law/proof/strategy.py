@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
+from vestigia_nix.law.logic.evaluate import evaluator
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
 from vestigia_nix.law.logic.term import Term
 from vestigia_nix.law.proof.ghosts import add_ghosts
@@ -43,14 +44,17 @@ class Prover:
         self.fitted: dict[int, list[Templates]] = {}
         self.reached: dict[Reach, None] = {}
 
+    def simulate(self, fuel: int) -> None:
+        if any(run.failure and not run.jumps for run in self.search.simulator.runs(fuel)):
+            raise Unprovable
+
     def templates(self, fuel: int) -> list[Templates]:
         """Fitted to the samples from this much more simulation."""
         if fuel not in self.fitted:
             simulator = self.search.simulator
             if not self.fitted:
                 simulator.prepare(6 * self.summary.size)
-            if any(run.failure and not run.jumps for run in simulator.runs(fuel)):
-                raise Unprovable
+            self.simulate(fuel)
             self.fitted[fuel] = [
                 Templates(loop, self.events, scope, simulator.samples(loop), simulator.constants)
                 for loop, scope in scopes(self.events).items()
@@ -62,6 +66,16 @@ class Prover:
         found = from_goals(self.events, written_only=False)
         remembered = {loop: [guess for ghosts in self.ghosts[loop] for guess in ghosts.guesses] for loop in found}
         return {loop: list(dict.fromkeys(remembered[loop] + guesses)) for loop, guesses in found.items()}
+
+    @cached_property
+    def likely_goals(self) -> Guesses:
+        """Those that a little simulation does not refute."""
+        self.simulate(_FUEL // 3)
+        found = {}
+        for loop, guesses in self.goals.items():
+            rows = list(map(evaluator(guesses), self.search.simulator.samples(loop)))
+            found[loop] = [guess for at, guess in enumerate(guesses) if all(row[at] for row in rows)]
+        return found
 
     def guesses(self, *families: str) -> Guesses:
         found = {}
@@ -80,7 +94,7 @@ class Prover:
             yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
         yield "induction", 0, dict, 1
         yield "induction", 1, dict, 1
-        yield "goals", 0, lambda: self.goals, 12
+        yield "goals", 0, lambda: self.likely_goals, 12
         yield "plain", 0, lambda: self.guesses("plain"), 10
         yield "induction", 2, dict, 1
         yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6

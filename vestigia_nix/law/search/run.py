@@ -10,6 +10,8 @@ from vestigia_nix.law.logic.evaluate import Valuation
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import TRUE, Term, below, const, variable, variables
 
+JUMP_EFFORT = 20
+
 
 class Input(NamedTuple):
     draw: Draw

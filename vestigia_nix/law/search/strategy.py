@@ -7,7 +7,7 @@ from math import inf
 
 from vestigia_nix.law.encoding.summary import Event, loops_in
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
-from vestigia_nix.law.search.run import Run, first_doubt
+from vestigia_nix.law.search.run import JUMP_EFFORT, Run, first_doubt
 from vestigia_nix.law.search.simulate import Simulator
 from vestigia_nix.law.search.unfold import Unfolding
 
@@ -16,7 +16,6 @@ Wanted = Callable[[Event], bool]
 SHALLOW = ((1, False), (2, False), (3, False), (1, True), (2, True))
 MIDDLE = ((5, False), (3, True), (10, False), (4, True))
 DEEP = (*SHALLOW, *MIDDLE, (20, False), (6, True), (40, False), (100, False), (300, False))
-_JUMP_EFFORT = 20
 _MOST_DOUBTED = 4
 
 
@@ -38,7 +37,7 @@ class Search:
             if promising and any(map(wanted, [run.failure] if run.failure else run.reached)):
                 proved = False
                 with suppress(GaveUp):
-                    solver = Solver(_JUMP_EFFORT)
+                    solver = Solver(JUMP_EFFORT)
                     proved = all(first_doubt(jump, solver) is None for jump in run.jumps)
                 doubted += not proved
                 if proved:

@@ -8,9 +8,9 @@ from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, b
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
-from vestigia_nix.law.logic.solver import GaveUp, Solver
+from vestigia_nix.law.logic.solver import UNIT, GaveUp, Solver
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, node, to_signed, variable, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, flattened, goes_on, moved, tests_on_variables
+from vestigia_nix.law.search.run import JUMP_EFFORT, Input, Jump, Run, first_doubt, flattened, goes_on, moved, tests_on_variables
 
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
@@ -144,7 +144,8 @@ class Unfolding:
             if found is None:
                 return None
             run = self._run(found)
-            doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_doubt(jump, solver)) is not None}
+            judge = Solver(max(JUMP_EFFORT, solver.left // UNIT))  # The wishes may have used up all that there was.
+            doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_doubt(jump, judge)) is not None}
             if not doubts:
                 return run
             # Where a jump goes wrong by failing early, ending it there gives the run that we want.
