@@ -83,8 +83,7 @@ class Solver:
         arithmetic = _SIMPLEX if integers.is_linear(formula) else _INTEGERS
         rivals = [e for e in encodings if e in (_BITS, arithmetic)] if integers.suits(formula) else [_BITS]
         while self.left > 0:
-            # The favourite gets three times the effort of the other.
-            encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0) * (1 if rival is rivals[0] else 3))
+            encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0))
             script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
             limit = max(
                 4 * wasted.get((key, encoding), 0),

@@ -47,7 +47,10 @@ class Templates:
         matched = [side for t in inside if t.op in ("eq", "ult", "slt") for side in t.args if side in self.varies]
         sides = [*(side for test in self.tests + self.fixed_tests for side in test.args), *matched]
         parts = [
-            part for side in [*(self.first[head] for head in self.numbers), *sides] for part in build.linear_parts(side)[1] if part.width > 1
+            part
+            for side in [*(self.first[head] for head in self.numbers), *sides]
+            for part in build.linear_parts(side)[1]
+            if part.width > 1
         ]
         self.context = [t for t in dict.fromkeys([*parts, *sides]) if not self.varies[t] and t.op != "const"][
             :_MOST_NUMBERS

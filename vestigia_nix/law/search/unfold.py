@@ -10,7 +10,17 @@ from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
 from vestigia_nix.law.logic.solver import UNIT, GaveUp, Solver
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, node, to_signed, variable, variables
-from vestigia_nix.law.search.run import JUMP_EFFORT, Input, Jump, Run, first_doubt, flattened, goes_on, moved, tests_on_variables
+from vestigia_nix.law.search.run import (
+    JUMP_EFFORT,
+    Input,
+    Jump,
+    Run,
+    first_doubt,
+    flattened,
+    goes_on,
+    moved,
+    tests_on_variables,
+)
 
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
