@@ -45,11 +45,13 @@ def _longer(program: Program, summary: Summary) -> list[Summary]:
 def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
     summary = sliced(summarise(program, SHORT))
     provers, hopeless = [Prover(summary)], set()
-    for effort in _EFFORTS:
+    # A longer unrolling comes after the usual guesses, and before the unusual ones.
+    rounds = [(_EFFORTS[0], False)] * summary.unrolls_further + [(effort, True) for effort in _EFFORTS]
+    for number, (effort, thorough) in enumerate(rounds):
         for prover in provers:
             proof = None
             try:
-                proof = prover.prove(effort) if prover not in hopeless else None
+                proof = prover.prove(effort, thorough=thorough) if prover not in hopeless else None
             except Unprovable:
                 hopeless.add(prover)
             if proof:
@@ -60,7 +62,7 @@ def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
                     return Outcome(True, reasons=(reporting.vacuous(asserts=asserts),))
                 text = certificate(proof.obligations, reporting.proof_notes(coverage)) if with_certificate else None
                 return Outcome(True, coverage=coverage, certificate=text)
-            if effort == _EFFORTS[0]:
+            if not number:
                 hopeless.update([prover] if prover not in hopeless and prover.fails_soon(effort) else [])
                 provers += [Prover(longer) for longer in _longer(program, summary)] if prover is provers[0] else []
     return Outcome(False)

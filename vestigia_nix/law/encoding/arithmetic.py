@@ -8,7 +8,7 @@ from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of
 from vestigia_nix.law.front.ir import Instruction, Type, Unsupported
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, to_signed
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, signed_range, to_signed
 
 _FURTHEST = 1 << 62  # No object is this large, so a pointer that moves this far has left its object.
 
@@ -25,7 +25,7 @@ def overflows(op: str, left: Term, right: Term, *, signed: bool) -> Term:
     """Whether the true result of add, sub or mul does not fit."""
     width = left.width
     least, most = (-(1 << (width - 1)), (1 << (width - 1)) - 1) if signed else (0, left.mask)
-    ranges = [build.signed_range(term) if signed else (term.low, term.high) for term in (left, right)]
+    ranges = [signed_range(term) if signed else (term.low, term.high) for term in (left, right)]
     corners = [a + b if op == "add" else a - b if op == "sub" else a * b for a in ranges[0] for b in ranges[1]]
     if least <= min(corners) and max(corners) <= most:
         return FALSE

@@ -8,7 +8,7 @@ from vestigia_nix.law.front.function import Function
 from vestigia_nix.law.front.ir import Instruction
 from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, signed_range
 
 Slot = tuple[int, str]  # A call's depth, and a variable or register in it.
 
@@ -45,7 +45,7 @@ class State:
         return State(self.facts.copy(), self.when, self.slots.copy(), self.memory.copy(), self.ranges, self.context)
 
     def range_of(self, term: Term, *, signed: bool) -> tuple[int, int]:
-        return self.ranges.get((term, signed)) or (build.signed_range(term) if signed else (term.low, term.high))
+        return self.ranges.get((term, signed)) or (signed_range(term) if signed else (term.low, term.high))
 
     def _learn(self, fact: Term) -> None:
         test, holds = (fact.args[0], False) if fact.op == "not" else (fact, True)

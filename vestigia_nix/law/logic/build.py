@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from vestigia_nix.law.logic.evaluate import binary_operation
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, node, serial_of, to_signed
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, node, serial_of, signed_range, to_signed
 
 # Longer sums and conjunctions stay nested, so that a chain of n of them is not of size n squared.
 _WIDEST = 12
@@ -231,15 +231,6 @@ def _less(left: Term, right: Term, signed: bool) -> Term:
 
 def at_most(left: Term, right: Term, *, signed: bool = False) -> Term:
     return not_(less(right, left, signed=signed))
-
-
-def signed_range(term: Term) -> tuple[int, int]:
-    if term.op == "sext":
-        return signed_range(term.args[0])
-    half = 1 << (term.width - 1)
-    if term.high < half or term.low >= half:
-        return to_signed(term.low, term.width), to_signed(term.high, term.width)
-    return -half, half - 1
 
 
 def binary(op: str, left: Term, right: Term) -> Term:

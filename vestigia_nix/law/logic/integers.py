@@ -7,9 +7,8 @@ that mixes the bits of two unknowns becomes an uninterpreted function, so a solu
 from typing import NamedTuple
 
 from vestigia_nix.law.logic.bits import by_position
-from vestigia_nix.law.logic.build import signed_range
 from vestigia_nix.law.logic.smtlib import name_of
-from vestigia_nix.law.logic.term import Term, below, to_signed
+from vestigia_nix.law.logic.term import Term, below, signed_range, to_signed
 
 
 class _Untranslatable(Exception):

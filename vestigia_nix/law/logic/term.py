@@ -70,6 +70,15 @@ def to_signed(value: int, width: int) -> int:
     return value - (1 << width) if value >> (width - 1) else value
 
 
+def signed_range(term: Term) -> tuple[int, int]:
+    if term.op == "sext":
+        return signed_range(term.args[0])
+    half = 1 << (term.width - 1)
+    if term.high < half or term.low >= half:
+        return to_signed(term.low, term.width), to_signed(term.high, term.width)
+    return -half, half - 1
+
+
 def alignment(term: Term) -> int:
     """A power of two that divides each of its values."""
     return term.ones & -term.ones or 1 << term.width

@@ -85,7 +85,7 @@ class Prover:
             found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped, *recalled]))
         return found
 
-    def attempts(self) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:
+    def attempts(self, *, thorough: bool) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:
         """Each with its name, its depth of induction, its guesses and its share of the effort."""
         if not loops_in(self.events):
             yield "unrolling", 0, dict, 20
@@ -94,19 +94,21 @@ class Prover:
             yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
         yield "induction", 0, dict, 1
         yield "induction", 1, dict, 1
+        yield "induction", 2, dict, 1
         yield "goals", 0, lambda: self.likely_goals, 12
         yield "plain", 0, lambda: self.guesses("plain"), 10
-        yield "induction", 2, dict, 1
         yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
+        if not thorough:
+            return
         yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
         yield "intricate", 0, lambda: self.guesses("plain", "conditional", "intricate"), 8
         yield "plain", 2, lambda: self.guesses("plain"), 2
         yield "induction", 8, dict, 1
 
-    def prove(self, effort: int) -> Proof | None:
+    def prove(self, effort: int, *, thorough: bool) -> Proof | None:
         effort *= self.summary.size
         too_hard: set[str] = set()  # At a greater depth they would be harder still.
-        for name, depth, guess, share in self.attempts():
+        for name, depth, guess, share in self.attempts(thorough=thorough):
             if (name, depth) in self.settled or name in too_hard:
                 continue
             obligations = Obligations(self.events, depth)
