@@ -28,6 +28,7 @@ CASES = {
     ),
     "double free": ("lifetime", "", N + "int *p = malloc(4); if (n) free(p); if (@) free(p);", "!n", "n > 9"),
     "out of scope": ("lifetime", "", "int y, *p; { int x; p = @; } *p = 0;", "&y", "&x"),
+    "nondet_bytes": ("out-of-bounds", "", "uint8_t a[12]; nondet_bytes(a, @);", "12", "13"),
     "puts": ("out-of-bounds", "", "char a[2] = { 1, @ }; puts(a);", "0", "1"),
     "printf": ("out-of-bounds", "", 'char a[2] = { 1, @ }; printf("%d%% %5s", 1, a);', "0", "1"),
     "a memcpy of its own": (

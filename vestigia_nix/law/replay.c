@@ -40,6 +40,8 @@ static struct input next(void)
 
 __attribute__((unused)) static void fill(unsigned char *to, size_t size)
 {
+	for (size_t at = 0; at < size; at++) /* A run that overflows here has no inputs for the excess. */
+		to[at] = 0;
 	while (size) {
 		struct input input = next();
 		for (; input.size && size; input.size--, size--, input.value >>= 8)

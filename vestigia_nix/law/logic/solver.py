@@ -48,9 +48,8 @@ class Experience:
 
     answers: dict[Term, Valuation | None] = field(default_factory=dict)
     wasted: dict[tuple[Term, _Encoding], int] = field(default_factory=dict)
-    encodings: list[_Encoding] = field(
-        default_factory=lambda: [_BITS, _SIMPLEX, _INTEGERS]
-    )  # The last to win comes first.
+    # The last to win comes first.
+    encodings: list[_Encoding] = field(default_factory=lambda: [_BITS, _SIMPLEX, _INTEGERS])
 
 
 class Solver:
