@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import geometric_mean
 
-from measure import CHECKOUT, heading, measure, row
+from measure import CHECKOUT, best_of_three, heading, measure, row
 
 SOURCES, INCLUDE = Path(__file__).with_suffix(""), CHECKOUT / "vestigia_nix/include"
 QEMU = Path(shutil.which("qemu-x86_64")).resolve()
@@ -22,11 +22,12 @@ def build(output, *arguments):
 
 
 def side_by_side(commands, ratios, program):
-    """CPU seconds of each command, and some of their ratios. The commands take turns."""
+    """CPU seconds of each command, and some of their ratios."""
     heading("workload", *commands, *(f"{ours} / {theirs}" for ours, theirs in ratios))
     rows = []
     for workload, rounds in [*LONG.items(), ("x25519", 1), ("ed25519", 1)]:
-        costs = {name: measure(*command, program, 1, workload, rounds) for name, command in commands.items()}
+        arguments = program, 1, workload, rounds
+        costs = dict(zip(commands, best_of_three(*([*each, *arguments] for each in commands.values())), strict=True))
         assert not any(cost.status for cost in costs.values()), costs
         rows.append([costs[ours].cpu / costs[theirs].cpu for ours, theirs in ratios])
         row(
@@ -60,7 +61,7 @@ def bulky(scratch):
 
 def large_inputs(scratch, program):
     def timed(title, status, *arguments):
-        cost = measure("vestigia", *arguments)
+        (cost,) = best_of_three(["vestigia", *arguments])
         assert cost.status == status, (title, cost.output[-500:])
         row(title, f"{cost.wall:.2f} s", f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB")
 

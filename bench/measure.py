@@ -27,6 +27,12 @@ def measure(*command, **options):
     return Cost(os.waitstatus_to_exitcode(status), output, wall, cpu, usage.ru_maxrss / 1024)
 
 
+def best_of_three(*commands):
+    """The cost of each command's cheapest run. They take turns, so that a slow spell of the machine hits them alike."""
+    rounds = [[measure(*command) for command in commands] for _ in range(3)]
+    return [min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True)]
+
+
 def heading(*columns):
     print()
     row(*columns)

@@ -202,5 +202,6 @@ def serve(version: str, options: Options) -> None:
     answer(types.TEXT_DOCUMENT_DEFINITION, _definition)
     answer(types.TEXT_DOCUMENT_FORMATTING, _formatting)
     answer(types.TEXT_DOCUMENT_COMPLETION, lambda current, _: lookup.completions(current.document))
+    gc.set_threshold(4000, 5, 200)  # Short pauses matter more here than their sum.
     gc.freeze()  # Or each full collection walks the thousands of classes of the protocol, in the middle of an edit.
     server.start_io()
