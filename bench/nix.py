@@ -66,7 +66,8 @@ def main() -> None:
         heading("function", "first evaluation", "cold build", "cached build")
         for name, title in ROWS.items():
             row(title, seconds(folder, "eval", f".#{name}.drvPath"), build(folder, name), build(folder, name))
-        row("`matrixOf`, 1,000 cells", seconds(folder, "eval", ".#large.drvPath"), "", "")
+        for title, options in (("nothing written to the store", ["--read-only"]), ("11,000 derivations written", [])):
+            row(f"`matrixOf`, 1,000 cells, {title}", seconds(folder, "eval", *options, ".#large.drvPath"), "", "")
 
 
 if __name__ == "__main__":
