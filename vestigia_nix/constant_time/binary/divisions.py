@@ -16,7 +16,7 @@ class Division(NamedTuple):
     start: int
     end: int
     quotient: int  # The number of the register that receives it.
-    operands: tuple[int, ...] | None  # The numbers of the registers that it may read, or None if it reads memory.
+    operands: tuple[int, ...] | None  # The numbers of the registers that it reads, or None if they are not decoded.
 
 
 def _byte(test: Callable[[int], bool]) -> str:

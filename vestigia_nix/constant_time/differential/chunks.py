@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from vestigia_nix.constant_time.differential.dump import SITE, Dump, Table
+from vestigia_nix.constant_time.differential.dump import ROW_SIZES, SITE, Dump, Table
 
 _STRIDE = 64
-_ROW = 32
+_ROW = ROW_SIZES[Table.CONTEXTS]
 
 
 class Chunks:

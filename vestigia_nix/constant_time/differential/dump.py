@@ -33,7 +33,7 @@ class Table(IntEnum):
     UNRECORDED = 4
 
 
-_ROWS = (16, 32, SITE.size, 16, 8)  # The size of each table's rows.
+ROW_SIZES = (16, 32, SITE.size, 16, 8)  # By table.
 
 
 class Mapping(NamedTuple):
@@ -109,6 +109,6 @@ class Dump:
 
     def _has_whole_rows(self) -> bool:
         sizes = self.header.tables
-        if any(type(size) is not int or size < 0 or size % row for size, row in zip(sizes, _ROWS, strict=True)):
+        if any(type(size) is not int or size < 0 or size % row for size, row in zip(sizes, ROW_SIZES, strict=True)):
             return False
         return sum(memoryview(self.table(Table.CONTEXTS)).cast("Q")[3::4]) * SITE.size == sizes[Table.SITES]

@@ -93,7 +93,7 @@ class Library:
             variable = recorder.frame.module.debug.name(recorder.frame.function.destination(call), 0, 0)
             signed = bool(_SIGNED.fullmatch(draw[1]))
             return number(recorder.draw(call.type.bits, Name(variable.text if variable else f"{name}()", signed)))
-        if len(arguments) == 1 and arguments[0].bits.width == call.type.bits == _BYTE_ORDER.get(name):
+        if call.type.bits == _BYTE_ORDER.get(name) and [each.bits.width for each in arguments] == [call.type.bits]:
             return number(arithmetic.INTRINSICS["bswap"](recorder.integer(arguments[0])))
         if is_output(name):
             self.output(name, arguments)
