@@ -3,7 +3,6 @@
   lib,
   arguments,
   gateOf,
-  judge,
   programs,
   stepOf,
 }:
@@ -21,7 +20,7 @@ let
       lib.mapAttrsToList lib.nameValuePair checks;
   gates = map (each: each.value) named;
   parts = map (each: {
-    inherit (each) name;
+    subject = each.name;
     inherit (each.value) expect;
     report = "${each.value.analysis}/report.json";
   }) named;
@@ -32,11 +31,9 @@ gateOf given {
     name = "${name}-analysis";
     program = programs.report;
     verb = "report";
-    inputs = { inherit parts; };
-    before = "${judge} audit $partsPath";
-    words = "--subject ${name} --also html=$out/report.html part-{0..${toString (lib.length parts - 1)}}.json";
+    inputs.manifest = { inherit parts; };
+    words = "--subject ${name} --also html=$out/report.html --parts manifest.json";
   };
   runs = lib.concatMap (gate: gate.runs) gates;
-  expectations = lib.concatMap (gate: gate.expectations) gates;
   passthru.checks = lib.listToAttrs named;
 }

@@ -43,10 +43,8 @@ let
 in
 assert arguments.valid "checkOf" given;
 assert demand (!compares || seeds > 1) ''`seeds` must be at least 2 to compare runs, unless `only = "taint"`'';
-assert demand (!compares || mutate || takesSeed)
-  ''`args` has no "{seed}", so there is nothing to compare; add it, or set `mutate = true` or `only = "taint"`'';
-assert demand (compares || (contract == null && cpu == null && !mutate))
-  ''`contract`, `cpu` and `mutate` belong to the differential, which `only = "taint"` leaves out'';
+assert demand (compares || contract == null)
+  ''only the differential judges a `contract`, so `only = "taint"` would leave it unchecked'';
 gateOf given {
   runs = runs.kept ++ runs.dump ++ runs.control;
   analysis = analysis "combine" (arguments.options (lib.mapAttrs (_: map fileOf) runs));

@@ -18,6 +18,7 @@ jobs
     pkgs.runCommand "all"
       {
         _hydraAggregate = true;
+        __structuredAttrs = false; # Hydra reads `constituents` from the derivation's environment.
         constituents = lib.attrValues jobs;
       }
       ''

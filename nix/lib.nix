@@ -16,7 +16,6 @@ let
     arguments = call ./internal/arguments.nix;
     compile = call ./internal/compile.nix;
     gateOf = call ./internal/gateOf.nix;
-    judge = call ./internal/judge.nix;
     programs = call ./internal/programs.nix;
     runsOf = call ./internal/runsOf.nix;
     sourceTreeOf = call ./internal/sourceTreeOf.nix;

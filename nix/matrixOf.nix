@@ -5,7 +5,6 @@
   checkOf,
   compile,
   gateOf,
-  judge,
   programs,
   sourceTreeOf,
   stepOf,
@@ -103,8 +102,8 @@ let
       {
         inherit at;
         report = "${gate.analysis}/report.json";
-        expect = if perCell then gate.expect else "pass";
       }
+      // lib.optionalAttrs (lib.isFunction expect) { inherit (gate) expect; }
     ) cells;
   };
 
@@ -124,14 +123,10 @@ gateOf given (
       program = programs.report;
       verb = "report";
       inputs = { inherit grid; };
-      before = "${judge} matrix $gridPath";
-      words = "--subject ${name} --matrix matrix.json --also html=$out/report.html";
+      words = "--subject ${name} --matrix grid.json --also html=$out/report.html";
     };
     runs = lib.concatMap (cell: cell.gate.runs) cells;
     passthru.cells = lib.mapAttrs (_: same: (lib.head same).gate) byKey;
   }
-  // lib.optionalAttrs perCell {
-    expect = "pass";
-    expectations = lib.concatMap (cell: cell.gate.expectations) cells;
-  }
+  // lib.optionalAttrs perCell { expect = "pass"; }
 )

@@ -41,8 +41,8 @@ static Outside *parse_answer(const char *word) {
   char name[16];
   unsigned offset, size;
   for (int used; sscanf(word, "%15[^:]:%u:%u,%n", name, &offset, &size, &used) == 3; word += used) {
-    if (name[0] == 'v' && !guest_register(name)) name[0] = 'z'; /* With SVE, QEMU shows only the long registers. */
-    if (guest_register(name) && outside->inputs.operand_count < MOST_OPERANDS)
+    if (name[0] == 'v' && !guest_has_register(name)) name[0] = 'z'; /* With SVE, QEMU shows only the long ones. */
+    if (guest_has_register(name) && outside->inputs.operand_count < MOST_OPERANDS)
       add_operand(&outside->inputs, guest_register(name), size)->offset = offset;
     else
       outside->kind = SITE_PARTLY_OUTSIDE;

@@ -25,6 +25,8 @@ void guest_list_registers(void) {
   }
 }
 
+bool guest_has_register(const char *name) { return g_hash_table_contains(registers, name); }
+
 Register guest_register(const char *name) { return g_hash_table_lookup(registers, name); }
 
 static GByteArray *buffer_of(const void *bytes, size_t size) {

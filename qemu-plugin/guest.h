@@ -12,7 +12,8 @@ extern bool guest_is_x86;
 _Noreturn void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void guest_list_registers(void);
-Register guest_register(const char *name); /* NULL if this CPU has none of that name. */
+bool guest_has_register(const char *name);
+Register guest_register(const char *name); /* Some versions of QEMU give their first register a NULL handle. */
 const GByteArray *guest_read_bytes(Register reg);
 uint64_t guest_read(Register reg);
 void guest_write(Register reg, uint64_t value);

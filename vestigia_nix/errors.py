@@ -19,3 +19,13 @@ class MissingTool(Refused):
 
 class ToolFailure(VestigiaError):
     """An outside program or a worker crashed, which says nothing about the code under audit."""
+
+
+def require_between(option: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise Refused(f"{option} must be between {least:,} and {most:,}, but it is {value}")
+
+
+def described(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"

@@ -2,7 +2,9 @@
 
 import atexit
 import fcntl
+import gc
 import os
+import resource
 import select
 import shutil
 import signal
@@ -15,11 +17,14 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
+from vestigia_nix import deadline
 from vestigia_nix.errors import MissingTool, ToolFailure
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Command = Sequence[str | os.PathLike[str]]
+
+_LONGEST_POLL = 2**31 - 1  # Milliseconds.
 
 
 class Tool(NamedTuple):
@@ -83,7 +88,9 @@ class Child:
 
     def wait(self, timeout: float | None) -> int | None:
         """Its exit status, negative for a signal, or None if it is still running."""
-        if not select.select([self.ended], [], [], None if timeout is None else max(timeout, 0))[0]:
+        watcher = select.poll()  # Unlike select(), it takes the high descriptors of a caller that has many.
+        watcher.register(self.ended, select.POLLIN)
+        if not watcher.poll(None if timeout is None else min(max(timeout, 0) * 1000, _LONGEST_POLL)):
             return None
         self.kill()  # Whatever it forked, while its unreaped pid still names the group.
         return self.process.wait()
@@ -173,8 +180,11 @@ def adopt_strays() -> None:
     atexit.register(kill_strays)
 
 
-def stop_children_on_signals() -> None:
-    """Makes Ctrl-C, a hang-up and a termination kill the children of every thread, then unwind."""
+def own_this_process() -> None:
+    """Sets up a process that exists only for our work. Nothing else may touch signals or limits.
+
+    From here on Ctrl-C, a hang-up and a termination kill the children of every thread, then unwind.
+    """
 
     def stop(number: int, _frame: object) -> None:
         global _stopping  # noqa: PLW0603
@@ -184,6 +194,13 @@ def stop_children_on_signals() -> None:
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, every child would seem to exit with 0.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    deadline.allow_interrupts()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A harness's core file would hold its secrets.
+    # Our data has few cycles, and collecting at the default pace costs large inputs a third of their time.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
 
 
 def in_processes(
@@ -204,6 +221,7 @@ def in_processes(
         _children.clear()
         for number in _STOP_SIGNALS:
             signal.signal(number, leave)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         try:
             answer.send((function(item), None))
         except Exception as error:
@@ -218,9 +236,14 @@ def in_processes(
                 index, item = waiting.pop()
                 receiver, sender = context.Pipe(duplex=False)
                 worker = context.Process(target=work, args=(item, sender), daemon=False)
-                worker.start()
+                # A new worker has our handler, whose exception it would print, until it has installed its own.
+                earlier = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+                try:
+                    worker.start()
+                    running[receiver] = index, worker
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
                 sender.close()
-                running[receiver] = index, worker
             ready: Any = wait(list(running))[0]
             try:
                 result, error = ready.recv()

@@ -20,7 +20,7 @@ let
   isTarget = value: isString value && targets.parse value != null;
   isCompiler =
     value: (isText value && !builtins.hasContext value) || (lib.isDerivation value && value ? targetPrefix);
-  isGate = value: lib.isDerivation value && value ? expectations;
+  isGate = value: lib.isDerivation value && value ? analysis;
   atLeast = least: value: isInt value && value >= least;
   oneOf = choices: value: lib.elem value choices;
   isPattern = value: isAttrs value && value != { } && !lib.isDerivation value;
@@ -55,7 +55,7 @@ let
     runs = rule (some (listOf isWord)) "a non-empty list of ${argumentLists}";
     designed = rule (listOf (listOf isWord)) "a list of ${argumentLists}";
     args = words ''[ "sign" "{seed}" ]'';
-    seeds = rule (atLeast 1) "a positive whole number";
+    seeds = rule (value: atLeast 1 value && value <= 10000) "a positive whole number, up to 10000";
     env = rule (
       value:
       isAttrs value

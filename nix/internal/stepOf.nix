@@ -3,7 +3,6 @@
   pkgs,
   lib,
   arguments,
-  judge,
 }:
 given: # The caller's arguments, of which `requiredSystemFeatures` and `meta` pass through.
 {
@@ -13,30 +12,27 @@ given: # The caller's arguments, of which `requiredSystemFeatures` and `meta` pa
   words, # The rest of the command line, as shell text.
   before ? "",
   env ? { },
-  inputs ? { }, # JSON files that the commands find at $NAMEPath.
+  inputs ? { }, # Values that the commands find as NAME.json.
   keepReport ? true,
 }:
 let
   assignments = lib.mapAttrsToList (name: value: "${name}=${arguments.text value}") env;
+  # printf is built into the shell, so it takes any length. `passAsFile` does not work under `__structuredAttrs`.
+  write = name: value: "printf %s ${lib.escapeShellArg (builtins.toJSON value)} >${name}.json\n";
+  # A merge is of reports that were fit to cache.
+  anyVerdict = if verb == "report" then "--exit-zero" else "--cacheable";
   reports = if keepReport then "$out" else "$TMPDIR";
 in
-pkgs.runCommand name
-  (
-    arguments.passedThrough given
-    // lib.mapAttrs (_: builtins.toJSON) inputs
-    // {
-      passAsFile = lib.attrNames inputs;
-    }
-  )
+pkgs.runCommand name (arguments.passedThrough given)
   # A harness inherits the environment, and stdenv's differs from one derivation to the next.
   # A builder's stderr is a terminal, on which the verb would draw progress bars into the log.
   ''
     mkdir $out
-    ${before}
+    ${lib.concatStrings (lib.mapAttrsToList write inputs)}${before}
     status=0
     env -i HOME=$TMPDIR TMPDIR=$TMPDIR ${lib.escapeShellArgs assignments} \
-      ${program}/bin/vestigia ${verb} --out ${reports}/report.json ${words} \
+      ${program}/bin/vestigia ${verb} ${anyVerdict} --out ${reports}/report.json ${words} \
       >${reports}/report.txt 2>$TMPDIR/errors || status=$?
     cat $TMPDIR/errors >&2
-    ${judge} settled $status ${reports}/report.json
+    [ $status = 0 ]
   ''

@@ -96,7 +96,7 @@ CASES = {
 def test_a_fault_is_found_and_its_twin_is_proved(decide, kind, before, body, right, wrong):
     body = "vestigia_assert(nondet_u8() < 256);" + body
     broken = decide(body.replace("@", wrong), before)
-    assert [(found.kind, found.details["confirmed"]) for found in broken.findings] == [(kind, "native")], broken.reasons
+    assert [(found.kind, found.confirmed) for found in broken.findings] == [(kind, "native")], broken.reasons
     assert decide(body.replace("@", right), before).verdict == "pass"
 
 
@@ -123,7 +123,7 @@ def test_a_flag_makes_overflow_wrap(decide, flag):
 def test_a_walk_along_a_short_list_is_unrolled(decide):
     before = "struct node { struct node *next; } head, nodes[3] = { { &nodes[1] }, { &nodes[2] }, { &head } };"
     report = decide("int n = 0; for (struct node *p = nodes; p != &head; p = p->next) n++; assert(n == 3);", before)
-    assert (report.verdict, report.coverage["method"]) == ("pass", "unrolling")
+    assert (report.verdict, report.coverage.method) == ("pass", "unrolling")
 
 
 def test_flags_cannot_hide_a_fault(decide):
@@ -133,15 +133,15 @@ def test_flags_cannot_hide_a_fault(decide):
 
 def test_a_run_too_long_to_replay_is_confirmed_by_its_jumps(decide):
     (finding,) = decide("for (uint64_t i = 0; nondet_bool(); i++) assert(i < 1ul << 50);").findings
-    assert finding.details["confirmed"] == "solver"
-    assert finding.details["values"] == [{"name": "i", "value": hex(1 << 50)}]
+    assert finding.confirmed == "solver"
+    assert [(each.name, each.value) for each in finding.values] == [("i", hex(1 << 50))]
 
 
 def test_in_sv_comp_abort_ends_a_run(decide):
     before = "void reach_error(void) {} int __VERIFIER_nondet_int(void);"
     body = "int x = __VERIFIER_nondet_int(); if (x < 0) abort(); if (x < @) { reach_error(); abort(); }"
     assert decide(body.replace("@", "0"), before).verdict == "pass"
-    assert decide(body.replace("@", "1"), before).findings[0].details["inputs"][0]["value"] == "0"
+    assert decide(body.replace("@", "1"), before).findings[0].inputs[0].value == "0"
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,6 @@ def test_the_report_and_the_hydra_form_repeat_no_analysis(consumer):
     assert sorted(path.split("-")[1:3] for path in added) == [
         ["c", "hydra.drv"],
         ["c", "report.drv"],
-        ["vestigia", "report"],
     ]
 
 

@@ -42,6 +42,8 @@ def test_a_clean_harness_builds_and_a_leaky_one_fails_with_its_finding(consumer,
         ),
         ("LEAK", "[ { funtcion = null; } ]", "missing"),
         ("TWO_LEAKS", '[ { function = "look_up"; } ]', "address in look_up_again"),
+        ("LEAK_THEN_FAIL", '[ { function = "look_up"; } ]', "the harness exited with status 1"),
+        ("LEAK_THEN_FAIL", '"fail"', "not everything was covered"),
     ],
 )
 def test_expect(consumer, flag, expect, complaint):
@@ -64,11 +66,29 @@ def test_a_harness_without_a_mark_does_not_build(consumer, function):
     assert "mark" in consumer(gate(function, "UNMARKED")).failed_log()
 
 
-def test_a_gate_finds_what_the_command_finds(consumer, vestigia):
-    harness = consumer('harnessWith "LEAK"').build()
-    direct = vestigia("check", "--seeds=2", "--format=json", "--", harness / "bin/h", "{seed}", cwd=harness / "src")
-    assert direct.status == 1
-    assert consumer(gate("checkOf", "LEAK")).report("default.report")["findings"] == direct.json["findings"]
+@pytest.mark.parametrize(
+    ("flag", "in_nix", "options"),
+    [
+        ("LEAK", "", "-- HARNESS {seed}"),
+        (
+            "CLEAN",
+            'mustReach = [ "look_up" ]; cpu = "Haswell";',
+            "--must-reach look_up --cpu Haswell -- HARNESS {seed}",
+        ),
+        ("LEAK", "args = [ ]; mutate = true;", "--mutate -- HARNESS"),
+        ("CLEAN", "args = [ ];", "-- HARNESS"),
+        (
+            "LEAK",
+            'only = "taint"; cpu = "Haswell"; mutate = true;',
+            "--only taint --cpu Haswell --mutate -- HARNESS {seed}",
+        ),
+    ],
+)
+def test_a_gate_and_the_command_make_the_same_report(consumer, vestigia, flag, in_nix, options):
+    harness = consumer(f'harnessWith "{flag}"').build()
+    words = options.replace("HARNESS", str(harness / "bin/h")).split()
+    direct = vestigia("check", "--seeds=2", "--format=json", *words, cwd=harness / "src")
+    assert consumer(gate("checkOf", flag, in_nix)).report("default.report") == direct.json
 
 
 def test_a_filter_that_matches_nothing_does_not_build(consumer):
@@ -175,3 +195,12 @@ def test_a_twin_with_a_new_leak_is_not_shown_as_expected(consumer):
     flake = consumer(f'auditOf {{ name = "a"; checks = [ ({twin}) ]; }}')
     assert "expected" not in flake.report("default.report")["parts"][0]
     assert "<failure" in (flake.build("default.report") / "report.xml").read_text()
+
+
+def test_a_finding_in_the_users_include_folder_has_its_own_line(consumer):
+    flake = consumer("""traceOf { name = "c"; runs = [ [ ] ]; expect = "fail";
+      harness = harnessOf { name = "gcc-test"; sources = [ ./main.c ./include ]; flags = [ "-O2" ]; }; }""")
+    flake.write("include/sbox.h", "volatile char table[256];\nstatic inline int sbox(int k) { return table[k]; }\n")
+    body = "unsigned char k = 1; vestigia_secret(&k, 1); table[0] = sbox(k);"
+    flake.write("main.c", f"#include <sbox.h>\n#include <vestigia.h>\nint main(void) {{ {body} }}\n")
+    assert [(each["file"], each["line"]) for each in flake.report()["findings"]] == [("include/sbox.h", 2)]

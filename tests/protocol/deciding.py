@@ -18,7 +18,7 @@ def report_of(text, **options):
 
 
 def code_of(text, **options):
-    return report_of(text, **options).details["code"]
+    return report_of(text, **options).code
 
 
 def model(body, queries, attacker="active"):

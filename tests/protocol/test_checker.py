@@ -55,4 +55,4 @@ def test_a_trace_that_it_rejects_leaves_the_query_undecided(monkeypatch):
     analysis = Analysis(load(parse(TEXT)), Options())
     list(analysis.run())
     report = analysis.report("model.vp", TEXT)
-    assert (report.details["code"], report.verdict, report.reasons[0].kind) == ("c?", "inconclusive", "tool-failure")
+    assert (report.code, report.verdict, report.reasons[0].kind) == ("c?", "inconclusive", "tool-failure")

@@ -153,9 +153,9 @@ def onion(layers):
 
 def test_the_session_bound_is_exact_and_an_attack_past_it_is_named():
     assert [code_of(onion(3), sessions=sessions) for sessions in (1, 2, 3)] == ["c0", "c0", "c1"]
-    (query,) = report_of(onion(3)).details["queries"]
-    assert query["proof"] == "bounded"
-    assert query["coverage"] == "searched in full for 2 sessions, BUT an attack exists: see it with --sessions 3"
+    (query,) = report_of(onion(3)).queries
+    assert query.proof == "bounded"
+    assert query.coverage == "searched in full for 2 sessions, BUT an attack exists: see it with --sessions 3"
 
 
 def test_what_no_small_bound_breaks_is_still_not_called_proved():
@@ -175,19 +175,19 @@ def test_depth_bounds_the_substitutions_and_their_nesting():
         SECRET,
     )
     assert [code_of(nested, depth=depth) for depth in (1, 2)] == ["c0", "c1"]
-    assert "at most 1 substituted" in report_of(nested, depth=1).details["queries"][0]["coverage"]
+    assert "at most 1 substituted" in report_of(nested, depth=1).queries[0].coverage
 
 
 def test_a_query_that_cannot_fail_says_so():
     report = report_of(model(" A[knows private x, y]", "freshness? x; unlinkability? x, y"))
-    assert all("but only because" in query["coverage"] for query in report.details["queries"])
+    assert all("but only because" in query.coverage for query in report.queries)
 
 
 def test_a_precondition_says_whether_its_message_still_goes_out():
     body = " A[generates e] A -> B: e; B[h = HASH(e)] B -> A: h; A[_ = ASSERT(h, HASH(e))?; t = HASH(h)]"
     body += " A -> B: t; B[u = HASH(t)]"
     query = f"{AUTHENTIC}[precondition[B -> A: h] precondition[A -> B: t]]"
-    assert report_of(model(body, query)).findings[0].details["still_sent"] == ["B -> A: h"]
+    assert report_of(model(body, query)).findings[0].still_sent == ["B -> A: h"]
 
 
 def test_long_protocols_are_decided():

@@ -10,14 +10,19 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[2] / "vestigia_nix"
 ENGINES = {"constant_time", "protocol", "law"}
-BASE = {"errors", "files", "version"}
+BASE = {"deadline", "errors", "files", "outputs", "version"}
 MAY_IMPORT = {
-    "__init__": set(),
+    "__init__": {"api", "errors"},
+    "api": BASE | {"report", "tools"},
+    "worker": BASE | {"delivery", "tools"},
+    "delivery": BASE | {"report"},
+    "outputs": {"errors", "files"},
+    "deadline": {"errors"},
     "__main__": {"cli"},
-    "cli": ENGINES | BASE | {"report", "tools"},
+    "cli": ENGINES | BASE | {"delivery", "report", "tools"},
     **dict.fromkeys(ENGINES, BASE | {"report", "tools"}),
     "report": BASE,
-    "tools": {"errors"},
+    "tools": {"deadline", "errors"},
     "files": {"errors"},
     "errors": set(),
     "version": set(),

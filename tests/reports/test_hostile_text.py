@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from vestigia_nix.report import stored
+from vestigia_nix.report import codec, stored
 from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.model import Report
 
@@ -22,6 +22,7 @@ PIECES = [
 ]
 # These hold words of ours, or numbers.
 OURS = {"schema", "kind", "verdict", "status", "proof", "granularity", "confirmed", "offset", "times", "iterations"}
+OURS |= {"kinds", "fingerprint", "cause", "instruments", "role", "attacker"}
 
 
 def with_text(value, text):
@@ -58,7 +59,7 @@ def everything(vestigia, reports):
 @example(text="".join(PIECES))
 def test_text_changes_no_structure(everything, sarif_validator, text):
     plain, hostile = (
-        {form: render(Report.from_json(with_text(everything, each)), form) for form in Form} for each in ("x", text)
+        {form: render(codec.decode(Report, with_text(everything, each)), form) for form in Form} for each in ("x", text)
     )
     assert Skeleton(hostile[Form.HTML]).tags == Skeleton(plain[Form.HTML]).tags
 
@@ -79,7 +80,7 @@ def test_text_changes_no_structure(everything, sarif_validator, text):
 
 def test_markup_is_shown_as_it_was_written(everything):
     text = "<b>&amp; {{ 7 * 7 }}</b>"
-    report = Report.from_json(with_text(everything, text))
+    report = codec.decode(Report, with_text(everything, text))
     assert f"audit{text}" in Skeleton(render(report, Form.HTML)).text
     assert f"exchange.vp{text}" in [suite.get("name") for suite in ElementTree.fromstring(render(report, Form.JUNIT))]
 
@@ -99,7 +100,7 @@ def test_none_of_many_findings_is_lost(reports, form):
     report = stored.load(reports["check"])
     model = report.findings[0]
     report.findings = [
-        replace(model, line=10_000 + index, details=model.details | {"fingerprint": f"{index:x}", "cause": cause})
+        replace(model, line=10_000 + index, fingerprint=f"{index:x}", cause=cause)
         for index, cause in enumerate([None, "0", "1", "ffff"] * 250)
     ]
     lines = set(re.findall(r'(?:harness\.c:|"startLine": )(10\d{3})\b', render(report, form).decode()))

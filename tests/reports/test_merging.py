@@ -81,7 +81,7 @@ def nested(report):
         ("check", lambda report: report.update(findings=[]), "make it 'pass'"),
         ("audit", lambda report: report.update(findings=[], reasons=[], verdict="pass"), "not those of its parts"),
         ("audit", lambda report: report.update(reasons=[]), "reasons do not begin with"),
-        ("check-clean", lambda report: report.update(kind="merged"), "at least one report"),
+        ("audit", lambda report: report.update(parts=[]), "parts must have at least 1"),
         ("check-clean", lambda report: report.update(kind="invented"), "kind is 'invented'"),
         ("check-clean", nested, "more than 16 deep"),
         ("check", lambda report: report.update(schema="vestigia/report-v2"), 'is not "vestigia/report-v1"'),

@@ -61,12 +61,12 @@ def test_an_audit_shows_source_attacks_and_counterexamples(reports, measure):
           cards: all(".finding").filter((card) => card.checkVisibility()).length,
         };""",
     )
-    attack = audit.parts[1].findings[0].details["attack"]
-    causes = [finding for finding in audit.findings if not finding.details.get("cause")]
-    assert seen["arrows"] == [[step["from"], step["to"]] for step in attack if step["kind"] == "message"]
-    assert seen["marked"] == [finding.details["source"].strip() for finding in causes]
+    attack = audit.parts[1].findings[0].attack
+    causes = [finding for finding in audit.findings if not getattr(finding, "cause", None)]
+    assert seen["arrows"] == [[step.from_, step.to] for step in attack if step.kind == "message"]
+    assert seen["marked"] == [finding.source.strip() for finding in causes]
     assert seen["cards"] == len(causes) < len(audit.findings)
-    assert set(seen["inputs"]) == {given["name"] for given in audit.parts[2].findings[0].details["inputs"]}
+    assert set(seen["inputs"]) == {given.name for given in audit.parts[2].findings[0].inputs}
     assert seen["doubts"] == ["unreached"]
 
 

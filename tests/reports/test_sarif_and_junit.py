@@ -39,18 +39,18 @@ def test_a_finding_without_source_is_shown_at_the_call_that_leads_to_it(reports)
     report = stored.load(reports["run"])
     finding = next(finding for finding in report.findings if finding.kind == "address")
     finding.file = finding.line = None
-    finding.details |= {"function": None, "inlined": [], "source": None, "context": None}
+    finding.function, finding.inlined, finding.source, finding.context = None, [], None, None
     result = json.loads(render(report, Form.SARIF))["runs"][0]["results"][report.findings.index(finding)]
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 20}
     assert "under main" in result["message"]["text"]
     leaking = result["stacks"][0]["frames"][0]["location"]["physicalLocation"]
-    assert hex(leaking["address"]["relativeAddress"]) == finding.details["offset"]
+    assert hex(leaking["address"]["absoluteAddress"]) == finding.offset
 
 
 def test_sarif_tells_an_attack_step_by_step(reports):
     [flow] = sarif_run(reports["verify"])["results"][0]["codeFlows"][0]["threadFlows"]
-    attack = stored.load(reports["verify"]).findings[0].details["attack"]
-    assert [step["location"]["message"]["text"] for step in flow["locations"]] == [step["text"] for step in attack]
+    attack = stored.load(reports["verify"]).findings[0].attack
+    assert [step["location"]["message"]["text"] for step in flow["locations"]] == [step.text for step in attack]
 
 
 def test_sarif_has_a_finding_of_several_cells_once(reports):

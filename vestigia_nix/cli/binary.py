@@ -1,19 +1,9 @@
 """The options that the binary level's verbs share."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from vestigia_nix.errors import VestigiaError
-
-if TYPE_CHECKING:
-    from vestigia_nix.constant_time.differential.record import Settings
-    from vestigia_nix.constant_time.harness import Harness
-    from vestigia_nix.constant_time.judgement import Policy
 
 PANEL = {"rich_help_panel": "Binary: does execution depend on a secret?"}
 TIMEOUT = 600
@@ -45,45 +35,3 @@ Mutate = Annotated[bool, typer.Option("--mutate", help="Replace the marked bytes
 Controls = Annotated[
     list[Path] | None, typer.Option("--control", metavar="DUMP", help="A repeat of the first run, to expose noise.")
 ]
-
-
-def policy_of(
-    objects: list[str] | None, must_reach: list[str] | None, accept: Path | None, draft: Path | None
-) -> "Policy":
-    from vestigia_nix.constant_time.evidence import Scope
-    from vestigia_nix.constant_time.judgement import Policy
-
-    if accept:  # A mistake in it is worth knowing before the analysis.
-        from vestigia_nix.constant_time.judgement.accept import read
-
-        read(accept)
-    return Policy(Scope(tuple(objects or ()), tuple(must_reach or ())), accept, draft)
-
-
-def settings_of(harness: "Harness", cpu: str, contract: str | None, watch: Path | None, *, mutate: bool) -> "Settings":
-    from vestigia_nix.constant_time.differential.record import Settings
-
-    if watch:
-        from vestigia_nix.constant_time.differential.watch import read_watch
-
-        return Settings(cpu, read_watch(watch, contract, harness.architecture), mutate)
-    if contract:
-        from vestigia_nix.constant_time.differential.oracle import Oracle
-
-        return Settings(cpu, Oracle(contract, harness.architecture), mutate)
-    return Settings(cpu, None, mutate)
-
-
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """For the verbs that only read runs, and so have no harness to stop."""
-
-    def expire(*_: object) -> None:
-        raise VestigiaError(f"the runs were not read within {seconds:g} s; raise --timeout")
-
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)

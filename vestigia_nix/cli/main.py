@@ -1,17 +1,17 @@
 """The `vestigia` command: finds the verb, and turns every failure into a message and an exit status."""
 
-import atexit
-import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
-from vestigia_nix import tools
-from vestigia_nix.cli.output import complain, sparing_inputs
+from vestigia_nix import outputs, tools
+from vestigia_nix.cli.output import complain
+from vestigia_nix.delivery import OUTPUT_OPTIONS
 from vestigia_nix.errors import VestigiaError
 
 _VERBS = sorted(path.stem.replace("_", "-") for path in Path(__file__).with_name("verbs").glob("[a-z]*.py"))
@@ -39,18 +39,39 @@ def _application(arguments: list[str]) -> typer.Typer:
     application.callback()(_root)
     for verb in [name for name in arguments[:1] if name in _VERBS] or _VERBS:
         module = import_module(f"vestigia_nix.cli.verbs.{verb.replace('-', '_')}")
-        application.command(verb, **getattr(module, "SETTINGS", {}))(sparing_inputs(module.command))
+        application.command(verb, **getattr(module, "SETTINGS", {}))(module.command)
     return application
 
 
+def _discard_earlier_results(arguments: list[str]) -> None:
+    """For a command line that was refused before its verb could claim the outputs."""
+    if outputs.has_claimed:
+        return
+    names = {f"--{name.replace('_', '-')}" for name in (*OUTPUT_OPTIONS, "also")}
+    if arguments[:1] != ["record"]:
+        names.remove("--dump")  # The others read dumps.
+    written, others, words = [], [], iter(arguments)
+    for word in words:
+        option, has_value, value = word.partition("=")
+        if option in names:
+            value = value if has_value else next(words, "")
+            written.append(Path(value.partition("=")[2] if option == "--also" else value))
+        else:
+            others += [word, *words] if word == "--" else [word]
+    with suppress(VestigiaError, OSError), outputs.claimed(written, outputs.named_by(others)):
+        pass
+
+
 def main() -> NoReturn:
-    # Our data has few cycles, and collecting at the default pace costs large inputs a third of their time.
-    gc.set_threshold(200_000, 50, 100)
-    atexit.register(gc.freeze)
-    tools.stop_children_on_signals()
+    tools.own_this_process()
     try:
         _application(sys.argv[1:])(prog_name="vestigia")
+    except SystemExit as stop:
+        if stop.code == 2:
+            _discard_earlier_results(sys.argv[1:])
+        raise
     except (VestigiaError, OSError) as error:
+        _discard_earlier_results(sys.argv[1:])
         sys.exit(complain(error))
     except Exception as error:
         if os.environ.get("VESTIGIA_DEBUG"):

@@ -1,48 +1,94 @@
 """The options that every analysis shares, and how a report, an error and progress leave the program."""
 
+import inspect
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
-from itertools import product
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from vestigia_nix import files
-from vestigia_nix.errors import Refused, VestigiaError
+from vestigia_nix.delivery import deliver
+from vestigia_nix.errors import VestigiaError, described
+from vestigia_nix.report import expectation
+from vestigia_nix.report.encoding import printable
 from vestigia_nix.report.forms import Form, render
-from vestigia_nix.report.model import Report, worst_status
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Finding, Report, Site
 
-_OUTPUTS = ("out", "dump_path", "save_publics", "certificate", "replay")  # The parameters that name a file to replace.
+_RECAP_LINES = 12  # Nix shows the last 25 lines of a failed log, and a matrix's grid should be among them.
 
 FormatOption = Annotated[Form, typer.Option("--format", help="The form of the report on stdout.")]
 OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON report here.")]
 TimeoutOption = Annotated[
-    float,
-    typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e7, help="Give up as inconclusive after this."),
+    float, typer.Option("--timeout", metavar="SECONDS", help="Give up as inconclusive after this.")
+]
+ExpectOption = Annotated[
+    str | None,
+    typer.Option(
+        "--expect",
+        metavar="WHAT",
+        help="Exit with 0 only for this: pass, fail, a result code, or a JSON list of patterns for the findings.",
+    ),
+]
+CacheableOption = Annotated[
+    bool,
+    typer.Option("--cacheable", help="Exit with 0 for any verdict, unless a time-out or a crashed tool had a part."),
 ]
 
 
-def sparing_inputs(verb: Callable[..., None]) -> Callable[..., None]:
-    """Makes a verb refuse an output that is a file which another of its arguments names too."""
+def reporting(verb: Callable[..., Report]) -> Callable[..., None]:
+    """Makes a command of a function that returns a report, and gives it the options that say what to do with that."""
 
-    @wraps(verb)
-    def guarded(**arguments: object) -> None:
-        named = [
-            (name, Path(value))
-            for name, given in arguments.items()
-            for value in (given if isinstance(given, list) else [given])
-            if isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113  # Path raises on a long name.
-        ]
-        for output, (_, other) in product([path for name, path in named if name in _OUTPUTS], named):
-            if output is not other and output.samefile(other):
-                raise Refused(f"an output would overwrite {output}, which this command also uses")
-        verb(**arguments)
+    def command(
+        *,
+        expect: ExpectOption = None,
+        form: FormatOption = Form.TEXT,
+        out: OutOption = None,
+        cacheable: CacheableOption = False,
+        **options: Any,
+    ) -> None:
+        report = deliver(verb, options, expect, out, lambda report: write_stdout(render(report, form)))
+        exit_for(report, is_expecting=expect is not None, cacheable=cacheable)
 
-    return guarded
+    shared = list(inspect.signature(command).parameters.values())[:-1]
+    vars(command)["__signature__"] = inspect.Signature([*inspect.signature(verb).parameters.values(), *shared])
+    command.__annotations__ = verb.__annotations__ | command.__annotations__
+    command.__doc__ = verb.__doc__
+    return command
+
+
+def exit_for(report: Report, *, is_expecting: bool, cacheable: bool = False) -> NoReturn:
+    if cacheable:
+        if luck := [reason.message for reason in report.reasons if reason.kind in (TIMEOUT, TOOL_FAILURE)]:
+            raise VestigiaError("\n".join([*luck, "Such a result is never cached. If time ran out, raise `timeout`."]))
+        raise typer.Exit(0)
+    if not is_expecting:
+        raise typer.Exit(report.verdict.status)
+    print_shortfalls(report)
+    raise typer.Exit(expectation.status(report))
+
+
+def print_shortfalls(report: Report) -> None:
+    """Says briefly, where a failed log ends, how the expectation was missed."""
+    lines = []
+    for name, summary, missing, unexpected, reasons in expectation.shortfalls(report):
+        lines.append(f"{name}: {summary}")
+        lines += [f"  missing: {json.dumps(pattern)}" for pattern in missing]
+        lines += [f"  inconclusive: {reason.message}" for reason in reasons]
+        causes_first = sorted(unexpected, key=lambda finding: bool(getattr(finding, "cause", None)))
+        lines += [f"  {_headline(finding)}" for finding in causes_first]
+    for line in lines[:_RECAP_LINES]:
+        print(printable(line).replace("\n", " "), file=sys.stderr)
+    if len(lines) > _RECAP_LINES:
+        print(f"  and {len(lines) - _RECAP_LINES} more lines like these", file=sys.stderr)
+
+
+def _headline(finding: Finding) -> str:
+    function = f" in {finding.function}" if isinstance(finding, Site) and finding.function else ""
+    return f"{finding.where or '?'}: {finding.kind}{function}: {finding.message}"
 
 
 def write_stdout(content: bytes) -> None:
@@ -53,22 +99,12 @@ def write_stdout(content: bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def finish(report: Report, form: Form | None, out: Path | None, *other_statuses: int) -> NoReturn:
-    """Prints the report (unless `form` is None), stores it, and exits with its status or a worse one."""
-    if form:
-        write_stdout(render(report, form))
-    if out:
-        files.replace(out, render(report, Form.JSON))
-    raise typer.Exit(worst_status([report.verdict.status, *other_statuses]))
-
-
 def complain(error: VestigiaError | OSError) -> int:
     """Prints an error and returns its exit status."""
     if isinstance(error, VestigiaError):
         print(f"vestigia: {error}", file=sys.stderr)
         return error.status
-    place = f"{error.filename}: " if error.filename else ""
-    print(f"vestigia: {place}{error.strerror or error}", file=sys.stderr)
+    print(f"vestigia: {described(error)}", file=sys.stderr)
     return 2
 
 

@@ -12,10 +12,12 @@ from vestigia_nix.constant_time.differential.dump import Dump
 from vestigia_nix.constant_time.differential.evidence import differential_evidence
 from vestigia_nix.constant_time.differential.record import Recording, Settings, record
 from vestigia_nix.constant_time.evidence import Evidence, Scope
-from vestigia_nix.constant_time.harness import Deadline, Harness, refuse_unmarked
+from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.taint.evidence import taint_evidence
 from vestigia_nix.constant_time.taint.memcheck import taint
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool
+from vestigia_nix.report.binary import Instrument
 from vestigia_nix.report.model import TOOL_FAILURE, Reason
 
 
@@ -29,7 +31,7 @@ def _dump_of(future: Future[Recording]) -> Dump:
 def gather(
     harness: Harness,
     seeds: int,
-    instruments: Sequence[str],
+    instruments: Sequence[Instrument],
     settings: Settings,
     scope: Scope,
     deadline: Deadline,
@@ -57,7 +59,7 @@ def gather(
         return differential_evidence([first, *declared], [], [control], scope)
 
     try:
-        steps: dict[str, Callable[[], Evidence]] = {}
+        steps: dict[Instrument, Callable[[], Evidence]] = {}
         if "differential" in instruments:
             steps["differential"] = partial(differential, start(partial(record, runs[0], unchanged, deadline)))
         if taints := [start(partial(taint, run, scope.must_reach, deadline)) for run in tainted]:

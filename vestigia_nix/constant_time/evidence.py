@@ -6,32 +6,34 @@ from pathlib import Path
 
 from vestigia_nix.constant_time.binary.locations import Object, Stack
 from vestigia_nix.errors import Refused
-from vestigia_nix.report.model import Json, Reason
+from vestigia_nix.report.binary import DifferentialCoverage, Granularity, Instrument, LeakKind, TaintCoverage
+from vestigia_nix.report.model import Reason
 
 
 @dataclass
 class Leak:
     """One instruction's dependence on the secret, by one chain of callers."""
 
-    kind: str
+    kind: LeakKind
     stack: Stack
     groups: list[list[str]] = field(default_factory=list)  # The runs, by what they agreed on.
     seeds: tuple[int, int] | None = None
-    granularity: str | None = None
+    granularity: Granularity | None = None
     order: int | None = None  # Of its first execution.
 
 
 @dataclass
 class Evidence:
-    instrument: str
+    instrument: Instrument
     program: Path
     architecture: str | None
     leaks: list[Leak] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
-    coverage: Json = field(default_factory=dict)
-    details: Json = field(default_factory=dict)
+    coverage: TaintCoverage | DifferentialCoverage | None = None  # None if the instrument could not run.
+    contract: str | None = None
+    downstream: dict[str, int] | None = None
     # What is no finding but is listed, by the name of its list: a description, and where.
-    asides: dict[str, list[tuple[str, Stack]]] = field(default_factory=dict)
+    notes: dict[str, list[tuple[str, Stack]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@
 
 import os
 import re
-import resource
 import shutil
 import signal
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -31,15 +29,6 @@ def seed_value(number: int) -> int:
     return 1 << 28 | (~bits if is_second else bits) % (1 << 28)
 
 
-class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self._end = time.monotonic() + seconds
-
-    @property
-    def left(self) -> float:
-        return max(self._end - time.monotonic(), 0)
-
-
 @dataclass(frozen=True)
 class Harness:
     path: Path
@@ -51,6 +40,8 @@ class Harness:
 
     @classmethod
     def from_command(cls, command: Sequence[str]) -> "Harness":
+        if not command:
+            raise Refused("the command is empty; give the harness, then its arguments")
         name, *arguments = command
         path = Path(name if "/" in name or Path(name).exists() else shutil.which(name) or name).resolve()
         if not path.is_file():
@@ -107,7 +98,6 @@ _COMPLAINT = re.compile(rb"^(?:(?:qemu[-\w]*|valgrind): .*)|error while loading 
 @contextmanager
 def launched(command: tools.Command, environment: dict[str, str], **options: Any) -> Iterator[Running]:
     """Starts an instrument. The harness's own output, which may hold its secrets, is thrown away."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # So would a core file.
     tools.adopt_strays()
     reader, writer = os.pipe()
     tail = bytearray()

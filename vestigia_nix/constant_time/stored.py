@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vestigia_nix import files
+from vestigia_nix import files, outputs
 from vestigia_nix.errors import Refused
 
 _LIMIT = 1 << 31
@@ -21,7 +21,7 @@ def json_line(fields: object) -> bytes:
 
 
 def store(path: Path, schema: str, content: bytes) -> None:
-    files.replace(path, json_line({"schema": schema, "checksum": zlib.crc32(content)}) + content)
+    outputs.write(path, json_line({"schema": schema, "checksum": zlib.crc32(content)}) + content)
 
 
 @contextmanager
@@ -34,6 +34,7 @@ def parsing(path: Path) -> Iterator[None]:
 
 
 def load(path: Path, schema: str, noun: str) -> bytes:
+    files.inputs.add(path)
     with path.open("rb", buffering=0) as stream:  # A buffer would copy the content once more.
         try:
             label = json.loads(stream.readline(200))

@@ -21,7 +21,8 @@ from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
 from vestigia_nix.law.search.followers import without_followers
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
-from vestigia_nix.report.model import Finding, Json, Reason
+from vestigia_nix.report.law import LawCoverage, LawFinding
+from vestigia_nix.report.model import Reason
 
 _EFFORTS = (5, 40, 600)
 _MOST_REPLAYS = 4
@@ -29,9 +30,9 @@ _MOST_REPLAYS = 4
 
 class Outcome(NamedTuple):
     decided: bool  # The other lane can add nothing.
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[LawFinding, ...] = ()
     reasons: tuple[Reason, ...] = ()
-    coverage: Json | None = None
+    coverage: LawCoverage | None = None
     certificate: str | None = None
     replay: str | None = None
 
@@ -114,7 +115,9 @@ def seek_failure(
     def failed(run: Run, *, native: bool) -> Outcome:
         replay = Replay(run, program, build)
         finding = reporting.finding(run, replay.sanitizer, native=native)
-        return Outcome(True, (finding,), coverage={"method": "counterexample"}, replay=replay.source(replay_name))
+        return Outcome(
+            True, (finding,), coverage=reporting.coverage("counterexample"), replay=replay.source(replay_name)
+        )
 
     doubts: dict[Reason, None] = {}
     too_long, waits, replays = None, True, 0

@@ -13,20 +13,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix import tools
+from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.errors import ToolFailure
+from vestigia_nix.law import reporting
 from vestigia_nix.law.encoding.executor import MOST_INSTRUCTIONS, TooLarge
-from vestigia_nix.law.front.clang import Build, OutOfTime
+from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.ir import Unsupported
 from vestigia_nix.law.front.module import Program
 from vestigia_nix.law.lanes import Outcome, seek_failure, seek_proof
-from vestigia_nix.law.logic import solver
-from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Json, Reason, Report
+from vestigia_nix.report.law import LawReport
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
 
 _RECURSION_LIMIT = 200_000  # Terms can be deep, and Python's own calls take no room on the C stack.
 
 
 class Result(NamedTuple):
-    report: Report
+    report: LawReport
     certificate: str | None
     replay: str | None
 
@@ -58,12 +60,10 @@ def prove(
     with_certificate: bool = False,
     replay_name: str = "replay.c",
 ) -> Result:
-    build, depth = Build(sources, flags, time.monotonic() + timeout), _Depth()
-    coverage: Json = {"solver": f"z3 {solver.version()}", "method": None}
+    build, depth = Build(sources, flags, Deadline(timeout)), _Depth()
+    program = None
     try:
         program = Program([build.to_ir(source) for source in sources])
-        coverage |= {"compiler": f"clang {program.compiler}", "architecture": program.architecture}
-        coverage["assumptions"] = _assumptions(program, build)
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
             outcome = _race(
                 build.deadline,
@@ -74,15 +74,19 @@ def prove(
         outcome = _doubt(TIMEOUT, f"no verdict in {timeout:g} s; {depth}")
     except ToolFailure as failure:
         outcome = _doubt(TOOL_FAILURE, str(failure))
+    coverage = outcome.coverage or reporting.coverage(None)
+    if program:
+        coverage.compiler, coverage.architecture = f"clang {program.compiler}", program.architecture
+        coverage.assumptions = _assumptions(program, build)
     if not outcome.decided:
-        coverage["depth"] = depth.value
+        coverage.depth = depth.value
         if not outcome.reasons:
             outcome = _doubt(
                 "undecided",
                 f"found neither a proof nor a failure; {depth}. A vestigia_invariant() in the loop may help",
             )
-    report = Report(
-        "prove", str(sources[0]), list(outcome.findings), list(outcome.reasons), coverage | (outcome.coverage or {})
+    report = LawReport(
+        subject=str(sources[0]), findings=list(outcome.findings), reasons=list(outcome.reasons), coverage=coverage
     )
     return Result(report, outcome.certificate, outcome.replay)
 
@@ -97,13 +101,13 @@ def _assumptions(program: Program, build: Build) -> list[str]:
     return found + ["abort() ends a run and allocations succeed, as in SV-COMP"] * program.sv_comp
 
 
-def _race(deadline: float, *lanes: Callable[[], Outcome]) -> Outcome:
+def _race(deadline: Deadline, *lanes: Callable[[], Outcome]) -> Outcome:
     def clock() -> Outcome:
-        time.sleep(max(deadline - time.monotonic(), 0))
+        time.sleep(deadline.left)
         raise OutOfTime
 
     def work(lane: Callable[[], Outcome]) -> Outcome:
-        signal.alarm(math.ceil(max(deadline - time.monotonic(), 0)) + 5)  # Ends it even if its parent is killed.
+        signal.alarm(math.ceil(deadline.left) + 5)  # Ends it even if its parent is killed.
         gc.disable()  # Terms last for ever and form no cycles, so collecting would only cost time.
         sys.setrecursionlimit(_RECURSION_LIMIT)
         try:

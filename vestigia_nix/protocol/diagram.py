@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from vestigia_nix.protocol.story import ATTACKER
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Message, Phase, Principal, Tree
-from vestigia_nix.report.model import Json
+from vestigia_nix.report.protocol import ActorStep, AttackStep, MessageStep
 
 
 def of_model(tree: Tree) -> str:
@@ -27,20 +27,22 @@ def of_model(tree: Tree) -> str:
     return lanes.diagram(lines())
 
 
-def of_attack(steps: list[Json]) -> str:
+def _parties(step: AttackStep) -> list[str]:
+    if isinstance(step, MessageStep):
+        return [step.from_, step.to]
+    return [step.actor if isinstance(step, ActorStep) else ATTACKER]
+
+
+def of_attack(steps: list[AttackStep]) -> str:
     """Numbered like the story."""
-    parties = [step[role] for step in steps for role in ("from", "to", "actor") if step.get(role, ATTACKER) != ATTACKER]
+    parties = [party for step in steps for party in _parties(step) if party != ATTACKER]
     lanes = _Lanes([*parties[:1], ATTACKER, *parties])
 
-    def line(number: int, step: Json) -> str:
-        if step["kind"] == "message":
-            return lanes.arrow(step["from"], step["to"], f"{number}. {step['label']}", dashed=step["tampered"])
-        text = f"{number}. {step['text']}"
-        return (
-            lanes.banner(text)
-            if step["kind"] in ("phase", "violation")
-            else lanes.note(step.get("actor", ATTACKER), text)
-        )
+    def line(number: int, step: AttackStep) -> str:
+        if isinstance(step, MessageStep):
+            return lanes.arrow(step.from_, step.to, f"{number}. {step.label}", dashed=step.tampered)
+        text = f"{number}. {step.text}"
+        return lanes.banner(text) if step.kind in ("phase", "violation") else lanes.note(_parties(step)[0], text)
 
     return lanes.diagram(line(number, step) for number, step in enumerate(steps, 1))
 

@@ -10,13 +10,13 @@ from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import GENERATED, OWN, Term
 from vestigia_nix.protocol.theory import unblinding
-from vestigia_nix.report.model import Json
+from vestigia_nix.report.protocol import ActorStep, AttackStep, DeductionStep, MessageStep, PhaseStep, Value
 
 ATTACKER = "Attacker"
 _WIDTH = 72  # A longer term gets a step and a label of its own.
 
 
-def tell(execution: Execution, query: Query, violation: Violation) -> list[Json]:
+def tell(execution: Execution, query: Query, violation: Violation) -> list[AttackStep]:
     """The steps; the last says how the query is violated."""
     story = _Story(execution)
     for event in execution.events:
@@ -39,7 +39,7 @@ def _as(value: str, name: str, if_same: str = "") -> str:
 class _Story:
     def __init__(self, execution: Execution) -> None:
         self.execution, self.model, self.knowledge = execution, execution.model, execution.knowledge()
-        self.steps: list[Json] = []
+        self.steps: list[AttackStep] = []
         self.phase = 0
         self.numbered = len(execution.numbers) > 1
         self.names: dict[Term, str] = {}
@@ -62,19 +62,17 @@ class _Story:
     def spelled(self, name: str) -> str:
         return self.model.constants[name].name.text
 
-    def add(self, kind: str, text: str, line: int | None = None, **more: object) -> None:
-        self.steps.append({"kind": kind, "text": text, "line": line, **more})
-
     def enter_phase(self, phase: int) -> None:
         if phase > self.phase:
             self.phase = phase
-            self.add("phase", f"Phase {phase} begins.")
+            self.steps.append(PhaseStep(text=f"Phase {phase} begins.", line=None))
 
     def event(self, event: Event) -> None:
         step, session, who = event.step, event.session, self.who(event.session)
         names = ", ".join(map(self.spelled, step.names))
         if event.failed:
-            self.add("halt", f"{who} stops: {Printer().expression(event.failed)} fails.", step.line, actor=who)
+            text = f"{who} stops: {Printer().expression(event.failed)} fails."
+            self.steps.append(ActorStep(kind="halt", text=text, line=step.line, actor=who))
         elif step.action == RECEIVE:
             self.delivery(event)
         elif step.action == LEAK:
@@ -96,9 +94,13 @@ class _Story:
                 if value.args and value not in self.names and self.spelled(name) != "_":
                     self.names[value] = self.spelled(name) + (f"#{session.number}" if self.numbered else "")
 
-    def message(self, text: str, step: Step, sender: str, recipient: str, label: str, values: list[Json]) -> None:
-        ends = {"from": sender, "to": recipient, "label": label, "tampered": any(value["changed"] for value in values)}
-        self.add("message", text, step.line, **ends, values=values)
+    def message(self, text: str, step: Step, sender: str, recipient: str, label: str, values: list[Value]) -> None:
+        tampered = any(value.changed for value in values)
+        self.steps.append(
+            MessageStep(
+                text=text, line=step.line, from_=sender, to=recipient, label=label, tampered=tampered, values=values
+            )
+        )
 
     def delivery(self, event: Event) -> None:
         if not event.tampered:
@@ -111,25 +113,25 @@ class _Story:
             if changed:
                 self.explain(session.values[name])
             values.append(self.provenance(Copy(session, name), ATTACKER if changed else peer, changed=changed))
-        changes = [_as(value["value"], value["name"], "a copy of ") for value in values if value["changed"]]
+        changes = [_as(value.value, value.name, "a copy of ") for value in values if value.changed]
         rest = ", and the rest as it was sent" if len(changes) < len(values) else ""
-        label = ", ".join(f"{v['name']} = {v['value']}" if v["changed"] else v["name"] for v in values)
+        label = ", ".join(f"{v.name} = {v.value}" if v.changed else v.name for v in values)
         self.message(
             f"Posing as {peer}, the attacker gives {who} {_listed(changes)}{rest}.", step, ATTACKER, who, label, values
         )
 
-    def provenance(self, copy: Copy, sender: str, *, changed: bool) -> Json:
+    def provenance(self, copy: Copy, sender: str, *, changed: bool) -> Value:
         derivation = self.knowledge.derive(copy.value) if changed else None
         if derivation and (derivation.rule in (BUILD, FORGE, MAUL) or copy.value.head == OWN):
             self.makers.setdefault(copy.value, ATTACKER)
-        return {
-            "name": self.spelled(copy.name),
-            "value": self.show(copy.value),
-            "made_by": self.makers.get(copy.value),
-            "sent_by": sender,
-            "changed": changed,
-            "rule": derivation.rule if derivation else None,
-        }
+        return Value(
+            name=self.spelled(copy.name),
+            value=self.show(copy.value),
+            made_by=self.makers.get(copy.value),
+            sent_by=sender,
+            changed=changed,
+            rule=derivation.rule if derivation else None,
+        )
 
     def show(self, term: Term) -> str:
         if term not in self.names:
@@ -156,8 +158,14 @@ class _Story:
             self.explain(premise)
         if text := self.deduction(term, derivation):
             premises = [self.show(premise) for premise in derivation.premises]
-            self.add(
-                "deduction", f"The attacker {text}.", rule=derivation.rule, value=self.show(term), premises=premises
+            self.steps.append(
+                DeductionStep(
+                    text=f"The attacker {text}.",
+                    line=None,
+                    rule=derivation.rule,
+                    value=self.show(term),
+                    premises=premises,
+                )
             )
 
     def deduction(self, term: Term, derivation: Derivation) -> str | None:
@@ -222,4 +230,5 @@ class _Story:
                 "same ingredient": f"it can recompute both, and {shared} is in each",
             }[reason]
             text = f"The attacker links {self.copy(first)} to {self.copy(last)}: {why}."
-        self.add("violation", text, query.span.line, actor=ATTACKER if violation.known else who)
+        actor = ATTACKER if violation.known else who
+        self.steps.append(ActorStep(kind="violation", text=text, line=query.span.line, actor=actor))

@@ -1,12 +1,13 @@
 """A model file in, a report out."""
 
-import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from vestigia_nix.deadline import Deadline, OutOfTime
+from vestigia_nix.errors import require_between
 from vestigia_nix.protocol.decide import Outcome, Status, decide
 from vestigia_nix.protocol.load import load, source
 from vestigia_nix.protocol.model import SEND, Model
@@ -20,7 +21,8 @@ from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import Terms
 from vestigia_nix.report.excerpt import excerpt
-from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Finding, Json, Reason, Report
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
+from vestigia_nix.report.protocol import ProtocolCoverage, ProtocolFinding, ProtocolReport, QueryKind, QueryResult
 
 Progress = Callable[[int, int], None]
 _DIGITS = {Status.ATTACK: "1", Status.HOLDS: "0", Status.UNDECIDED: "?"}
@@ -37,6 +39,8 @@ class Analysis:
     """The work on one model. Whenever it is stopped, its report says what has been settled."""
 
     def __init__(self, model: Model, options: Options) -> None:
+        require_between("--sessions", options.sessions, 1, 16)
+        require_between("--depth", options.depth or 0, 0, 1_000_000)
         self.model, self.options = model, options
         self.outcomes = [Outcome(query) for query in model.queries]
         self.terms = Terms()
@@ -53,51 +57,59 @@ class Analysis:
         self.finished = True
 
     def run_in_time(self, progress: Progress | None = None) -> None:
-        with _at_most(self.options.timeout):
+        deadline = Deadline(self.options.timeout)
+        with suppress(OutOfTime), deadline.interrupting():
             for tick, _ in enumerate(self.run()):
+                if not deadline.left:
+                    break
                 if progress and tick % 256 == 0:
                     progress(
                         sum(outcome.status is not Status.UNDECIDED for outcome in self.outcomes), len(self.outcomes)
                     )
 
-    def report(self, file: str, text: str) -> Report:
+    def report(self, file: str, text: str) -> ProtocolReport:
         model, options, lines = self.model, self.options, text.split("\n")
-        report = Report("verify", file)
+        findings, reasons = [], []
         for outcome in self.outcomes:
             if outcome.status is Status.ATTACK:
-                report.findings.append(self._finding(outcome, file, lines))
+                findings.append(self._finding(outcome, file, lines))
             elif outcome.unconfirmed:
                 message = (
                     f"the checker rejected a trace for `{Printer().query(outcome.query)}`; please report this model"
                 )
-                report.reasons.append(Reason(TOOL_FAILURE, message))
+                reasons.append(Reason(TOOL_FAILURE, message))
         if not self.finished:
             left = sum(outcome.status is Status.UNDECIDED for outcome in self.outcomes)
             state = f"with {left} of {len(self.outcomes)} queries undecided" if left else "while finishing the report"
             message = f"stopped after {options.timeout:g} s, {state}"
-            report.reasons.append(Reason(TIMEOUT, f"{message}; raise --timeout, or lower --sessions"))
+            reasons.append(Reason(TIMEOUT, f"{message}; raise --timeout, or lower --sessions"))
         if not model.queries:
-            report.reasons.append(Reason("no-queries", "the model has no queries, so nothing was checked"))
-        report.coverage = {
-            "attacker": "active" if model.active else "passive",
-            "sessions": options.sessions,
-            "depth": options.depth,
-            "method": "symbolic backward search; each attack replayed by a separate checker",
-            "assumptions": list(dict.fromkeys(Printer().expression(each.call) for each in model.weaknesses)),
-        }
-        code = "".join(outcome.query.kind[0] + _DIGITS[outcome.status] for outcome in self.outcomes)
-        report.details = {"code": code, "queries": [self._summary(outcome) for outcome in self.outcomes]}
-        return report
+            reasons.append(Reason("no-queries", "the model has no queries, so nothing was checked"))
+        coverage = ProtocolCoverage(
+            attacker="active" if model.active else "passive",
+            sessions=options.sessions,
+            depth=options.depth,
+            method="symbolic backward search; each attack replayed by a separate checker",
+            assumptions=list(dict.fromkeys(Printer().expression(each.call) for each in model.weaknesses)),
+        )
+        return ProtocolReport(
+            subject=file,
+            findings=findings,
+            reasons=reasons,
+            coverage=coverage,
+            code="".join(outcome.query.kind[0] + _DIGITS[outcome.status] for outcome in self.outcomes),
+            queries=[self._summary(outcome) for outcome in self.outcomes],
+        )
 
-    def _summary(self, outcome: Outcome) -> Json:
+    def _summary(self, outcome: Outcome) -> QueryResult:
         holds = outcome.status is Status.HOLDS
-        return {
-            "query": Printer().query(outcome.query),
-            "line": outcome.query.span.line,
-            "status": outcome.status,
-            "proof": ("unbounded" if outcome.unbounded else "bounded") if holds else None,
-            "coverage": self.coverage(outcome),
-        }
+        return QueryResult(
+            query=Printer().query(outcome.query),
+            line=outcome.query.span.line,
+            status=outcome.status.value,
+            proof=("unbounded" if outcome.unbounded else "bounded") if holds else None,
+            coverage=self.coverage(outcome),
+        )
 
     def coverage(self, outcome: Outcome) -> str:
         """What a verdict rests on, in words."""
@@ -121,19 +133,24 @@ class Analysis:
         vacuity = _vacuity(self.model, outcome.query)
         return f"{scope}{narrowed}{f', but only because {vacuity}' if vacuity else ''}"
 
-    def _finding(self, outcome: Outcome, file: str, lines: list[str]) -> Finding:
+    def _finding(self, outcome: Outcome, file: str, lines: list[str]) -> ProtocolFinding:
         query = outcome.query
         confirmed = outcome.trace and replay(self.model, self.terms, query, outcome.trace)
         assert confirmed
         steps = tell(confirmed[0], query, confirmed[1])
-        details = {
-            "query": Printer().query(query),
-            "fingerprint": sha256(Printer(canonical=True).query(query).encode()).hexdigest()[:16],
-            **excerpt(lines, query.span.line),
-            "attack": steps,
-            "still_sent": _still_sent(query, *confirmed),
-        }
-        return Finding(query.kind, steps[-1]["text"], file, query.span.line, details)
+        source_line, context = excerpt(lines, query.span.line)
+        return ProtocolFinding(
+            kind=cast(QueryKind, query.kind),
+            message=steps[-1].text,
+            file=file,
+            line=query.span.line,
+            fingerprint=sha256(Printer(canonical=True).query(query).encode()).hexdigest()[:16],
+            source=source_line,
+            context=context,
+            query=Printer().query(query),
+            attack=steps,
+            still_sent=_still_sent(query, *confirmed),
+        )
 
 
 def _sessions(count: int) -> str:
@@ -168,27 +185,7 @@ def _still_sent(query: Query, execution: Execution, violation: Violation) -> lis
     ]
 
 
-class _OutOfTime(Exception):
-    pass
-
-
-@contextmanager
-def _at_most(seconds: float) -> Iterator[None]:
-    """Leaves the block when the time is up, even from the middle of one long step."""
-
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGALRM, interrupt)
-    with suppress(_OutOfTime):
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def verify(path: Path, options: Options, progress: Progress | None = None) -> Report:
+def verify(path: Path, options: Options, progress: Progress | None = None) -> ProtocolReport:
     with source(path) as text:
         analysis = Analysis(load(parse(text)), options)
     analysis.run_in_time(progress)

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import orjson
-
 # Controls steer terminals and are illegal in XML, direction marks reorder what is shown, and surrogates stand for the
 # bytes of a file name that is not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -16,6 +14,8 @@ def printable(text: str) -> str:
 
 
 def json_bytes(value: Any) -> bytes:
+    import orjson  # It is compiled, and the other forms must work in a browser, which lacks it.
+
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     try:
         return orjson.dumps(value, option=options)
@@ -32,4 +32,4 @@ def _without_surrogates(value: Any) -> Any:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from vestigia_nix.report import parts, wording
+from vestigia_nix.report import expectation, parts, wording
+from vestigia_nix.report.binary import BinaryReport
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, Report
+from vestigia_nix.report.protocol import ProtocolFinding, ProtocolReport
 
 
 def render(report: Report) -> str:
@@ -33,40 +35,43 @@ def _suite(name: str, analysis: Report) -> Element:
         known = {key: str(value) for key, value in place.items() if value}
         return SubElement(suite, "testcase", known, name=unique, classname=f"{slug}.{name}")
 
-    held = [query["query"] for query in analysis.details.get("queries", ()) if query["status"] == "holds"]
+    queries = analysis.queries if isinstance(analysis, ProtocolReport) else []
+    held = [query.query for query in queries if query.status == "holds"]
     for query in held:
         case(query)
     if parts.fails_as_expected(analysis):
         case("fails as expected")
-    elif parts.is_fine(analysis) and not held:
-        case(analysis.kind)
-    elif parts.misses_expected_failure(analysis):
-        SubElement(case("fails as expected"), "failure", type="unexpected-pass", message=parts.outcome(analysis))
+    elif expectation.is_met(analysis):
+        if not held:
+            case(analysis.kind)
     else:
+        if parts.lacks_expected_findings(analysis):
+            SubElement(case("fails as expected"), "failure", type="unexpected-pass", message=parts.outcome(analysis))
         for cause, consequences in wording.by_cause(analysis.findings):
             failure = SubElement(case(_title(cause), cause), "failure", type=cause.kind, message=cause.message)
             failure.text = "\n".join(_explanation(cause, consequences))
         for reason in analysis.reasons:
             error = SubElement(case(f"inconclusive: {reason.kind}"), "error", type=reason.kind, message=reason.message)
             error.text = reason.message
-    for fields in analysis.details.get("accepted", ()):
-        accepted = Finding.from_json(fields)
-        SubElement(case(_title(accepted), accepted), "skipped", message=f"accepted: {fields['reason']}")
+    for warning in analysis.warnings:
+        SubElement(case(f"warning: {warning.kind}"), "skipped", message=f"warning: {warning.message}")
+    for accepted in analysis.accepted if isinstance(analysis, BinaryReport) else ():
+        SubElement(case(_title(accepted), accepted), "skipped", message=f"accepted: {accepted.reason}")
     return suite
 
 
 def _title(finding: Finding) -> str:
     """The same across rebuilds, so that a server can follow the case."""
-    if query := finding.details.get("query"):
-        return str(query)
-    return " ".join([finding.kind, *wording.whereabouts(finding), f"[{finding.details['fingerprint']}]"])
+    if isinstance(finding, ProtocolFinding):
+        return finding.query
+    return " ".join([finding.kind, *wording.whereabouts(finding), f"[{finding.fingerprint}]"])
 
 
 def _explanation(cause: Finding, consequences: list[Finding]) -> Iterator[str]:
     yield _headline(cause)
-    if source := cause.details.get("source"):
-        yield f"    {source.strip()}"
-    yield from (f"  in {frame.get('function') or '?'} at {wording.position(frame)}" for frame in wording.frames(cause))
+    if cause.source:
+        yield f"    {cause.source.strip()}"
+    yield from (f"  in {frame.function or '?'} at {frame.where}" for frame in wording.frames(cause))
     yield from (f"  {number}. {step.text}" for number, step in enumerate(wording.steps(cause), 1))
     if consequences:
         yield f"{counted(len(consequences), 'related finding')}:"
@@ -74,4 +79,4 @@ def _explanation(cause: Finding, consequences: list[Finding]) -> Iterator[str]:
 
 
 def _headline(finding: Finding) -> str:
-    return ": ".join(filter(None, (wording.position(finding.to_json()), wording.sentence(finding))))
+    return ": ".join(filter(None, (finding.where, wording.sentence(finding))))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vestigia_nix.report.model import Report
+from vestigia_nix.report.model import MergedReport, Report
 
 _MOST_COLUMNS = 8
 
@@ -16,13 +16,13 @@ class Grid(NamedTuple):
 
 
 def is_matrix(report: Report) -> bool:
-    return "axes" in report.details
+    return isinstance(report, MergedReport) and report.axes is not None
 
 
-def grid(matrix: Report) -> Grid:
+def grid(matrix: MergedReport) -> Grid:
     """The longest axis that fits runs across, and the others run down."""
-    axes: list[str] = matrix.details["axes"]
-    places = [part.details["cell"] for part in matrix.parts]
+    axes = matrix.axes or []
+    places = [part.cell or [] for part in matrix.parts]
     values = [list(dict.fromkeys(along)) for along in zip(*places, strict=True)]
     varied = [axis for axis in range(len(axes)) if len(values[axis]) > 1]
     fitting = [axis for axis in varied if len(values[axis]) <= _MOST_COLUMNS]
@@ -38,4 +38,4 @@ def grid(matrix: Report) -> Grid:
 
 
 def place(cell: Report) -> str:
-    return ", ".join(filter(None, cell.details["cell"]))
+    return ", ".join(filter(None, cell.cell or []))

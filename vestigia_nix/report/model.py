@@ -1,19 +1,18 @@
-"""The report envelope. Every form is made from these fields alone, so a stored report converts without loss."""
+"""What the reports of all levels share. Every form is made from a report alone, so a stored one converts in full.
 
+Each level adds its own types in binary.py, protocol.py and law.py. codec.py says how they are written as JSON.
+"""
+
+from abc import ABC
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Annotated, ClassVar, Final, Literal, NamedTuple
 
-SCHEMA = "vestigia/report-v1"
+from vestigia_nix.report import codec
+from vestigia_nix.report.codec import AtLeast, Json, Matching
 
-LEVEL_OF_KIND = dict.fromkeys(("check", "run", "read", "record", "diff"), "binary") | {
-    "verify": "protocol",
-    "prove": "law",
-    "merged": "merged",
-}
-
-Json = dict[str, Any]
+SCHEMA: Final = "vestigia/report-v1"
 
 
 class Verdict(StrEnum):
@@ -33,37 +32,73 @@ class Reason(NamedTuple):
     message: str
 
 
+class Notice(NamedTuple):
+    """Something that the reader should know, though it does not change the verdict."""
+
+    kind: str
+    message: str
+
+
 # Kinds of reason that depend on the machine's luck, so that Nix must not cache a report that has one.
 TIMEOUT = "timeout"
 TOOL_FAILURE = "tool-failure"
 
+# "pass", "fail", a protocol's result code, or a pattern for each finding. See expectation.py.
+Expectation = str | list[dict[str, object]]
 
-@dataclass
-class Finding:
+
+@dataclass(kw_only=True)
+class Position:
+    file: str | None
+    line: int | None
+
+    @property
+    def where(self) -> str:
+        """As a compiler would write it."""
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+
+
+@dataclass(kw_only=True)
+class Site(Position):
+    """A line of source, and the function that it is in."""
+
+    function: str | None
+
+
+class Context(NamedTuple):
+    """The lines of source around a finding."""
+
+    before: list[str]
+    after: list[str]
+
+
+@dataclass(kw_only=True)
+class Finding(Position):
     kind: str
     message: str
-    file: str | None = None
-    line: int | None = None
-    details: Json = field(default_factory=dict)  # Particular to the level; in JSON they stand beside the rest.
-
-    def to_json(self) -> Json:
-        return {"kind": self.kind, "message": self.message, "file": self.file, "line": self.line, **self.details}
-
-    @classmethod
-    def from_json(cls, fields: Json) -> "Finding":
-        rest = dict(fields)
-        return cls(rest.pop("kind"), rest.pop("message"), rest.pop("file"), rest.pop("line"), rest)
+    fingerprint: Annotated[str, Matching("[0-9a-f]+"), "Survives a rebuild and moved lines."]
+    source: Annotated[str | None, "The text of the line."]
+    context: Context | None
 
 
-@dataclass
-class Report:
+@dataclass(kw_only=True)
+class Report(ABC):  # The codec reads an abstract class as any of its subclasses.
+    DERIVED: ClassVar = ("schema", "verdict")
+    level: ClassVar[str]
+
     kind: str  # The verb that made it, or "merged".
-    subject: str  # The harness, model or law.
-    findings: list[Finding] = field(default_factory=list)
-    reasons: list[Reason] = field(default_factory=list)
-    coverage: Json = field(default_factory=dict)
-    details: Json = field(default_factory=dict)  # Particular to the level; in JSON they stand beside the rest.
-    parts: list["Report"] = field(default_factory=list)
+    subject: Annotated[str, "The harness, model or law, or a title."]
+    findings: Sequence[Finding]
+    reasons: list[Reason]
+    warnings: list[Notice] = field(default_factory=list)
+    coverage: object  # What the verdict rests on.
+    cell: Annotated[list[str] | None, "In a part of a matrix, its value on each axis."] = None
+    expect: Annotated[Expectation | None, "What --expect asked for. It does not change the verdict."] = None
+    expected: Annotated[Verdict | None, 'In a broken twin, "fail". It does not change the verdict.'] = None
+
+    @property
+    def schema(self) -> Literal["vestigia/report-v1"]:
+        return SCHEMA
 
     @property
     def verdict(self) -> Verdict:
@@ -72,45 +107,41 @@ class Report:
             return Verdict.FAIL
         return Verdict.INCONCLUSIVE if self.reasons else Verdict.PASS
 
+    def __bool__(self) -> bool:
+        """Refused, since `assert check(...)` would otherwise hold whatever the verdict."""
+        raise TypeError('a report is neither true nor false; test `report.verdict == "pass"` or `report.is_green`')
+
     @property
-    def level(self) -> str:
-        return LEVEL_OF_KIND[self.kind]
+    def is_green(self) -> bool:
+        """Whether it meets its expectation, which is a pass unless another was given."""
+        from vestigia_nix.report.expectation import is_met
 
-    def to_json(self) -> Json:
-        return {
-            "schema": SCHEMA,
-            "kind": self.kind,
-            "subject": self.subject,
-            "verdict": self.verdict,
-            "findings": [finding.to_json() for finding in self.findings],
-            "reasons": [reason._asdict() for reason in self.reasons],
-            "coverage": self.coverage,
-            **self.details,
-            **({"parts": [part.to_json() for part in self.parts]} if self.parts else {}),
-        }
+        return is_met(self)
 
-    @classmethod
-    def from_json(cls, fields: Json) -> "Report":
-        rest = {name: value for name, value in fields.items() if name not in ("schema", "verdict")}
-        return cls(
-            kind=rest.pop("kind"),
-            subject=rest.pop("subject"),
-            findings=[Finding.from_json(finding) for finding in rest.pop("findings")],
-            reasons=[Reason(reason["kind"], reason["message"]) for reason in rest.pop("reasons")],
-            coverage=rest.pop("coverage"),
-            parts=[cls.from_json(part) for part in rest.pop("parts", [])],
-            details=rest,
-        )
+    def to_json(self) -> dict[str, Json]:
+        fields: dict[str, Json] = codec.encode(self)
+        return fields
 
 
-def merged(parts: Sequence[Report], subject: str = "") -> Report:
-    """Several reports as one, whose findings and reasons are those of its parts."""
-    return Report(
-        "merged",
-        subject,
-        findings=[finding for part in parts for finding in part.findings],
-        reasons=[reason for part in parts for reason in part.reasons],
-        parts=list(parts),
+@dataclass(kw_only=True)
+class MergedReport(Report):
+    """Its findings are those of its parts. Its reasons are those of its parts, then its own."""
+
+    level: ClassVar = "merged"
+
+    kind: Literal["merged"] = "merged"
+    findings: list[Finding] = field(init=False)
+    coverage: dict[str, str] = field(default_factory=dict)  # Empty, since each part has its own.
+    axes: Annotated[list[str] | None, "Only in a matrix."] = None
+    parts: Annotated[list[Report], AtLeast(1)]
+
+    def __post_init__(self) -> None:
+        self.findings = [finding for part in self.parts for finding in part.findings]
+
+
+def merged(parts: Sequence[Report], subject: str = "") -> MergedReport:
+    return MergedReport(
+        subject=subject, reasons=[reason for part in parts for reason in part.reasons], parts=list(parts)
     )
 
 

@@ -1,15 +1,20 @@
 """SARIF 2.1.0, as one run, which is what code scanning services take."""
 
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import quote
 
-from vestigia_nix.report import parts, wording
+from vestigia_nix.report import codec, parts, wording
+from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.encoding import printable
-from vestigia_nix.report.model import Finding, Json, Report, Verdict
+from vestigia_nix.report.model import Finding, Position, Report, Site
 from vestigia_nix.version import version
+
+SarifObject = dict[str, Any]
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _INCONCLUSIVE = wording.Rule("Inconclusive analysis", "This is not a pass. Remove the obstacle, and run it again.")
+_WARNING = wording.Rule("Warning", "It does not change the verdict, but it bears on what the verdict means.")
 _UNEXPECTED_PASS = wording.Rule(
     "Broken twin that passed", "The check no longer sees the fault that was planted for it."
 )
@@ -18,23 +23,25 @@ _TAGS = {"binary": ["security", "external/cwe/cwe-208"], "protocol": ["security"
 
 class _Run:
     def __init__(self) -> None:
-        self.rules: dict[str, Json] = {}
-        self.results: dict[object, Json] = {}
+        self.rules: dict[str, SarifObject] = {}
+        self.results: dict[object, SarifObject] = {}
 
     def add_analysis(self, name: str, analysis: Report) -> None:
         twin = "A broken twin, which is expected to fail." if parts.fails_as_expected(analysis) else None
-        by_fingerprint = {finding.details.get("fingerprint"): finding for finding in analysis.findings}
+        by_fingerprint = {finding.fingerprint: finding for finding in analysis.findings}
         for finding in analysis.findings:
-            cause = finding.details.get("cause")
+            cause = wording.cause_of(finding)
             self._add_finding(name, analysis, finding, by_fingerprint.get(cause) if cause else None, twin)
-        for accepted in analysis.details.get("accepted", ()):
-            self._add_finding(name, analysis, Finding.from_json(accepted), None, accepted["reason"])
+        for accepted in analysis.accepted if isinstance(analysis, BinaryReport) else ():
+            self._add_finding(name, analysis, accepted, None, accepted.reason)
         # As results, because services show a run with no results as green, whatever its invocation says.
         for reason in analysis.reasons:
             self._add_remark(
                 self._rule("inconclusive", _INCONCLUSIVE, "warning", []), analysis, f"{name}: {reason.message}"
             )
-        if parts.misses_expected_failure(analysis):
+        for warning in analysis.warnings:
+            self._add_remark(self._rule("warning", _WARNING, "warning", []), analysis, f"{name}: {warning.message}")
+        if parts.lacks_expected_findings(analysis):
             rule_id = self._rule("unexpected-pass", _UNEXPECTED_PASS, "error", [])
             self._add_remark(rule_id, analysis, f"{name}: {parts.outcome(analysis)}")
 
@@ -43,7 +50,7 @@ class _Run:
             "ruleId": rule_id,
             "level": self.rules[rule_id]["defaultConfiguration"]["level"],
             "message": _message(text),
-            "locations": [_location({"file": analysis.subject})],
+            "locations": [_location(Position(file=analysis.subject, line=None))],
         }
 
     def _add_finding(
@@ -52,7 +59,7 @@ class _Run:
         rule = wording.rule(analysis.level, finding.kind)
         rule_id = f"{wording.LEVELS[analysis.level].slug}/{quote(printable(finding.kind))}"
         # The cells of a matrix repeat one another's findings.
-        key = (rule_id, finding.details["fingerprint"], finding.file, finding.line, finding.message, excuse)
+        key = (rule_id, finding.fingerprint, finding.file, finding.line, finding.message, excuse)
         if key not in self.results:
             self._rule(rule_id, rule, "error", _TAGS[analysis.level])
             self.results[key] = {"ruleId": rule_id, **_result(analysis, finding, cause, excuse)}
@@ -70,13 +77,13 @@ class _Run:
         return rule_id
 
 
-def render(report: Report) -> Json:
+def render(report: Report) -> SarifObject:
     run = _Run()
     analyses = list(parts.analyses(report))
     for name, analysis in analyses:
         run.add_analysis(name, analysis)
     summaries = [
-        {"subject": name, "kind": each.kind, "verdict": each.verdict, "coverage": each.coverage}
+        {"subject": name, "kind": each.kind, "verdict": each.verdict, "coverage": codec.encode(each.coverage)}
         for name, each in analyses
     ]
     return {
@@ -85,7 +92,8 @@ def render(report: Report) -> Json:
         "runs": [
             {
                 "tool": {"driver": {"name": "vestigia", "version": version(), "rules": list(run.rules.values())}},
-                "invocations": [{"executionSuccessful": report.verdict is not Verdict.INCONCLUSIVE}],
+                # GitHub may reject a log that says otherwise, and would then show none of its doubts.
+                "invocations": [{"executionSuccessful": True}],
                 "results": list(run.results.values()),
                 "properties": {"verdict": report.verdict, "analyses": summaries},
             }
@@ -93,63 +101,64 @@ def render(report: Report) -> Json:
     }
 
 
-def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: str | None) -> Json:
-    details, frames = finding.details, wording.frames(finding)
+def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: str | None) -> SarifObject:
+    frames = wording.frames(finding)
     # A finding in a library without source is shown at the call that leads there, which is in the repository.
-    shown = finding.to_json()
+    shown: Position = finding
     if not finding.file:
-        shown = next((frame for frame in frames if frame["file"]), shown)
-    result: Json = {
+        shown = next((frame for frame in frames if frame.file), shown)
+    result: SarifObject = {
         "level": "note" if excuse else "error",
         "message": _message(wording.sentence(finding)),
         "locations": [_location(shown, analysis.subject)],
-        "partialFingerprints": {"vestigia/v1": details["fingerprint"]},
+        "partialFingerprints": {"vestigia/v1": finding.fingerprint},
         "properties": {"subjects": []},
     }
     if excuse:
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": excuse}]
     if cause:
-        result["relatedLocations"] = [
-            _location(cause.to_json(), analysis.subject) | {"message": _message("Grouped under")}
-        ]
+        result["relatedLocations"] = [_location(cause, analysis.subject) | {"message": _message("Grouped under")}]
     if frames:
-        innermost = [] if details.get("inlined") else [finding.to_json() | {"source": None}]
-        stack = [{"location": _location(frame, analysis.subject)} for frame in (*innermost, *frames)]
+        innermost = [] if isinstance(finding, BinaryFinding) and finding.inlined else [finding]
+        stack = [{"location": _location(frame, analysis.subject, with_source=False)} for frame in (*innermost, *frames)]
         result["stacks"] = [{"frames": stack}]
     if steps := wording.steps(finding):
         flow = [
-            {"location": _location({"file": file, "line": line}, analysis.subject) | {"message": _message(text)}}
+            {"location": _location(Position(file=file, line=line), analysis.subject) | {"message": _message(text)}}
             for text, file, line in steps
         ]
         result["codeFlows"] = [{"threadFlows": [{"locations": flow}]}]
     return result
 
 
-def _location(place: Json, subject: str = "") -> Json:
+def _location(place: Position, subject: str = "", *, with_source: bool = True) -> SarifObject:
     """Services drop a result that has no file, so an object or the subject stands in for unknown source."""
-    physical: Json = {"artifactLocation": _artifact(place.get("file") or place.get("object") or subject or "unknown")}
-    if place.get("file") and (line := place.get("line") or 0) > 0:
+    elf_object = place.object if isinstance(place, Frame) else None
+    physical: SarifObject = {"artifactLocation": _artifact(place.file or elf_object or subject or "unknown")}
+    if place.file and (line := place.line or 0) > 0:
         physical["region"] = {"startLine": line}
-        if source := place.get("source"):
-            physical["region"]["snippet"] = {"text": source}
-            if context := place.get("context"):
+        if with_source and isinstance(place, Finding) and place.source:
+            physical["region"]["snippet"] = {"text": place.source}
+            if place.context:
+                before, after = place.context
                 physical["contextRegion"] = {
-                    "startLine": line - len(context["before"]),
-                    "endLine": line + len(context["after"]),
-                    "snippet": {"text": "\n".join([*context["before"], source, *context["after"]])},
+                    "startLine": line - len(before),
+                    "endLine": line + len(after),
+                    "snippet": {"text": "\n".join([*before, place.source, *after])},
                 }
-    if place.get("object") and place.get("offset"):
-        physical["address"] = {"relativeAddress": int(place["offset"], 16), "name": place["object"]}
-    if function := place.get("function"):
-        return {"physicalLocation": physical, "logicalLocations": [{"name": function, "kind": "function"}]}
+    if isinstance(place, Frame) and place.object and place.offset:
+        # Absolute in the object's own address space. A relative address would need a parent to be relative to.
+        physical["address"] = {"absoluteAddress": int(place.offset, 16), "name": place.object}
+    if isinstance(place, Site) and place.function:
+        return {"physicalLocation": physical, "logicalLocations": [{"name": place.function, "kind": "function"}]}
     return {"physicalLocation": physical}
 
 
-def _artifact(file: str) -> Json:
+def _artifact(file: str) -> SarifObject:
     uri = quote(str(PurePosixPath(file)), errors="surrogateescape")
     return {"uri": f"file://{uri}"} if file.startswith("/") else {"uri": uri, "uriBaseId": "%SRCROOT%"}
 
 
-def _message(text: str) -> Json:
+def _message(text: str) -> SarifObject:
     """In SARIF's plain text, braces make a placeholder and [text](target) makes a link."""
     return {"text": printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")}

@@ -1,50 +1,82 @@
 """Reads reports back from their files, and refuses any whose verdict does not follow from its content."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from types import NoneType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import orjson
 
 from vestigia_nix import files
 from vestigia_nix.errors import Refused
-from vestigia_nix.report.model import LEVEL_OF_KIND, SCHEMA, Report, merged
+from vestigia_nix.report import codec, expectation
+from vestigia_nix.report.binary import BinaryReport
+from vestigia_nix.report.law import LawReport
+from vestigia_nix.report.model import SCHEMA, Expectation, MergedReport, Report, Verdict, merged
+from vestigia_nix.report.protocol import ProtocolReport
 
-JSON_SCHEMA = Path(__file__).with_name("schema.json")
+REPORT_TYPES = (BinaryReport, ProtocolReport, LawReport, MergedReport)
 SIZE_LIMIT = 256 << 20
 DEPTH_LIMIT = 16
 
-_Shape = dict[str, tuple[type, ...]]
-_REPORT: _Shape = dict.fromkeys(("kind", "subject", "verdict"), (str,)) | {
-    "findings": (list,),
-    "reasons": (list,),
-    "coverage": (dict,),
-}
-_REASON: _Shape = {"kind": (str,), "message": (str,)}
-_FINDING: _Shape = _REASON | {"file": (str, NoneType), "line": (int, NoneType)}
-_JSON_NAMES = {str: "a string", int: "a whole number", list: "a list", dict: "an object", NoneType: "null"}
+Record = TypeVar("Record")
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """A report that a manifest names, by a path relative to the manifest."""
+
+    report: str
+    subject: str | None = None
+    at: list[str] | None = None
+    expect: Expectation | None = None
+    expected: Verdict | None = None
+
+
+@dataclass(kw_only=True)
+class Manifest:
+    """A file that lists the reports to merge: as `parts`, or as the `cells` of a matrix with `axes`."""
+
+    parts: list[Entry] | None = None
+    axes: list[str] | None = None
+    cells: list[Entry] | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.cells or self.parts or []
 
 
 def load(path: Path) -> Report:
     fields = _parsed(path)
     if not isinstance(fields, dict) or fields.get("schema") != SCHEMA:
         raise Refused(f'{path}: its "schema" is not "{SCHEMA}"; give a file that --out or --format json wrote')
-    _check(fields, f"{path}: report", depth=0)
-    return Report.from_json(fields)
+    where = f"{path}: report"
+    if _depth(fields) > DEPTH_LIMIT:
+        raise Refused(f"{where} is merged more than {DEPTH_LIMIT} deep")
+    report = _decoded(Report, fields, where)
+    _check(report, fields, where)
+    return report
 
 
-def load_matrix(path: Path, subject: str) -> Report:
-    """The reports that a matrix file names, merged, each with its place in the grid."""
-    matrix = _parsed(path)
-    _expect(matrix, {"axes": (list,), "cells": (list,)}, f"{path}: matrix")
-    for index, cell in enumerate(matrix["cells"]):
-        _expect(cell, {"at": (list,), "report": (str,)}, f"{path}: matrix.cells[{index}]")
-    _check_grid(matrix["axes"], [cell["at"] for cell in matrix["cells"]], f"{path}: matrix")
-    parts = [load(path.parent / cell["report"]) for cell in matrix["cells"]]
-    for part, cell in zip(parts, matrix["cells"], strict=True):
-        part.details |= {"cell": cell["at"]} | ({"expected": cell["expected"]} if "expected" in cell else {})
+def read_manifest(path: Path, *, is_matrix: bool) -> Manifest:
+    where = f"{path}: {'matrix' if is_matrix else 'manifest'}"
+    manifest = _decoded(Manifest, _parsed(path), where)
+    if is_matrix:
+        _check_grid(manifest.axes, [cell.at for cell in manifest.cells or []], where)
+    elif not manifest.parts or manifest.axes or manifest.cells:
+        raise Refused(f"{where} needs `parts`, a list of at least one report, and neither `axes` nor `cells`")
+    return manifest
+
+
+def load_manifest(manifest: Manifest, folder: Path, subject: str) -> MergedReport:
+    parts = [load(folder / entry.report) for entry in manifest.entries]
+    for part, entry in zip(parts, manifest.entries, strict=True):
+        part.subject, part.cell = entry.subject or part.subject, entry.at
+        if entry.expect:
+            expectation.attach(part, expectation.parse(entry.expect))
+        elif entry.expected:
+            part.expect, part.expected = None, entry.expected
     report = merged(parts, subject)
-    report.details["axes"] = matrix["axes"]
+    report.axes = manifest.axes
     return report
 
 
@@ -55,54 +87,46 @@ def _parsed(path: Path) -> Any:
         raise Refused(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
 
 
-def _expect(value: Any, shape: _Shape, where: str) -> None:
-    if not isinstance(value, dict):
-        raise Refused(f"{where} must be an object")
-    for name, types in shape.items():
-        if type(value.get(name, ...)) not in types:
-            raise Refused(f"{where}.{name} must be {' or '.join(_JSON_NAMES[each] for each in types)}")
+def _decoded(record: type[Record], fields: Any, where: str) -> Record:
+    try:
+        return cast(Record, codec.decode(record, fields))
+    except codec.Mismatch as mismatch:
+        raise Refused(f"{where}{mismatch}") from None
 
 
-def _check(report: Any, where: str, depth: int) -> None:
-    if depth > DEPTH_LIMIT:
-        raise Refused(f"{where} is merged more than {DEPTH_LIMIT} deep")
-    _expect(report, _REPORT, where)
-    if report["kind"] not in LEVEL_OF_KIND:
-        raise Refused(f"{where}.kind is {report['kind']!r}, which is none of {', '.join(LEVEL_OF_KIND)}")
-    for name, shape in (("findings", _FINDING), ("reasons", _REASON)):
-        for index, item in enumerate(report[name]):
-            _expect(item, shape, f"{where}.{name}[{index}]")
-    earned = "fail" if report["findings"] else "inconclusive" if report["reasons"] else "pass"
-    if report["verdict"] != earned:
-        raise Refused(f"{where}.verdict is {report['verdict']!r}, but its findings and reasons make it {earned!r}")
-    if report["kind"] == "merged" or "parts" in report:
-        _check_parts(report, where, depth)
+def _depth(fields: dict[str, Any]) -> int:
+    depth, layer = -1, [fields]
+    while layer:
+        lists = [each["parts"] for each in layer if isinstance(each.get("parts"), list)]
+        depth, layer = depth + 1, [part for parts in lists for part in parts if isinstance(part, dict)]
+    return depth
 
 
-def _check_parts(report: Any, where: str, depth: int) -> None:
-    parts = report.get("parts")
-    if not parts or not isinstance(parts, list):
-        raise Refused(f"{where}.parts must be a list of at least one report")
-    for index, part in enumerate(parts):
-        _check(part, f"{where}.parts[{index}]", depth + 1)
-    inherited = {name: [item for part in parts for item in part[name]] for name in ("findings", "reasons")}
-    if report["findings"] != inherited["findings"]:
-        raise Refused(f"{where}.findings are not those of its parts")
-    if report["reasons"][: len(inherited["reasons"])] != inherited["reasons"]:
-        raise Refused(f"{where}.reasons do not begin with those of its parts")
-    if "axes" in report:
-        _check_grid(report["axes"], [part.get("cell") for part in parts], where)
+def _check(report: Report, fields: dict[str, Any], where: str) -> None:
+    """Compares what the file says with what follows from the rest of it."""
+    if isinstance(report, MergedReport):
+        for index, (part, part_fields) in enumerate(zip(report.parts, fields["parts"], strict=True)):
+            _check(part, part_fields, f"{where}.parts[{index}]")
+        if fields["findings"] != [finding for part in fields["parts"] for finding in part["findings"]]:
+            raise Refused(f"{where}.findings are not those of its parts")
+        inherited = merged(report.parts).reasons
+        if report.reasons[: len(inherited)] != inherited:
+            raise Refused(f"{where}.reasons do not begin with those of its parts")
+        if report.axes is not None:
+            _check_grid(report.axes, [part.cell for part in report.parts], where)
+    elif "parts" in fields:
+        raise Refused(f"{where} has parts, but its kind is not 'merged'")
+    if fields["verdict"] != report.verdict:
+        earned = report.verdict.value
+        raise Refused(f"{where}.verdict is {fields['verdict']!r}, but its findings and reasons make it {earned!r}")
 
 
-def _check_grid(axes: Any, places: list[Any], where: str) -> None:
-    def is_words(value: Any) -> bool:
-        return isinstance(value, list) and all(isinstance(word, str) for word in value)
-
-    if not (axes and is_words(axes) and places):
+def _check_grid(axes: list[str] | None, places: list[list[str] | None], where: str) -> None:
+    if not (axes and places):
         raise Refused(f"{where} needs the name of at least one axis, and at least one cell")
     seen = set()
     for index, place in enumerate(places):
-        if not is_words(place) or len(place) != len(axes):
+        if place is None or len(place) != len(axes):
             raise Refused(f"{where}: cell {index} needs one string for each of the axes {axes}")
         if tuple(place) in seen:
             raise Refused(f"{where}: two cells are at {place}")

@@ -1,9 +1,15 @@
 """What SARIF, JUnit and the page say of each level and each kind of finding."""
 
+from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from vestigia_nix.report.model import Finding, Json
+from vestigia_nix.report.binary import BinaryFinding
+from vestigia_nix.report.law import DrawnInput, LawFinding
+from vestigia_nix.report.model import Finding, Site
+from vestigia_nix.report.protocol import ProtocolFinding
+
+AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 
 class Level(NamedTuple):
@@ -78,7 +84,8 @@ _OTHERWISE = {
 }
 
 
-ASIDES = {
+# The lists that a binary's report has beside its findings.
+HEADINGS = {
     "accepted": "Accepted findings",
     "stale": "Stale entries of the accept-list",
     "faults": "Memory faults",
@@ -93,54 +100,55 @@ def rule(level: str, kind: str) -> Rule:
     return _RULES.get((level, kind)) or Rule(kind.replace("-", " ").capitalize(), _OTHERWISE[level])
 
 
-def position(place: Json) -> str:
-    """Where a finding or a frame is: in the source if that is known, else in its object."""
-    if place.get("file"):
-        return f"{place['file']}:{place['line']}" if place.get("line") else str(place["file"])
-    return "+".join(filter(None, (place.get("object"), place.get("offset"))))
-
-
 def whereabouts(finding: Finding) -> tuple[str, ...]:
     """A preposition and a function. In a stripped library, the nearest caller with a name has to do."""
-    if function := finding.details.get("function"):
-        return "in", function
-    return next((("under", caller["function"]) for caller in frames(finding) if caller["function"]), ())
+    if isinstance(finding, Site) and finding.function:
+        return "in", finding.function
+    return next((("under", caller.function) for caller in frames(finding) if caller.function), ())
 
 
 def sentence(finding: Finding) -> str:
     """The message with what sets it apart from others of its kind."""
-    details = finding.details
-    if "query" in details:
-        return f"{details['query']} fails. {finding.message}"
-    instruction = f": {details['instruction']}" if details.get("instruction") else ""
-    return " ".join([finding.message, *whereabouts(finding)]) + instruction
+    if isinstance(finding, ProtocolFinding):
+        return f"{finding.query} fails. {finding.message}"
+    text = " ".join([finding.message, *whereabouts(finding)])
+    return f"{text}: {finding.instruction}" if isinstance(finding, BinaryFinding) and finding.instruction else text
 
 
-def frames(finding: Finding) -> list[Json]:
-    """The functions around a finding in a binary, from the innermost."""
-    return [*finding.details.get("inlined", ()), *finding.details.get("callers", ())]
+def frames(finding: Finding) -> list[Site]:
+    """The functions around a finding, from the innermost."""
+    if isinstance(finding, BinaryFinding):
+        return [*finding.inlined, *finding.callers]
+    return finding.callers if isinstance(finding, LawFinding) else []
 
 
-def draws(finding: Finding) -> list[tuple[Json, int]]:
+def draws(finding: LawFinding) -> list[tuple[DrawnInput, int]]:
     """A counterexample's inputs in order, each with how often it is drawn. Equal neighbours are folded."""
-    folded = groupby(finding.details.get("inputs", ()))
-    return [(given, sum(int(each.get("times", 1)) for each in alike)) for given, alike in folded]
+    return [(given, sum(int(each.times or 1) for each in alike)) for given, alike in groupby(finding.inputs)]
 
 
 def steps(finding: Finding) -> list[Step]:
     """The way to a finding: an attack, or the inputs of a counterexample."""
-    told = [(step["text"], step) for step in finding.details.get("attack", ())]
-    for given, times in draws(finding):
-        told.append((f"{given['name']} = {given['value']}" + f", {times:,} times" * (times > 1), given))
-    return [Step(text, step.get("file") or finding.file, step.get("line")) for text, step in told]
+    if isinstance(finding, ProtocolFinding):
+        return [Step(step.text, finding.file, step.line) for step in finding.attack]
+    told = []
+    for given, times in draws(finding) if isinstance(finding, LawFinding) else ():
+        repeated = f", {times:,} times" if times > 1 else ""
+        told.append(Step(f"{given.name} = {given.value}{repeated}", given.file or finding.file, given.line))
+    return told
 
 
-def by_cause(findings: list[Finding]) -> list[tuple[Finding, list[Finding]]]:
+def cause_of(finding: Finding) -> str | None:
+    """The fingerprint of the finding that this one is grouped under."""
+    return finding.cause if isinstance(finding, BinaryFinding) else None
+
+
+def by_cause(findings: Sequence[AnyFinding]) -> list[tuple[AnyFinding, list[AnyFinding]]]:
     """Each cause with those grouped under it. A finding whose cause is not among them stands alone, so none is lost."""
-    groups: list[tuple[Finding, list[Finding]]] = [(each, []) for each in findings if not each.details.get("cause")]
-    consequences = {cause.details.get("fingerprint"): rest for cause, rest in reversed(groups)}
+    groups: list[tuple[AnyFinding, list[AnyFinding]]] = [(each, []) for each in findings if not cause_of(each)]
+    consequences = {cause.fingerprint: rest for cause, rest in reversed(groups)}
     for finding in findings:
-        if cause := finding.details.get("cause"):
+        if cause := cause_of(finding):
             if cause in consequences:
                 consequences[cause].append(finding)
             else:

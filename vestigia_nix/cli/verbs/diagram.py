@@ -43,6 +43,6 @@ def command(
     if report.reasons and not report.findings:
         raise VestigiaError(report.reasons[0].message)
     if not report.findings:
-        query = report.details["queries"][0]
-        raise Refused(f"there is no attack to draw: `{query['query']}` holds ({query['coverage']})")
-    write_stdout(diagram.of_attack(report.findings[0].details["attack"]).encode())
+        query = report.queries[0]
+        raise Refused(f"there is no attack to draw: `{query.query}` holds ({query.coverage})")
+    write_stdout(diagram.of_attack(report.findings[0].attack).encode())

@@ -4,13 +4,13 @@ from typing import Annotated
 import typer
 
 from vestigia_nix.cli import binary
-from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
-from vestigia_nix.errors import Refused
-from vestigia_nix.report.forms import Form
+from vestigia_nix.cli.output import TimeoutOption, reporting
+from vestigia_nix.report.model import Report
 
 SETTINGS = binary.PANEL
 
 
+@reporting
 def command(
     dumps: Annotated[list[Path], typer.Argument(metavar="DUMP...", help="Runs with different secrets.")],
     *,
@@ -24,21 +24,20 @@ def command(
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
     timeout: TimeoutOption = binary.TIMEOUT,
-    form: FormatOption = Form.TEXT,
-    out: OutOption = None,
-) -> None:
+) -> Report:
     """Find where recorded runs differ.
 
     Example: vestigia diff --control again.dump 1.dump 2.dump 3.dump
     """
-    from vestigia_nix.constant_time.differential.dump import Dump
-    from vestigia_nix.constant_time.differential.evidence import differential_evidence
-    from vestigia_nix.constant_time.judgement import judge
+    from vestigia_nix.constant_time import verbs
 
-    if len(dumps) + len(designed or ()) < 2:
-        raise Refused("a comparison needs at least two dumps")
-    policy = binary.policy_of(objects, must_reach, accept, write_accept)
-    with binary.time_limit(timeout):
-        declared, unusual, repeats = (map(Dump.load, paths or ()) for paths in (dumps, designed, controls))
-        report = judge("diff", [differential_evidence(declared, unusual, repeats, policy.scope)], policy)
-    finish(report, form, out)
+    return verbs.diff(
+        dumps,
+        controls=controls or [],
+        designed=designed or [],
+        objects=objects,
+        must_reach=must_reach,
+        accept=accept,
+        write_accept=write_accept,
+        timeout=timeout,
+    )

@@ -36,10 +36,16 @@ def _print_tool(name: str) -> None:
         path = tools.find(name)
         said = tools.run([path, "--version"], timeout=30).stdout.decode(errors="replace")
     except (MissingTool, OSError) as error:
-        print(f"  missing  {name:<13} {error}")
+        if _is_needed(name):
+            print(f"  missing  {name:<13} {error}")
     else:
         number = re.search(r"\d+(\.\d+)+", said)
         print(f"  found    {name:<13} {number[0] if number else '?':<8} {path}")
+
+
+def _is_needed(name: str) -> bool:
+    """The Nix package comes with the plugin built."""
+    return name != "pkg-config" or not os.environ.get("VESTIGIA_PLUGIN")
 
 
 def _print_trial(title: str, obstacle: str | None) -> str | None:

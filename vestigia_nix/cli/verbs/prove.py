@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from vestigia_nix import files
-from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
-from vestigia_nix.report.forms import Form
+from vestigia_nix.cli.output import TimeoutOption, reporting
+from vestigia_nix.report.model import Report
 
 SETTINGS = {"rich_help_panel": "Laws in C"}
 
 
+@reporting
 def command(
     sources: Annotated[
         list[Path], typer.Argument(metavar="LAW.c [SOURCE.c]...", help="The law, then the code under test.")
@@ -24,22 +24,20 @@ def command(
     ] = None,
     replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a failing run's inputs as C.")] = None,
     timeout: TimeoutOption = 120,
-    form: FormatOption = Form.TEXT,
-    out: OutOption = None,
-) -> None:
+) -> Report:
     """Prove that no run of a C law, of any length, fails an assertion or has undefined behaviour.
 
     Example: vestigia prove -DLIMIT=1000 --replay failure.c law.c counter.c
     """
-    from vestigia_nix.law.prove import prove
+    from vestigia_nix.law import verbs
 
-    flags = [
-        *(f"-D{define}" for define in defines or ()),
-        *(f"-I{folder}" for folder in includes or ()),
-        *(cflags or ()),
-    ]
-    result = prove(sources, flags, timeout=timeout, with_certificate=bool(certificate), replay_name=str(replay))
-    for path, text in ((certificate, result.certificate), (replay, result.replay)):
-        if path and text:
-            files.replace(path, text.encode(errors="replace"))
-    finish(result.report, form, out)
+    return verbs.prove(
+        sources[0],
+        sources=sources[1:],
+        defines=defines or [],
+        includes=includes or [],
+        cflags=cflags or [],
+        certificate=certificate,
+        replay=replay,
+        timeout=timeout,
+    )

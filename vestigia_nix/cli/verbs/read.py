@@ -4,12 +4,13 @@ from typing import Annotated
 import typer
 
 from vestigia_nix.cli import binary
-from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
-from vestigia_nix.report.forms import Form
+from vestigia_nix.cli.output import TimeoutOption, reporting
+from vestigia_nix.report.model import Report
 
 SETTINGS = binary.PANEL
 
 
+@reporting
 def command(
     paths: Annotated[list[Path], typer.Argument(metavar="DIR-OR-XML...", help="Kept runs, or memcheck's XML.")],
     *,
@@ -18,18 +19,13 @@ def command(
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
     timeout: TimeoutOption = binary.TIMEOUT,
-    form: FormatOption = Form.TEXT,
-    out: OutOption = None,
-) -> None:
+) -> Report:
     """Make one report of several taint runs.
 
     Example: vestigia read --object libsodium kept-1 kept-2
     """
-    from vestigia_nix.constant_time.judgement import judge
-    from vestigia_nix.constant_time.taint.evidence import taint_evidence
-    from vestigia_nix.constant_time.taint.run import load
+    from vestigia_nix.constant_time import verbs
 
-    policy = binary.policy_of(objects, must_reach, accept, write_accept)
-    with binary.time_limit(timeout):
-        report = judge("read", [taint_evidence([load(path) for path in paths], policy.scope)], policy)
-    finish(report, form, out)
+    return verbs.read(
+        paths, objects=objects, must_reach=must_reach, accept=accept, write_accept=write_accept, timeout=timeout
+    )

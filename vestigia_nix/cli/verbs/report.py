@@ -3,10 +3,19 @@ from typing import Annotated
 
 import typer
 
-from vestigia_nix import files
-from vestigia_nix.cli.output import FormatOption, OutOption, complain, write_stdout
+from vestigia_nix import outputs
+from vestigia_nix.cli.output import (
+    ExpectOption,
+    FormatOption,
+    OutOption,
+    complain,
+    exit_for,
+    print_shortfalls,
+    write_stdout,
+)
 from vestigia_nix.errors import Refused
-from vestigia_nix.report import stored
+from vestigia_nix.report import expectation, hydra, stored
+from vestigia_nix.report.encoding import json_bytes
 from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.model import Report, merged
 
@@ -21,38 +30,58 @@ def command(
     matrix: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Merge the reports that this file places on a grid.")
     ] = None,
+    parts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Merge the reports that this file names, with expectations.")
+    ] = None,
     also: Annotated[
         list[str] | None, typer.Option(metavar="FORM=FILE", help="Also write this form to this file. Repeatable.")
     ] = None,
     exit_zero: Annotated[bool, typer.Option("--exit-zero", help="Exit with 0 whatever the verdict.")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of reports, and no more.")] = False,
+    metrics: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the counts that Hydra charts.")
+    ] = None,
+    expect: ExpectOption = None,
     form: FormatOption = Form.TEXT,
     out: OutOption = None,
 ) -> None:
     """Merge stored reports, and convert them to text, JSON, SARIF, JUnit or HTML.
 
-    The exit status is that of the merged verdict.
+    The exit status is that of the merged verdict, or with --expect says whether that was met.
 
     Example: vestigia report --subject audit --also html=audit.html model.json nonces.json x25519.json
     """
     if schema:
-        if reports or matrix:
+        if reports or matrix or parts:
             raise Refused("--schema prints the schema and reads no report")
-        write_stdout(stored.JSON_SCHEMA.read_bytes())
+        from vestigia_nix.report.schema import schema as schema_of_reports
+
+        write_stdout(json_bytes(schema_of_reports()))
         return
-    if bool(reports) == bool(matrix):
-        raise Refused("give either report files or --matrix")
+    if sum(map(bool, (reports, matrix, parts))) != 1:
+        raise Refused("give either report files, or --matrix, or --parts")
     targets = [*map(_target, also or []), *([(Form.JSON, out)] if out else [])]
-    report = stored.load_matrix(matrix, subject or "") if matrix else _loaded(reports or [], subject)
-    try:
+    listing = matrix or parts
+    manifest = stored.read_manifest(listing, is_matrix=bool(matrix)) if listing else None
+    named = [listing.parent / entry.report for entry in manifest.entries] if listing and manifest else []
+    wanted = None if expect is None else expectation.parse(expect)
+    with outputs.claimed([*(path for _, path in targets), *filter(None, [metrics])], reports or named):
+        if listing and manifest:
+            report: Report = stored.load_manifest(manifest, listing.parent, subject or "")
+        else:
+            report = _loaded(reports or [], subject)
+        if wanted:
+            expectation.attach(report, wanted)
         contents = {each: render(report, each) for each in {form, *(each for each, _ in targets)}}
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        # Loading checks the envelope; only the forms know which fields of a level they need.
-        raise Refused(f"a report lacks a field of its kind, or has one of the wrong type: {error!r}") from None
-    for each, path in targets:
-        files.replace(path, contents[each])
+        for each, path in targets:
+            outputs.write(path, contents[each])
+        if metrics:
+            outputs.write(metrics, hydra.metrics(report).encode())
     write_stdout(contents[form])
-    raise typer.Exit(0 if exit_zero else report.verdict.status)
+    if not exit_zero:
+        exit_for(report, is_expecting=bool(wanted))
+    if wanted:
+        print_shortfalls(report)
 
 
 def _target(request: str) -> tuple[Form, Path]:

@@ -4,12 +4,13 @@ from typing import Annotated
 import typer
 
 from vestigia_nix.cli import binary
-from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, finish
-from vestigia_nix.report.forms import Form
+from vestigia_nix.cli.output import TimeoutOption, reporting
+from vestigia_nix.report.model import Report
 
 SETTINGS = binary.PANEL
 
 
+@reporting
 def command(
     harness_command: binary.Command,
     *,
@@ -20,21 +21,20 @@ def command(
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
     timeout: TimeoutOption = binary.TIMEOUT,
-    form: FormatOption = Form.TEXT,
-    out: OutOption = None,
-) -> None:
+) -> Report:
     """Follow the secret through one run under memcheck.
 
     Example: vestigia run --dir kept -- ./harness 1
     """
-    from vestigia_nix.constant_time.harness import Deadline, Harness
-    from vestigia_nix.constant_time.judgement import judge
-    from vestigia_nix.constant_time.taint.evidence import taint_evidence
-    from vestigia_nix.constant_time.taint.memcheck import taint
-    from vestigia_nix.constant_time.taint.run import keep
+    from vestigia_nix.constant_time import verbs
 
-    policy = binary.policy_of(objects, must_reach, accept, write_accept)
-    run = taint(Harness.from_command(harness_command).seeded(seed), policy.scope.must_reach, Deadline(timeout))
-    if folder:
-        keep(run, folder)
-    finish(judge("run", [taint_evidence([run], policy.scope)], policy), form, out)
+    return verbs.run(
+        harness_command,
+        folder=folder,
+        seed=seed,
+        objects=objects,
+        must_reach=must_reach,
+        accept=accept,
+        write_accept=write_accept,
+        timeout=timeout,
+    )

@@ -1,21 +1,26 @@
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from vestigia_nix import tools
 from vestigia_nix.cli.model_options import DepthOption, SessionsOption
-from vestigia_nix.cli.output import FormatOption, OutOption, TimeoutOption, complain, finish, progress, write_stdout
-from vestigia_nix.errors import Refused, VestigiaError
+from vestigia_nix.cli.output import (
+    CacheableOption,
+    ExpectOption,
+    FormatOption,
+    OutOption,
+    TimeoutOption,
+    complain,
+    exit_for,
+    progress,
+    write_stdout,
+)
+from vestigia_nix.delivery import deliver
+from vestigia_nix.errors import Refused
 from vestigia_nix.report.forms import Form, render
-from vestigia_nix.report.model import Reason, Report, merged
-
-if TYPE_CHECKING:
-    from vestigia_nix.protocol.verify import Options
-
-Result = Report | VestigiaError | OSError
+from vestigia_nix.report.model import MergedReport, Report
+from vestigia_nix.report.protocol import ProtocolReport
 
 SETTINGS = {"rich_help_panel": "Protocols"}
 
@@ -27,8 +32,10 @@ def command(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no report.")] = False,
     result_code: Annotated[bool, typer.Option("--result-code", help="Print each model's result code last.")] = False,
     timeout: TimeoutOption = 120,
+    expect: ExpectOption = None,
     form: FormatOption = Form.TEXT,
     out: OutOption = None,
+    cacheable: CacheableOption = False,
 ) -> None:
     """Find the attacks on a protocol model, or prove that it has none.
 
@@ -36,55 +43,38 @@ def command(
 
     Example: vestigia verify --sessions 3 handshake.vp
     """
-    from vestigia_nix.protocol.verify import Options
+    from vestigia_nix.protocol import verbs
 
-    if result_code and not quiet and form is not Form.TEXT:
-        raise Refused(f"--result-code would spoil --format {form}; read the report's `code` instead")
-    results = dict(_verify_all(models, Options(sessions, depth, timeout, codes_only=quiet and not out)))
-    reports, statuses, codes = [], [], ""
-    for index, path in enumerate(models):
-        result = results[index]
-        if isinstance(result, Report):
-            reports.append(result)
-            codes += f"{f'{path} ' * (len(models) > 1)}{result.details['code']}\n"
-        else:
-            statuses.append(complain(result))
-    if not reports:
-        raise typer.Exit(min(statuses))
-    report = reports[0] if len(models) == 1 else merged(reports)
-    if statuses:  # The stored report must not read as a pass of everything that was asked.
-        report.reasons.append(Reason("refused", f"{len(statuses)} of {len(models)} models could not be read"))
-    if not quiet:
-        write_stdout(render(report, form))
-    if result_code:
-        write_stdout(os.fsencode(codes))
-    finish(report, None, out, *statuses)
+    refusals: list[int] = []
+
+    def analyse(models: list[Path], **options: Any) -> Report:
+        if result_code and not quiet and form is not Form.TEXT:
+            raise Refused(f"--result-code would spoil --format {form}; read the report's `code` instead")
+        if len(models) == 1:
+            with progress(f"Queries of {models[0]}") as advance:
+                return verbs.verify(models[0], on_progress=advance, **options)
+        with progress("Models") as advance:
+            results = verbs.verify_each(models, on_progress=advance, **options)
+        refusals.extend(complain(result) for result in results if not isinstance(result, ProtocolReport))
+        if len(refusals) == len(models):
+            raise typer.Exit(min(refusals))
+        return verbs.merge(results)
+
+    def show(report: Report) -> None:
+        if not quiet:
+            write_stdout(render(report, form))
+        if result_code:
+            write_stdout(os.fsencode(_codes(report)))
+
+    codes_only = quiet and not out and expect is None
+    options = {"models": models, "sessions": sessions, "depth": depth, "timeout": timeout, "codes_only": codes_only}
+    report = deliver(analyse, options, expect, out, show)
+    if Refused.status in refusals:
+        raise typer.Exit(Refused.status)
+    exit_for(report, is_expecting=expect is not None, cacheable=cacheable)
 
 
-def _verify_all(models: list[Path], options: "Options") -> Iterator[tuple[int, Result]]:
-    from vestigia_nix.protocol.verify import verify
-
-    if len(models) == 1:
-        with progress(f"Queries of {models[0]}") as advance:
-            yield 0, verify(models[0], options, advance)
-        return
-
-    def verify_batch(indices: range) -> dict[int, Result]:
-        results: dict[int, Result] = {}
-        for index in indices:
-            try:
-                results[index] = verify(models[index], options)
-            except (VestigiaError, OSError) as error:
-                results[index] = error
-        return results
-
-    # Most models take less time than a fork does.
-    count = min(len(models), 8 * tools.cores())
-    done = 0
-    with progress("Models") as advance:
-        for _, results in tools.in_processes(
-            verify_batch, [range(first, len(models), count) for first in range(count)]
-        ):
-            done += len(results)
-            advance(done, len(models))
-            yield from results.items()
+def _codes(report: Report) -> str:
+    if isinstance(report, MergedReport):
+        return "".join(f"{part.subject} {_codes(part)}" for part in report.parts)
+    return f"{report.code}\n" if isinstance(report, ProtocolReport) else ""

@@ -5,6 +5,7 @@ import typer
 
 from vestigia_nix.cli import binary
 from vestigia_nix.cli.output import TimeoutOption
+from vestigia_nix.delivery import guarding_files
 
 SETTINGS = binary.PANEL
 
@@ -21,11 +22,7 @@ def command(
 
     Example: vestigia watch --contract intel-doitm --out outside.json -- ./harness
     """
-    from vestigia_nix.constant_time.differential.oracle import Oracle
-    from vestigia_nix.constant_time.differential.record import Settings
-    from vestigia_nix.constant_time.differential.watch import write_watch
-    from vestigia_nix.constant_time.harness import Deadline, Harness
+    from vestigia_nix.constant_time import verbs
 
-    harness = Harness.from_command(harness_command).seeded(1)
-    count = write_watch(harness, Oracle(contract, harness.architecture), Settings(cpu), Deadline(timeout), out)
-    print(f"{harness.path.name}: {count:,} instructions are outside {contract}")
+    with guarding_files({"command": harness_command, "out": out}):
+        print(verbs.watch(harness_command, contract=contract, out=out, cpu=cpu, timeout=timeout))

@@ -1,6 +1,7 @@
 """Turns locations into what a report shows."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -10,7 +11,14 @@ from vestigia_nix.constant_time.binary.elf import Elf, NotElf, digest_of
 from vestigia_nix.constant_time.binary.lines import SourceLine, lines_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.binary.symbols import readable, symbols_of
-from vestigia_nix.report.model import Json
+from vestigia_nix.report.binary import Backtrace, Frame
+from vestigia_nix.report.model import Site
+
+# Where compilers and C libraries keep their headers. Under Nix, the user's own include/ is in the store too.
+_TOOLCHAINS = re.compile(
+    r"/rustc/|/usr/([\w.]+-linux-\w+/)?include/|/usr/lib(64)?/.*/include/"
+    r"|/nix/store/[^-/]+-([\w.]+-){0,4}(gcc|clang|glibc|musl|libcxx)-(wrapper-|[\w-]+-linux-\w+-)?\d[^/]*/(.*/)?include/"
+)
 
 
 @cache
@@ -42,9 +50,7 @@ def up_to_main(stack: Stack) -> Stack:
 
 def _is_toolchains(file: str | None) -> bool:
     """Whether a line is an intrinsic's or the standard library's, which tells the user less than its caller."""
-    return file is not None and (
-        file.startswith("/rustc/") or (file.startswith(("/usr/", "/nix/store/")) and "/include/" in file)
-    )
+    return bool(file and _TOOLCHAINS.match(file))
 
 
 class Frames:
@@ -82,24 +88,20 @@ class Frames:
         line = next((line for line in lines if not _is_toolchains(line.file)), lines[0])
         return line._replace(function=self._names.get(_symbol_at(location.object, address) or ""))
 
-    def describe(self, location: Location, *, is_return: bool = False) -> Json:
+    def describe(self, location: Location, *, is_return: bool = False) -> Frame:
         function, file, line = self.source_of(location, is_return=is_return)
-        return {
-            "function": function,
-            "object": location.object.name,
-            "offset": hex(location.offset) if location.object.digest else None,
-            "file": self._shown(file),
-            "line": line,
-        }
+        offset = hex(location.offset) if location.object.digest else None
+        return Frame(function=function, object=location.object.name, offset=offset, file=self._shown(file), line=line)
 
-    def describe_stack(self, stack: Stack) -> Json:
+    def describe_stack(self, stack: Stack) -> Backtrace:
         top = stack[0]
         inlined = self._lines[top.object][top.offset][:-1] if top.object in self._lines else []
-        return self.describe(top) | {
-            "symbol": _symbol_at(top.object, top.offset),
-            "inlined": [
-                {"function": self._names.get(function or ""), "file": self._shown(file), "line": line}
+        return Backtrace(
+            **vars(self.describe(top)),
+            symbol=_symbol_at(top.object, top.offset),
+            inlined=[
+                Site(function=self._names.get(function or ""), file=self._shown(file), line=line)
                 for function, file, line in inlined
             ],
-            "callers": [self.describe(caller, is_return=True) for caller in stack[1:]],
-        }
+            callers=[self.describe(caller, is_return=True) for caller in stack[1:]],
+        )

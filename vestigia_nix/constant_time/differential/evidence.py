@@ -14,9 +14,11 @@ from vestigia_nix.constant_time.differential.origins import COUNT, DIGEST, Witne
 from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
 from vestigia_nix.constant_time.features import feature_names
 from vestigia_nix.constant_time.harness import refuse_unmarked
-from vestigia_nix.report.model import Json, Reason
+from vestigia_nix.report.binary import DifferentialCoverage, LeakKind, RecordedRun, Role
+from vestigia_nix.report.model import Reason
 
-_FINDING_KINDS = dict(zip(Kind, ("control", "control", "address", "operand", "outside", "outside"), strict=True))
+_LEAK_KINDS: tuple[LeakKind, ...] = ("control", "control", "address", "operand", "outside", "outside")
+_FINDING_KINDS = dict(zip(Kind, _LEAK_KINDS, strict=True))
 _SAME_SECRET = Reason(
     "same-secret",
     "every run marked the same secret, so the differential had nothing to compare: derive it from a {seed} argument, "
@@ -77,7 +79,7 @@ class _Weighing:
         stacks = [stack for stack in map(self._stack, sorted(unsteady)) if self._scope.covers(stack)]
         if comparison.unrecorded:
             stacks = [stack for stack in stacks if not stack[0].object.is_runtime]
-        evidence.asides["unsteady"] = [("differs between two runs with the same secret", stack) for stack in stacks]
+        evidence.notes["unsteady"] = [("differs between two runs with the same secret", stack) for stack in stacks]
         if stacks:
             message = "the control run differs from the run that it repeats, so some instructions could not be compared"
             evidence.reasons.append(Reason("unsteady", message))
@@ -91,7 +93,7 @@ class _Weighing:
             if self._scope.names(holder) and not (self._comparison.unrecorded and holder.is_runtime)
             if (count := sum((holder, offset) not in origins for offset in offsets))
         }
-        self._evidence.details["downstream"] = downstream
+        self._evidence.downstream = downstream
         if downstream and not any(leak.kind == "control" and self._scope.covers(leak.stack) for leak in leaks):
             message = f"code in {', '.join(downstream)} ran more often with some secrets, for a cause outside the audit"
             self._evidence.reasons.append(Reason("uncompared", message))
@@ -100,7 +102,7 @@ class _Weighing:
         found = {leak.stack for leak in self._evidence.leaks if leak.kind == "outside"}
         stacks = map(self._stack, self._comparison.sites(Kind.PARTLY_OUTSIDE))
         unread = [stack for stack in stacks if self._scope.covers(stack) and stack not in found]
-        self._evidence.asides["uncompared"] = [
+        self._evidence.notes["uncompared"] = [
             ("is outside the contract, with inputs that QEMU hides", stack) for stack in unread
         ]
         if unread:
@@ -110,7 +112,7 @@ class _Weighing:
             )
             self._evidence.reasons.append(Reason("uncompared", message))
 
-    def weigh_coverage(self) -> Json:
+    def weigh_coverage(self, coverage: DifferentialCoverage) -> None:
         comparison, scope, reasons = self._comparison, self._scope, self._evidence.reasons
         executed = comparison.by_object(comparison.order)
         for text in scope.objects:
@@ -131,20 +133,17 @@ class _Weighing:
             for holder, offsets in comparison.by_object(comparison.unrecorded).items()
             if scope.names(holder)
         }
-        left_out = {
+        coverage.left_out = {
             holder.name: functions_at(holder, offsets) for holder, offsets in elsewhere.items() if not holder.is_runtime
         }
         if elsewhere:
             reasons.append(
                 Reason("unrecorded-thread", "a second thread ran after the mark, and the differential left it out")
             )
-        return {
-            "functions": {
-                holder.name: functions_at(holder, offsets)
-                for holder, offsets in executed.items()
-                if scope.names(holder) and not (comparison.unrecorded and holder.is_runtime)
-            },
-            "left_out": left_out,
+        coverage.functions = {
+            holder.name: functions_at(holder, offsets)
+            for holder, offsets in executed.items()
+            if scope.names(holder) and not (comparison.unrecorded and holder.is_runtime)
         }
 
 
@@ -152,24 +151,24 @@ def differential_evidence(
     declared: Iterable[Dump], designed: Iterable[Dump], controls: Iterable[Dump], scope: Scope
 ) -> Evidence:
     """The dumps are taken one at a time, so they need not all be in memory."""
-    roles = {"declared": declared, "designed": designed, "control": controls}
+    roles: dict[Role, Iterable[Dump]] = {"declared": declared, "designed": designed, "control": controls}
     dumps = ((role, dump) for role, group in roles.items() for dump in group)
-    _, first = next(dumps)
+    first_role, first = next(dumps)
     header = first.header
-    evidence = Evidence("differential", Path(header.program), header.architecture)
+    evidence = Evidence("differential", Path(header.program), header.architecture, contract=header.contract)
     comparison = None
-    runs: list[Json] = []
+    runs: list[RecordedRun] = []
     secrets: set[int] = set()
     paths: set[str] = set()
-    for role, dump in chain([("declared", first)], dumps):
+    for role, dump in chain([(first_role, first)], dumps):
         if not dump.header.secret_marks:
             refuse_unmarked(dump.header.status)
         require_comparable(comparison.first if comparison else first, dump)
         if role == "control":
             require_repeat(first, dump)
-        elif any(run["name"] == dump.name for run in runs):
+        elif any(run.name == dump.name for run in runs):
             dump.name += f"#{len(runs) + 1}"
-        runs.append({"name": dump.name, "role": role, "arguments": dump.header.arguments, "seed": dump.header.seed})
+        runs.append(RecordedRun(name=dump.name, role=role, arguments=dump.header.arguments, seed=dump.header.seed))
         evidence.reasons += _doubts(dump.header, header)
         paths.update(mapping.path for mapping in dump.header.mappings)
         if not _is_whole(dump.header):
@@ -183,13 +182,8 @@ def differential_evidence(
 
     if not evidence.reasons:  # Otherwise the run may have ended before it loaded the object.
         scope.refuse_unmatched(paths)
-    evidence.coverage = {
-        "qemu": header.qemu,
-        "cpu": header.cpu,
-        "contract": header.contract,
-        "features": feature_names(header.architecture, header.features),
-        "runs": runs,
-    }
+    features = feature_names(header.architecture, header.features)
+    evidence.coverage = coverage = DifferentialCoverage(qemu=header.qemu, cpu=header.cpu, features=features, runs=runs)
     if len(secrets) < 2 and not any(
         reason.kind in ("timeout", "tool-failure", "harness-failed") for reason in evidence.reasons
     ):
@@ -201,5 +195,5 @@ def differential_evidence(
             weighing.weigh_downstream()
         if header.contract:
             weighing.weigh_partly_read()
-        evidence.coverage |= weighing.weigh_coverage()
+        weighing.weigh_coverage(coverage)
     return evidence

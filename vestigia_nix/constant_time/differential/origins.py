@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vestigia_nix.constant_time.differential.dump import Kind
+from vestigia_nix.report.binary import Granularity
 
 # A site's record, as qemu-plugin/trace.h lays it out.
 Summary = tuple[int, ...]
@@ -16,7 +17,7 @@ _TOTAL, _FIRST_TAKEN = 3, 4  # Of a successor.
 _SAMPLES = range(5, 9)
 _EARLY = 64
 _WORD = (1 << 64) - 1
-GRANULARITIES = (None, "byte", "cache-line", "page")
+GRANULARITIES: tuple[Granularity | None, ...] = (None, "byte", "cache-line", "page")
 
 
 class Witness(NamedTuple):
@@ -24,7 +25,7 @@ class Witness(NamedTuple):
 
     first: int
     second: int
-    granularity: str | None = None
+    granularity: Granularity | None = None
 
 
 def _same_count(summaries: Sequence[Summary], kind: Kind) -> Iterator[Witness]:

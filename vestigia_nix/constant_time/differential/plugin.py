@@ -24,7 +24,6 @@ def build(qemu: Path) -> Path:
     plugin = files.cache_dir() / f"plugin-{key.hexdigest()[:16]}.so"
     with _building:
         if not plugin.exists():
-            plugin.parent.mkdir(parents=True, exist_ok=True)
             files.replace(plugin, _compile(header))
     return plugin
 

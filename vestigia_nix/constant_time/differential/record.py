@@ -16,7 +16,8 @@ from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf, digest_of
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
-from vestigia_nix.constant_time.harness import Deadline, Harness, doubts_about, launched
+from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool, Refused
 from vestigia_nix.report.model import TOOL_FAILURE, Reason
 

@@ -4,21 +4,21 @@ from pathlib import Path
 
 import orjson
 
-from vestigia_nix import files
+from vestigia_nix import files, outputs
 from vestigia_nix.constant_time.binary.disassembly import sweep
 from vestigia_nix.constant_time.binary.elf import Elf
 from vestigia_nix.constant_time.binary.symbols import symbols_of
 from vestigia_nix.constant_time.differential.oracle import INSIDE, Oracle
 from vestigia_nix.constant_time.differential.record import Settings, record
-from vestigia_nix.constant_time.harness import Deadline, Harness
+from vestigia_nix.constant_time.harness import Harness
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.report.encoding import json_bytes
-from vestigia_nix.report.model import Json
 
 SCHEMA = "vestigia/watch-v1"
 
 
-def _outside_in(elf: Elf, oracle: Oracle) -> list[Json]:
+def _outside_in(elf: Elf, oracle: Oracle) -> list[dict[str, str | None]]:
     rows, symbols = [], symbols_of(elf.path)
     answers: dict[bytes, str] = {}
     for address, size, mnemonic, operands in sweep(elf):
@@ -46,7 +46,7 @@ def write_watch(harness: Harness, oracle: Oracle, settings: Settings, deadline: 
         "source": oracle.contract.source,
         "instructions": rows,
     }
-    files.replace(out, json_bytes(content))
+    outputs.write(out, json_bytes(content))
     return len(rows)
 
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vestigia_nix.constant_time.evidence import Evidence, Scope
-from vestigia_nix.report.model import Report
-
-_ASIDES = ("unrelated", "faults", "unsteady", "uncompared")
+from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, BinaryVerb, DifferentialCoverage, TaintCoverage
 
 
 @dataclass(frozen=True)
@@ -16,27 +14,42 @@ class Policy:
     accept: Path | None = None
     write_accept: Path | None = None
 
+    @classmethod
+    def from_options(
+        cls,
+        *,
+        objects: Sequence[str] | None,
+        must_reach: Sequence[str] | None,
+        accept: Path | None,
+        write_accept: Path | None,
+    ) -> "Policy":
+        if accept:  # A mistake in it is worth knowing before the analysis.
+            from vestigia_nix.constant_time.judgement.accept import read
 
-def judge(kind: str, evidence: Sequence[Evidence], policy: Policy) -> Report:
+            read(accept)
+        return cls(Scope(tuple(objects or ()), tuple(must_reach or ())), accept, write_accept)
+
+
+def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> BinaryReport:
     leaks = [(each.instrument, leak) for each in evidence for leak in each.leaks]
     audited = [(instrument, leak) for instrument, leak in leaks if policy.scope.covers(leak.stack)]
     elsewhere = {leak.stack[0][:2] for _, leak in leaks} - {leak.stack[0][:2] for _, leak in audited}
-    report = Report(
-        kind,
-        evidence[0].program.name,
+    coverage = BinaryCoverage(architecture=evidence[0].architecture, contract=None, objects=list(policy.scope.objects))
+    report = BinaryReport(
+        kind=kind,
+        subject=evidence[0].program.name,
+        findings=[],
         reasons=list(dict.fromkeys(reason for each in evidence for reason in each.reasons)),
-        coverage={
-            "architecture": evidence[0].architecture,
-            "contract": next((each.coverage.pop("contract") for each in evidence if "contract" in each.coverage), None),
-            "objects": list(policy.scope.objects),
-            **{each.instrument: each.coverage for each in evidence if each.coverage},
-        },
-        details={name: [] for name in ("accepted", "stale", *_ASIDES)} | {"outside_objects": len(elsewhere)},
+        coverage=coverage,
+        outside_objects=len(elsewhere),
     )
     for each in evidence:
-        report.details |= each.details
+        if isinstance(each.coverage, TaintCoverage):
+            coverage.taint = each.coverage
+        elif isinstance(each.coverage, DifferentialCoverage):
+            coverage.differential, coverage.contract, report.downstream = each.coverage, each.contract, each.downstream
     # A clean run is the usual one, and does not wait for the libraries that describe findings.
-    if audited or policy.accept or policy.write_accept or any(any(each.asides.values()) for each in evidence):
+    if audited or policy.accept or policy.write_accept or any(any(each.notes.values()) for each in evidence):
         from vestigia_nix.constant_time.judgement.description import describe
 
         describe(report, evidence, audited, policy.accept, policy.write_accept)

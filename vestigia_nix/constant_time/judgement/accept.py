@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from vestigia_nix import files
 from vestigia_nix.constant_time.judgement.findings import Key, Located
 from vestigia_nix.errors import Refused
-from vestigia_nix.report.model import Json
+from vestigia_nix.report.binary import AcceptedFinding, StaleEntry
 
 VERSION = 1
 _LIMIT = 1 << 24
@@ -26,9 +26,6 @@ class Entry(NamedTuple):
     instructions: int
     callers: Counter[str]
     reason: str
-
-    def to_json(self) -> Json:
-        return self.key._asdict() | {"reason": self.reason}
 
 
 def _entry(fields: Any, label: str, *, needs_reason: bool) -> Entry:
@@ -91,7 +88,9 @@ def _entries_by_key(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:
     return by_key
 
 
-def apply(entries: Sequence[Entry], located: Sequence[Located]) -> tuple[list[Located], list[Json], list[Json]]:
+def apply(
+    entries: Sequence[Entry], located: Sequence[Located]
+) -> tuple[list[Located], list[AcceptedFinding], list[StaleEntry]]:
     """The findings that remain, those accepted, and the stale entries.
 
     Nothing tells a new leak from an old one with the same key, so a surplus brings back all of them.
@@ -99,9 +98,11 @@ def apply(entries: Sequence[Entry], located: Sequence[Located]) -> tuple[list[Lo
     found, allowed = _by_key(located), _entries_by_key(entries)
     covered = {key for key, alike in found.items() if not _surplus(key, alike, allowed[key])}
     accepted = [
-        each.finding.to_json() | {"reason": allowed[each.key][0].reason} for each in located if each.key in covered
+        AcceptedFinding(**vars(each.finding), reason=allowed[each.key][0].reason)
+        for each in located
+        if each.key in covered
     ]
-    stale = [entry.to_json() for entry in entries if entry.key not in found]
+    stale = [StaleEntry(**entry.key._asdict(), reason=entry.reason) for entry in entries if entry.key not in found]
     return [each for each in located if each.key not in covered], accepted, stale
 
 

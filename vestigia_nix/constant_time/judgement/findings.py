@@ -15,11 +15,12 @@ from vestigia_nix.constant_time.binary.frames import Frames, file_of, up_to_main
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.differential.origins import GRANULARITIES
 from vestigia_nix.constant_time.evidence import Leak
+from vestigia_nix.report.binary import BinaryFinding, Instrument, LeakKind
 from vestigia_nix.report.excerpt import excerpt
-from vestigia_nix.report.model import Finding, Json
+from vestigia_nix.report.model import Context
 
 # In order of precedence, for an instruction that leaks in several ways.
-_MESSAGES = {
+_MESSAGES: dict[LeakKind, str] = {
     "control": "a branch depends on the secret",
     "address": "a memory address depends on the secret",
     "operand": "a division's operand depends on the secret",
@@ -44,14 +45,14 @@ class Key(NamedTuple):
 class Site:
     """An instruction with all that was seen of it."""
 
-    leaks: list[tuple[str, Leak]] = field(default_factory=list)  # With the instrument that saw each.
+    leaks: list[tuple[Instrument, Leak]] = field(default_factory=list)  # With the instrument that saw each.
     # For each call through which it leaked, a stack that shows it.
     stacks: dict[tuple[Object, int] | None, Stack] = field(default_factory=dict)
 
 
 @dataclass
 class Located:
-    finding: Finding
+    finding: BinaryFinding
     key: Key
     callers: Counter[str]  # How many of the calls that lead to it stand in each function.
     order: int | None
@@ -68,19 +69,19 @@ def _lines_of(file: str | None) -> list[str]:
         return []
 
 
-def _excerpt(file: str | None, line: int | None) -> Json:
+def _excerpt(file: str | None, line: int | None) -> tuple[str | None, Context | None]:
     """The lines around a finding lose their literals, one of which may be a harness's fixed key."""
-    shown = excerpt(_lines_of(file), line)
-    for lines in (shown["context"] or {}).values():
+    source, context = excerpt(_lines_of(file), line)
+    for lines in context or ():
         lines[:] = [_LITERALS.sub("…", text) for text in lines]
-    return shown
+    return source, context
 
 
 def _client_of(stack: Stack) -> Location | None:
     return next((caller for caller in stack[1:] if not caller.object.is_runtime), None)
 
 
-def sites_of(leaks: Sequence[tuple[str, Leak]]) -> list[Site]:
+def sites_of(leaks: Sequence[tuple[Instrument, Leak]]) -> list[Site]:
     sites: dict[tuple[str, int], Site] = {}
     for instrument, leak in leaks:
         top = leak.stack[0]
@@ -108,24 +109,29 @@ def _located(site: Site, frames: Frames) -> Located:
     differences = [leak for _, leak in site.leaks if leak.groups]
     telling = max(differences, key=lambda leak: GRANULARITIES.index(leak.granularity), default=Leak(kind, stack))
 
-    details = frames.describe_stack(stack)
     source = frames.source_of(top)
-    details |= _excerpt(source.file, source.line) | {
-        "instruction": instruction,
-        "kinds": [each for each in _MESSAGES if each in kinds],
-        "instruments": list(dict.fromkeys(instrument for instrument, _ in site.leaks)),
-        "groups": telling.groups,
-        "seeds": telling.seeds and list(telling.seeds),
-        "granularity": telling.granularity,
-        "cause": None,
-    }
-    code = " ".join((details["source"] or "").split()) or (instruction and instruction.split()[0])
+    text, context = _excerpt(source.file, source.line)
+    finding = BinaryFinding(
+        **vars(frames.describe_stack(stack)),
+        kind=kind,
+        message=_MESSAGES[kind],
+        fingerprint="",  # It depends on the findings before it.
+        source=text,
+        context=context,
+        instruction=instruction,
+        kinds=[each for each in _MESSAGES if each in kinds],
+        instruments=list(dict.fromkeys(instrument for instrument, _ in site.leaks)),
+        groups=telling.groups,
+        seeds=telling.seeds,
+        granularity=telling.granularity,
+        cause=None,
+    )
+    code = " ".join((text or "").split()) or (instruction and instruction.split()[0])
     library = None if top.object.is_program else top.object.name.partition(".so")[0]
     clients = filter(None, map(_client_of, site.stacks.values()))
     callers = Counter(frames.source_of(client, is_return=True).function or "?" for client in clients)
     start = elf.function_starts[index - 1] if elf and (index := bisect_right(elf.function_starts, top.offset)) else None
-    finding = Finding(kind, _MESSAGES[kind], details.pop("file"), details.pop("line"), details)
-    return Located(finding, Key(kind, library, details["function"], code), callers, telling.order, start)
+    return Located(finding, Key(kind, library, finding.function, code), callers, telling.order, start)
 
 
 def locate_all(sites: Sequence[Site], frames: Frames) -> list[Located]:
@@ -133,7 +139,5 @@ def locate_all(sites: Sequence[Site], frames: Frames) -> list[Located]:
     seen: Counter[Key] = Counter()
     for each in located:
         seen[each.key] += 1
-        each.finding.details["fingerprint"] = hashlib.sha256(repr((*each.key, seen[each.key])).encode()).hexdigest()[
-            :16
-        ]
+        each.finding.fingerprint = hashlib.sha256(repr((*each.key, seen[each.key])).encode()).hexdigest()[:16]
     return located

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix import tools
-from vestigia_nix.constant_time.harness import Deadline
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import ToolFailure
 
 _PACKET = re.compile(rb"\$([^#]*)#..", re.DOTALL)

@@ -13,12 +13,13 @@ from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.features import feature_names
-from vestigia_nix.constant_time.harness import Deadline, Harness, doubts_about, launched, refuse_unmarked
+from vestigia_nix.constant_time.harness import Harness, doubts_about, launched, refuse_unmarked
 from vestigia_nix.constant_time.taint.blinding import Blinding
 from vestigia_nix.constant_time.taint.gdbserver import Ended, GdbServer
 from vestigia_nix.constant_time.taint.run import DIVISION, TaintRun, is_undefined, sighting_of
 from vestigia_nix.constant_time.taint.supervisor import MOST_COUNTED, Divides, Observed, Supervisor
 from vestigia_nix.constant_time.taint.xml import Error, Frame, Output, read_xml
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool, Refused
 from vestigia_nix.report.model import TOOL_FAILURE, Reason
 

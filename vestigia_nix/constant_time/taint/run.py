@@ -49,9 +49,13 @@ def sighting_of(error: Error, stack: Stack, *, is_unrelated: bool) -> Sighting:
     return Sighting("unrelated" if is_unrelated else UNDEFINED[error.kind], error.what, stack)
 
 
+def file_in(folder: Path) -> Path:
+    return folder / _FILE
+
+
 def keep(run: TaintRun, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    stored.store(folder / _FILE, SCHEMA, stored.json_line(vars(run)))
+    stored.store(file_in(folder), SCHEMA, stored.json_line(vars(run)))
 
 
 def load(path: Path) -> TaintRun:

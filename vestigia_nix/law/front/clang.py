@@ -2,12 +2,13 @@
 
 import os
 import re
-import time
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vestigia_nix import tools
+from vestigia_nix import files, tools
+from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.files import INCLUDE_DIR
 
@@ -23,17 +24,13 @@ _TO_IR = (
 )
 
 
-class OutOfTime(Exception):
-    """The time-out passed while an outside program ran."""
-
-
 @dataclass(frozen=True)
 class Build:
     """The law's file first, then the code under test, and the user's flags for all of them."""
 
     sources: Sequence[Path]
     flags: Sequence[str]
-    deadline: float
+    deadline: Deadline
 
     @property
     def wraps(self) -> bool:
@@ -56,14 +53,17 @@ class Build:
         return self.run(command, os.environ | {"NIX_HARDENING_ENABLE": ""})
 
     def run(self, command: tools.Command, environment: dict[str, str]) -> tools.Finished:
-        done = tools.run(command, timeout=self.deadline - time.monotonic(), env=environment)
+        done = tools.run(command, timeout=self.deadline.left, env=environment)
         if done.status is None:
             raise OutOfTime
         return done
 
     def to_ir(self, source: Path) -> str:
         source.open("rb").close()  # The system's message for a missing file is plainer than clang's.
-        done = self.clang(*_TO_IR, f"-fsanitize={self.arithmetic_checks}", *as_c(source))
+        with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
+            rule = Path(scratch, "rule")
+            done = self.clang(*_TO_IR, "-MD", "-MF", rule, f"-fsanitize={self.arithmetic_checks}", *as_c(source))
+            files.inputs.update(_prerequisites(rule) if rule.exists() else ())
         message = done.stderr.decode(errors="replace").rstrip()
         if done.status == 1 and "PLEASE submit a bug report" not in message:
             raise Refused(f"{source} does not compile:\n{message}")
@@ -72,6 +72,12 @@ class Build:
         if len(done.stdout) > MOST_IR_BYTES:
             raise Refused(f"{source} compiles to more than the limit of {MOST_IR_BYTES:,} bytes of LLVM IR")
         return done.stdout.decode(errors="replace")
+
+
+def _prerequisites(rule: Path) -> list[Path]:
+    """The files that clang read, from the rule that it wrote for make."""
+    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule.read_bytes()))
+    return [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words[1:]]
 
 
 def as_c(*sources: Path) -> list[str]:

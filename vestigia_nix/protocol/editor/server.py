@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
@@ -12,13 +11,14 @@ from typing import Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.protocol.decide import Outcome, Status
 from vestigia_nix.protocol.editor import lookup
 from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.syntax.pretty import pretty
 from vestigia_nix.protocol.syntax.tree import Span
 from vestigia_nix.protocol.verify import Analysis, Options
-from vestigia_nix.report.model import Report
+from vestigia_nix.report.protocol import ProtocolReport
 
 _PAUSE = 0.15  # Seconds without an edit before an analysis starts.
 _REFRESH = 0.5  # Seconds between updates of the verdicts during a long one.
@@ -31,7 +31,7 @@ class _Open:
     version: int
     analysis: Analysis | None = None
     task: "asyncio.Task[None] | None" = None
-    report: Report | None = None
+    report: ProtocolReport | None = None
     cancelled: Event = field(default_factory=Event)
 
 
@@ -60,12 +60,12 @@ class _Server(LanguageServer):
     async def analyse(self, uri: str, current: _Open, analysis: Analysis) -> None:
         document, cancelled = current.document, current.cancelled
 
-        def work() -> Report | None:
-            deadline = time.monotonic() + self.options.timeout
+        def work() -> ProtocolReport | None:
+            deadline = Deadline(self.options.timeout)
             for _ in analysis.run():
                 if cancelled.is_set():
                     return None
-                if time.monotonic() > deadline:
+                if not deadline.left:
                     break
             return analysis.report(uri, document.text)
 
@@ -99,14 +99,14 @@ def _diagnostic(place: types.Range, message: str, *, warning: bool = False) -> t
 
 def _steps(current: _Open, outcome: Outcome) -> list[tuple[str, int]]:
     """The numbered story of a query's attack, each step with its line."""
-    if not (current.analysis and current.report):
+    if current.analysis is None or current.report is None:
         return []
     attacked = [each for each in current.analysis.outcomes if each.status is Status.ATTACK]
     findings = [finding for each, finding in zip(attacked, current.report.findings, strict=True) if each is outcome]
     return [
-        (f"{number}. {step['text']}", step["line"] or outcome.query.span.line)
+        (f"{number}. {step.text}", step.line or outcome.query.span.line)
         for finding in findings
-        for number, step in enumerate(finding.details["attack"], 1)
+        for number, step in enumerate(finding.attack, 1)
     ]
 
 

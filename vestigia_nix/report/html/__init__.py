@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
-from vestigia_nix.report import matrix, parts, wording
+from vestigia_nix.report import codec, expectation, matrix, parts, wording
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.html import views
 from vestigia_nix.report.model import Report
@@ -22,5 +22,6 @@ def render(report: Report) -> str:
     def anchor(part: Report) -> str:
         return anchors.get(id(part)) or anchors.setdefault(id(part), f"part-{next(numbers)}")
 
-    environment.globals.update(anchor=anchor, counted=counted, matrix=matrix, parts=parts, views=views, wording=wording)
+    environment.globals.update(expectation=expectation, matrix=matrix, parts=parts, views=views, wording=wording)
+    environment.globals.update(anchor=anchor, counted=counted, as_json=codec.encode)
     return environment.get_template("page.jinja").render(report=report, version=version()).lstrip() + "\n"

@@ -1,51 +1,58 @@
 """The shapes that the templates draw."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from vestigia_nix.report import matrix, parts, wording
+from vestigia_nix.report import expectation, matrix, parts, wording
+from vestigia_nix.report.binary import BinaryReport
+from vestigia_nix.report.codec import Json
 from vestigia_nix.report.encoding import counted
-from vestigia_nix.report.model import Finding, Json, Report
+from vestigia_nix.report.model import Finding, MergedReport, Report
+from vestigia_nix.report.protocol import ActorStep, AttackStep, MessageStep, ProtocolReport
 
 _ATTACKER = "Attacker"
 
 
 def tone(report: Report) -> str:
     """The class that colours a verdict."""
-    if parts.is_fine(report):
+    if expectation.is_met(report):
         return "expected" if report.findings else "pass"
     return "inconclusive" if report.verdict == "inconclusive" else "fail"
 
 
 def tally(report: Report) -> str:
     """The result in a few words."""
-    if report.kind == "merged":
+    if isinstance(report, MergedReport):
         return parts.score(report)
-    accepted = f", {len(report.details['accepted']):,} accepted" if report.details.get("accepted") else ""
+    accepted = f", {len(report.accepted):,} accepted" if isinstance(report, BinaryReport) and report.accepted else ""
     if report.findings:
         causes, findings = len(wording.by_cause(report.findings)), len(report.findings)
-        return f"{counted(causes, 'cause')}, " * (causes < findings) + counted(findings, "finding") + accepted
+        grouped = f"{counted(causes, 'cause')}, " if causes < findings else ""
+        return f"{grouped}{counted(findings, 'finding')}{accepted}"
     if report.reasons:
         return "No findings, but not everything was covered"
-    if report.level == "protocol":
-        bounded = sum(query["proof"] == "bounded" for query in report.details["queries"])
-        return "Every query holds" + f", {bounded} of them only within the bounds of the search" * bool(bounded)
+    if isinstance(report, ProtocolReport):
+        bounded = sum(query.proof == "bounded" for query in report.queries)
+        return (
+            f"Every query holds, {bounded} of them only within the bounds of the search"
+            if bounded
+            else "Every query holds"
+        )
     return "Proved for runs of any length" if report.level == "law" else f"No findings{accepted}"
 
 
 def listing(finding: Finding) -> list[tuple[int, str]]:
     """Numbered source lines, among them the finding's."""
-    source = finding.details.get("source")
-    if source is None or not finding.line:
+    if finding.source is None or not finding.line:
         return []
-    context = finding.details.get("context") or {"before": [], "after": []}
-    return list(enumerate([*context["before"], source, *context["after"]], finding.line - len(context["before"])))
+    before, after = finding.context or ([], [])
+    return list(enumerate([*before, finding.source, *after], finding.line - len(before)))
 
 
 class Row(NamedTuple):
     """A step of an attack, between two grid lines. These count from 1, and each lane has an even one in its middle."""
 
-    step: Json
+    step: AttackStep
     shape: str
     left: int
     right: int
@@ -56,27 +63,35 @@ class Diagram(NamedTuple):
     rows: list[Row]
 
 
-def diagram(attack: list[Json]) -> Diagram:
+def _ends(step: AttackStep) -> tuple[str, str | None]:
+    if isinstance(step, MessageStep):
+        return step.from_, step.to
+    return step.actor if isinstance(step, ActorStep) else _ATTACKER, None
+
+
+def diagram(attack: list[AttackStep]) -> Diagram:
     """The attacker's lane runs between the first principal and the rest, where the network is."""
-    ends = [(step.get("from") or step.get("actor") or _ATTACKER, step.get("to")) for step in attack]
-    lanes = [name for name in dict.fromkeys(name for pair in ends for name in pair) if name and name != _ATTACKER]
+    ends = list(map(_ends, attack))
+    lanes = [
+        name for name in dict.fromkeys(name for pair in ends for name in pair) if name is not None and name != _ATTACKER
+    ]
     lanes.insert(1, _ATTACKER)
     middle = {name: 2 * index + 2 for index, name in enumerate(lanes)}
     edge = 2 * len(lanes) + 1
     rows = []
     for step, (one, other) in zip(attack, ends, strict=True):
         start, end = middle[one], middle[other or one]
-        if step["kind"] == "phase":
+        if step.kind == "phase":
             rows.append(Row(step, "phase", 1, edge))
         elif start != end:
             rows.append(Row(step, "arrow right" if start < end else "arrow left", min(start, end), max(start, end)))
         else:
             reach = min(2, start - 1, edge - start)
-            rows.append(Row(step, f"note {step['kind']}", start - reach, start + reach))
+            rows.append(Row(step, f"note {step.kind}", start - reach, start + reach))
     return Diagram(lanes, rows)
 
 
-def distinct_findings(report: Report) -> list[tuple[Finding, list[Report]]]:
+def distinct_findings(report: MergedReport) -> list[tuple[Finding, list[Report]]]:
     """Each cause in a matrix once, with the cells that have it."""
     seen: dict[object, tuple[Finding, dict[str, Report]]] = {}
     for cell in report.parts:
@@ -86,11 +101,17 @@ def distinct_findings(report: Report) -> list[tuple[Finding, list[Report]]]:
     return [(cause, list(cells.values())) for cause, cells in seen.values()]
 
 
-def columns(records: list[Json], wanted: Sequence[str] | None) -> list[str]:
+def columns(records: list[dict[str, Json]], wanted: Sequence[str] | None) -> list[str]:
     """The fields for which some record has a value, but for its position, which a table shows first."""
     filled = dict.fromkeys(name for record in records for name, value in record.items() if not is_blank(value))
     return [name for name in wanted or filled if name in filled and name not in ("file", "line")]
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: Json) -> bool:
     return value is None or value in ("", [], {})
+
+
+def position(record: dict[str, Json]) -> str:
+    """Where a row of a table is: in the source if that is known, else in its object."""
+    names, separator = (("file", "line"), ":") if record.get("file") else (("object", "offset"), "+")
+    return separator.join(str(record[name]) for name in names if record.get(name))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from importlib import import_module
 
-from vestigia_nix.report import matrix, parts
+from vestigia_nix.report import expectation, matrix, parts
 from vestigia_nix.report.encoding import counted
-from vestigia_nix.report.model import Report, Verdict
+from vestigia_nix.report.model import MergedReport, Report, Verdict
 
 
 def render(report: Report) -> str:
@@ -14,7 +14,7 @@ def render(report: Report) -> str:
 
 
 def _lines(report: Report) -> Iterator[str]:
-    if report.kind == "merged":
+    if isinstance(report, MergedReport):
         yield from _merged(report)
         return
     yield from import_module(f"{__name__}.{report.level}").lines(report)
@@ -23,12 +23,12 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"{report.subject}: {parts.outcome(report)}{tally}"
 
 
-def _merged(report: Report) -> Iterator[str]:
+def _merged(report: MergedReport) -> Iterator[str]:
     is_matrix = matrix.is_matrix(report)
     for part in report.parts:
         if not is_matrix:
             yield from (*_lines(part), "")
-        elif part.verdict is not Verdict.PASS:
+        elif part.verdict is not Verdict.PASS or part.warnings:
             yield from (f"== {matrix.place(part)}", *_lines(part), "")
     if is_matrix:
         yield from (*_table(matrix.grid(report)), "")
@@ -38,7 +38,8 @@ def _merged(report: Report) -> Iterator[str]:
 
 
 def _doubts(report: Report) -> list[str]:
-    return [f"inconclusive: {reason.message}" for reason in parts.own_reasons(report)]
+    warnings = [f"warning: {warning.message}" for warning in report.warnings]
+    return warnings + [f"inconclusive: {reason.message}" for reason in expectation.own_reasons(report)]
 
 
 def _table(grid: matrix.Grid) -> Iterator[str]:
@@ -53,5 +54,5 @@ def _table(grid: matrix.Grid) -> Iterator[str]:
 def _cell(report: Report | None) -> str:
     if report is None:
         return "-"
-    alarming = report.findings and not parts.is_fine(report)
+    alarming = report.findings and not expectation.is_met(report)
     return f"FAIL ({len(report.findings):,})" if alarming else parts.outcome(report)

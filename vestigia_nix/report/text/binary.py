@@ -3,35 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from vestigia_nix.report.binary import BinaryCoverage, BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.encoding import counted
-from vestigia_nix.report.model import Json, Report
-from vestigia_nix.report.wording import ASIDES, by_cause, position
+from vestigia_nix.report.wording import HEADINGS, by_cause
 
 _MOST_LISTED = 6
 _REACH = {"byte": "stays within a cache line", "cache-line": "crosses cache lines", "page": "crosses pages"}
 
 
-def _named(frame: Json) -> str:
-    return f"{frame['function']} ({position(frame)})" if frame["function"] else position(frame)
+def _named(frame: Frame) -> str:
+    return f"{frame.function} ({frame.where})" if frame.function else frame.where
 
 
-def _cause(finding: Json) -> Iterator[str]:
-    function = f" in {finding['function']}" if finding["function"] else ""
-    yield f"{position(finding)}: {finding['kind']}{function}: {finding['message']}"
-    if finding["source"]:
-        yield f"  {finding['line']:>5} | {finding['source'].strip()}"
-    if finding["instruction"]:
-        reach = f"; {_REACH[finding['granularity']]}" if finding["granularity"] else ""
-        yield f"    at {finding['object']}+{finding['offset']}: {finding['instruction']}{reach}"
-    if inlined := [frame["function"] for frame in finding["inlined"] if frame["function"]]:
+def _cause(finding: BinaryFinding) -> Iterator[str]:
+    function = f" in {finding.function}" if finding.function else ""
+    yield f"{finding.where}: {finding.kind}{function}: {finding.message}"
+    if finding.source:
+        yield f"  {finding.line:>5} | {finding.source.strip()}"
+    if finding.instruction:
+        reach = f"; {_REACH[finding.granularity]}" if finding.granularity else ""
+        yield f"    at {finding.object}+{finding.offset}: {finding.instruction}{reach}"
+    if inlined := [frame.function for frame in finding.inlined if frame.function]:
         yield f"    inlined from {', '.join(inlined)}"
-    if callers := finding["callers"]:
-        yield f"    called from {' < '.join(map(_named, callers[:4]))}{' < ...' * (len(callers) > 4)}"
-    witnesses = finding["seeds"] or [group[0] for group in finding["groups"][:2]]
-    differ = (
-        f"; {'seeds' if finding['seeds'] else 'runs'} {witnesses[0]} and {witnesses[1]} differ" if witnesses else ""
-    )
-    yield f"    seen by {' and '.join(finding['instruments'])}{differ}"
+    if callers := finding.callers:
+        yield f"    called from {' < '.join(map(_named, callers[:4]))}{' < ...' if len(callers) > 4 else ''}"
+    witnesses = finding.seeds or [group[0] for group in finding.groups[:2]]
+    differ = f"; {'seeds' if finding.seeds else 'runs'} {' and '.join(map(str, witnesses))} differ" if witnesses else ""
+    yield f"    seen by {' and '.join(finding.instruments)}{differ}"
 
 
 def _at_most(rows: list[str], indent: str) -> Iterator[str]:
@@ -40,49 +38,49 @@ def _at_most(rows: list[str], indent: str) -> Iterator[str]:
         yield f"{indent}and {len(rows) - _MOST_LISTED} more, in the JSON report"
 
 
-def _consequences(findings: list[Json]) -> Iterator[str]:
+def _consequences(findings: list[BinaryFinding]) -> Iterator[str]:
     counts = Counter(
-        f"{each['kind']} in {_named(each) if each['file'] else each['function'] or each['object']}" for each in findings
+        f"{each.kind} in {_named(each) if each.file else each.function or each.object}" for each in findings
     )
     yield f"    with {len(findings)} more of its kind, or that follow from it:"
-    yield from _at_most([f"{row}{f', {count} times' * (count > 1)}" for row, count in counts.items()], "      ")
+    yield from _at_most([f"{row}, {count} times" if count > 1 else row for row, count in counts.items()], "      ")
 
 
-def _coverage(coverage: Json) -> Iterator[str]:
-    def shown(instrument: Json) -> str:
-        return f"; CPU features: {' '.join(instrument['features'])}" if instrument["features"] else ""
+def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
+    def shown(features: list[str] | None) -> str:
+        return f"; CPU features: {' '.join(features)}" if features else ""
 
-    if taint := coverage.get("taint"):
-        yield f"taint: {counted(len(taint['runs']), 'run')}, valgrind {taint['valgrind']}{shown(taint)}"
-    if differential := coverage.get("differential"):
-        contract = f", contract {coverage['contract']}" if coverage["contract"] else ""
-        runs, qemu, cpu = len(differential["runs"]), differential["qemu"], differential["cpu"]
-        yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{shown(differential)}"
-        for title, name in (("ran after the mark", "functions"), ("left out, on other threads", "left_out")):
-            for holder, all_functions in differential.get(name, {}).items():
+    if taint := coverage.taint:
+        yield f"taint: {counted(len(taint.runs), 'run')}, valgrind {taint.valgrind}{shown(taint.features)}"
+    if differential := coverage.differential:
+        contract = f", contract {coverage.contract}" if coverage.contract else ""
+        runs, qemu, cpu = len(differential.runs), differential.qemu, differential.cpu
+        yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{shown(differential.features)}"
+        lists = {"ran after the mark": differential.functions, "left out, on other threads": differential.left_out}
+        for title, by_object in lists.items():
+            for name, all_functions in (by_object or {}).items():
                 functions = sorted(all_functions, key=lambda function: function.startswith("_"))
-                more = f" and {len(functions) - _MOST_LISTED} more" * (len(functions) > _MOST_LISTED)
-                yield f"  {title}, in {holder}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
+                more = f" and {len(functions) - _MOST_LISTED} more" if len(functions) > _MOST_LISTED else ""
+                yield f"  {title}, in {name}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
 
 
-def lines(report: Report) -> Iterator[str]:
-    details = report.details
+def lines(report: BinaryReport) -> Iterator[str]:
     yield from _coverage(report.coverage)
-    for name in ("faults", "unrelated", "unsteady", "uncompared"):
-        if listed := details.get(name):
-            yield f"{ASIDES[name]}:"
-            yield from _at_most([f"{_named(each)}: {each['message']}" for each in listed], "  ")
-    if accepted := details.get("accepted"):
+    for name, listed in report.notes.items():
+        if listed:
+            yield f"{HEADINGS[name]}:"
+            yield from _at_most([f"{_named(each)}: {each.message}" for each in listed], "  ")
+    if accepted := report.accepted:
         yield f"accepted: {len(accepted)}"
-    for entry in details.get("stale", []):
-        yield f"stale in the accept-list: {entry['kind']} in {entry['function'] or entry['object']}: {entry['code']}"
-    if elsewhere := details.get("outside_objects"):
+    for entry in report.stale:
+        yield f"stale in the accept-list: {entry.kind} in {entry.function or entry.object}: {entry.code}"
+    if elsewhere := report.outside_objects:
         yield f"left out by --object: {counted(elsewhere, 'leaking instruction')}"
 
     for cause, consequences in by_cause(report.findings):
         yield ""
-        yield from _cause(cause.to_json())
+        yield from _cause(cause)
         if consequences:
-            yield from _consequences([each.to_json() for each in consequences])
+            yield from _consequences(consequences)
     if report.findings:
         yield ""

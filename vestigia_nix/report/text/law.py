@@ -2,57 +2,56 @@
 
 from collections.abc import Iterator
 
-from vestigia_nix.report.model import Finding, Json, Report
+from vestigia_nix.report.law import LawCoverage, LawFinding, LawReport
 from vestigia_nix.report.wording import draws
 
 _MOST_INPUTS = 40
 
 
-def lines(report: Report) -> Iterator[str]:
+def lines(report: LawReport) -> Iterator[str]:
     for finding in report.findings:
         yield from _failure(finding)
-    if "invariants" in report.coverage:
+    if report.coverage.invariants is not None:
         yield from _proof(report.coverage)
 
 
-def _place(site: Json) -> str:
-    return f"{site['file']}:{site['line']}"
-
-
-def _failure(finding: Finding) -> Iterator[str]:
-    details = finding.details
-    yield f"{finding.file}:{finding.line}: {finding.kind}: {finding.message}, in {details['function']}"
-    if details["source"]:
-        yield f"    {details['source'].strip()}"
-    for caller in details["callers"]:
-        yield f"  called from {caller['function']}, {_place(caller)}"
-    if details["values"]:
-        yield "  where " + ", ".join(f"{value['name']} = {value['value']}" for value in details["values"])
+def _failure(finding: LawFinding) -> Iterator[str]:
+    yield f"{finding.file}:{finding.line}: {finding.kind}: {finding.message}, in {finding.function}"
+    if finding.source:
+        yield f"    {finding.source.strip()}"
+    for caller in finding.callers:
+        yield f"  called from {caller.function}, {caller.where}"
+    if finding.values:
+        yield "  where " + ", ".join(f"{value.name} = {value.value}" for value in finding.values)
     inputs = draws(finding)
     yield "  inputs, in order:" if inputs else "  it needs no input"
     for drawn, times in inputs[:_MOST_INPUTS]:
-        repeated = f", {times:,} times" * (times > 1) + (f" in jump {drawn['jump'] + 1}" if "jump" in drawn else "")
-        yield f"    {drawn['name']} = {drawn['value']}  ({_place(drawn)}{repeated})"
-    if more := sum(times for _, times in inputs[_MOST_INPUTS:]) + details["inputs_omitted"]:
+        repeated = f", {times:,} times" if times > 1 else ""
+        if drawn.jump is not None:
+            repeated += f" in jump {drawn.jump + 1}"
+        yield f"    {drawn.name} = {drawn.value}  ({drawn.where}{repeated})"
+    if more := sum(times for _, times in inputs[_MOST_INPUTS:]) + finding.inputs_omitted:
         yield f"    and {more:,} more, which --replay FILE writes"
-    for number, jump in enumerate(details["jumps"], 1):
-        yield f"  jump {number}: {int(jump['iterations']):,} iterations of the loop at {_place(jump)}"
-    if details["confirmed"] == "native":
-        yield "  replayed natively" + (f", with the {details['sanitizer']} sanitizer" if details["sanitizer"] else "")
+    for number, jump in enumerate(finding.jumps, 1):
+        yield f"  jump {number}: {int(jump.iterations):,} iterations of the loop at {jump.where}"
+    if finding.confirmed == "native":
+        yield "  replayed natively" + (f", with the {finding.sanitizer} sanitizer" if finding.sanitizer else "")
     else:
         yield "  too long to replay natively; a separate check proved every iteration of each jump"
 
 
-def _proof(coverage: Json) -> Iterator[str]:
-    induction = f"{coverage['k']}-induction"
+def _proof(coverage: LawCoverage) -> Iterator[str]:
+    induction = f"{coverage.k}-induction"
     methods = {"unrolling": "following every path to its end", "k-induction": induction}
-    method = methods.get(coverage["method"]) or "invariants" + f" and {induction}" * (coverage["k"] > 1)
+    method = methods.get(coverage.method or "") or (
+        f"invariants and {induction}" if (coverage.k or 1) > 1 else "invariants"
+    )
     yield f"proved for runs of any length by {method}, and re-checked"
-    for loop in coverage["invariants"]:
-        if loop["conjuncts"]:
-            yield f"  at the head of the loop at {_place(loop)}:"
-            yield from (f"    {conjunct}" for conjunct in loop["conjuncts"])
-    for assertion in coverage["assertions"]:
-        if not assertion["reached"]:
-            yield f"  note: no run was seen to reach the assertion at {_place(assertion)}"
-    yield f"  assuming: {'; '.join(coverage['assumptions'])}"
+    for loop in coverage.invariants or ():
+        if loop.conjuncts:
+            yield f"  at the head of the loop at {loop.where}:"
+            yield from (f"    {conjunct}" for conjunct in loop.conjuncts)
+    for assertion in coverage.assertions or ():
+        if not assertion.reached:
+            yield f"  note: no run was seen to reach the assertion at {assertion.where}"
+    yield f"  assuming: {'; '.join(coverage.assumptions or ())}"

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from vestigia_nix.report.model import Report
+from vestigia_nix.report.protocol import ProtocolReport
 
 _WORDS = {"attack": "ATTACK", "holds": "holds", "undecided": "undecided"}
 
 
-def lines(report: Report) -> Iterator[str]:
+def lines(report: ProtocolReport) -> Iterator[str]:
     for finding in report.findings:
-        yield f"{finding.file}:{finding.line}: attack on {finding.details['query']}"
-        steps = finding.details["attack"]
+        yield f"{finding.file}:{finding.line}: attack on {finding.query}"
+        steps = finding.attack
         for number, step in enumerate(steps, 1):
-            yield f"  {number:>{len(str(len(steps)))}}. {step['text']}"
-        for message in finding.details["still_sent"]:
+            yield f"  {number:>{len(str(len(steps)))}}. {step.text}"
+        for message in finding.still_sent:
             yield f"  In spite of the attack, this is still sent: {message}"
         yield ""
-    queries = report.details["queries"]
-    width = min(max((len(query["query"]) for query in queries), default=0), 60)
-    status_width = max((len(query["status"]) for query in queries), default=0)
+    queries = report.queries
+    width = min(max((len(query.query) for query in queries), default=0), 60)
+    status_width = max((len(query.status) for query in queries), default=0)
     for query in queries:
-        yield f"{_WORDS[query['status']]:<{status_width}}  {query['query']:<{width}}  {query['coverage']}"
-    for assumption in report.coverage["assumptions"]:
+        yield f"{_WORDS[query.status]:<{status_width}}  {query.query:<{width}}  {query.coverage}"
+    for assumption in report.coverage.assumptions:
         yield f"assumed: {assumption}"
     if queries:
-        yield f"{report.coverage['attacker']} attacker; result code {report.details['code']}"
+        yield f"{report.coverage.attacker} attacker; result code {report.code}"

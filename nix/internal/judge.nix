@@ -1,2 +1,0 @@
-# The command that runs judge.py.
-{ toolchain }: "${toolchain.python} -IS ${./judge.py}"

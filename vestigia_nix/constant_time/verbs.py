@@ -1,0 +1,173 @@
+"""The verbs of the binary level, with the rules on their options. The command, Python and Nix all come through here.
+
+Each imports its instrument when it runs, so that none pays for the other.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vestigia_nix import files
+from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
+from vestigia_nix.constant_time.judgement import Policy, judge
+from vestigia_nix.deadline import Deadline
+from vestigia_nix.errors import Refused, require_between
+from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument
+
+if TYPE_CHECKING:
+    from vestigia_nix.constant_time.differential.record import Settings
+
+_PUBLICS_SCHEMA = "vestigia/publics-v1"
+_INSTRUMENTS: tuple[Instrument, ...] = ("taint", "differential")
+
+
+def check(
+    command: Sequence[str],
+    *,
+    seeds: int,
+    only: Instrument | None,
+    mutate: bool,
+    cpu: str,
+    contract: str | None,
+    watch: Path | None,
+    timeout: float,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    **policy_options: Any,
+) -> BinaryReport:
+    from vestigia_nix.constant_time.check import gather
+
+    require_between("--seeds", seeds, 1, 10_000)
+    if only == "taint" and (contract or watch):
+        raise Refused("only the differential judges a contract, so --only taint would leave it unchecked")
+    if only != "taint" and seeds < 2:
+        raise Refused("the differential compares at least two secrets; raise --seeds, or add --only taint")
+    policy = Policy.from_options(**policy_options)
+    harness = Harness.from_command(command)
+    settings = _settings(harness, cpu, contract, watch, mutate=mutate)
+    instruments = [each for each in _INSTRUMENTS if only in (None, each)]
+    evidence = gather(harness, seeds, instruments, settings, policy.scope, Deadline(timeout), on_progress)
+    return judge("check", evidence, policy)
+
+
+def run(
+    command: Sequence[str], *, folder: Path | None, seed: int | None, timeout: float, **policy_options: Any
+) -> BinaryReport:
+    from vestigia_nix.constant_time.taint.evidence import taint_evidence
+    from vestigia_nix.constant_time.taint.memcheck import taint
+    from vestigia_nix.constant_time.taint.run import file_in, keep
+
+    if folder:  # If this run is refused, an earlier one must not stand in for it.
+        file_in(folder).unlink(missing_ok=True)
+    policy = Policy.from_options(**policy_options)
+    harness = Harness.from_command(command).seeded(seed).evened_out()
+    result = taint(harness, policy.scope.must_reach, Deadline(timeout))
+    if folder:
+        keep(result, folder)
+        files.inputs.add(file_in(folder))  # The report must not replace it.
+    return judge("run", [taint_evidence([result], policy.scope)], policy)
+
+
+def record(
+    command: Sequence[str],
+    *,
+    dump: Path,
+    seed: int | None,
+    mutate: bool,
+    cpu: str,
+    contract: str | None,
+    watch: Path | None,
+    save_publics: Path | None,
+    publics: Path | None,
+    timeout: float,
+) -> BinaryReport:
+    from vestigia_nix.constant_time import stored
+    from vestigia_nix.constant_time.differential.record import record
+
+    if mutate and seed is None:
+        raise Refused("--mutate needs --seed: run 1 keeps the harness's own secret, and each other run gets its own")
+    if publics and save_publics:
+        raise Refused("the first run takes --save-publics and the others --publics, but no run takes both")
+    harness = Harness.from_command(command).seeded(seed).evened_out()
+    settings = _settings(harness, cpu, contract, watch, mutate=mutate and seed != 1)
+    given = stored.load(publics, _PUBLICS_SCHEMA, "a file of public values") if publics else None
+    recording = record(harness, settings, Deadline(timeout), given)
+    header = recording.dump.header
+    if not header.secret_marks:
+        refuse_unmarked(header.status, recording.complaints)
+    recording.dump.save(dump)
+    if save_publics:
+        stored.store(save_publics, _PUBLICS_SCHEMA, recording.publics)
+    coverage = BinaryCoverage(
+        architecture=header.architecture, contract=header.contract, qemu=header.qemu, cpu=header.cpu
+    )
+    return BinaryReport(
+        kind="record", subject=harness.path.name, findings=[], reasons=header.reasons, coverage=coverage
+    )
+
+
+def read(paths: Sequence[Path], *, timeout: float, **policy_options: Any) -> BinaryReport:
+    from vestigia_nix.constant_time.taint.evidence import taint_evidence
+    from vestigia_nix.constant_time.taint.run import load
+
+    policy = Policy.from_options(**policy_options)
+    with Deadline(timeout).interrupting():
+        return judge("read", [taint_evidence([load(path) for path in paths], policy.scope)], policy)
+
+
+def diff(
+    dumps: Sequence[Path], *, controls: Sequence[Path], designed: Sequence[Path], timeout: float, **policy_options: Any
+) -> BinaryReport:
+    from vestigia_nix.constant_time.differential.dump import Dump
+    from vestigia_nix.constant_time.differential.evidence import differential_evidence
+
+    if len(dumps) + len(designed) < 2:
+        raise Refused("a comparison needs at least two dumps")
+    policy = Policy.from_options(**policy_options)
+    with Deadline(timeout).interrupting():
+        declared, unusual, repeats = (map(Dump.load, paths) for paths in (dumps, designed, controls))
+        return judge("diff", [differential_evidence(declared, unusual, repeats, policy.scope)], policy)
+
+
+def combine(
+    *, kept: Sequence[Path], dumps: Sequence[Path], controls: Sequence[Path], timeout: float, **policy_options: Any
+) -> BinaryReport:
+    from vestigia_nix.constant_time.differential.dump import Dump
+    from vestigia_nix.constant_time.differential.evidence import differential_evidence
+    from vestigia_nix.constant_time.taint.evidence import taint_evidence
+    from vestigia_nix.constant_time.taint.run import load
+
+    if not kept and not dumps:
+        raise Refused("there is nothing to combine; give --kept, --dump or both")
+    policy = Policy.from_options(**policy_options)
+    with Deadline(timeout).interrupting():
+        evidence = [taint_evidence([load(path) for path in kept], policy.scope)] if kept else []
+        if dumps:
+            evidence.append(differential_evidence(map(Dump.load, dumps), [], map(Dump.load, controls), policy.scope))
+        if len({each.program for each in evidence}) > 1:
+            raise Refused("the kept runs and the dumps are of different programs")
+        return judge("check", evidence, policy)
+
+
+def watch(command: Sequence[str], *, contract: str, out: Path, cpu: str, timeout: float) -> str:
+    """Writes the list, and returns a line that sums it up."""
+    from vestigia_nix.constant_time.differential.oracle import Oracle
+    from vestigia_nix.constant_time.differential.record import Settings
+    from vestigia_nix.constant_time.differential.watch import write_watch
+
+    harness = Harness.from_command(command).seeded(1)
+    count = write_watch(harness, Oracle(contract, harness.architecture), Settings(cpu), Deadline(timeout), out)
+    return f"{harness.path.name}: {count:,} instructions are outside {contract}"
+
+
+def _settings(harness: Harness, cpu: str, contract: str | None, watch: Path | None, *, mutate: bool) -> "Settings":
+    from vestigia_nix.constant_time.differential.record import Settings
+
+    if watch:
+        from vestigia_nix.constant_time.differential.watch import read_watch
+
+        return Settings(cpu, read_watch(watch, contract, harness.architecture), mutate)
+    if contract:
+        from vestigia_nix.constant_time.differential.oracle import Oracle
+
+        return Settings(cpu, Oracle(contract, harness.architecture), mutate)
+    return Settings(cpu, None, mutate)

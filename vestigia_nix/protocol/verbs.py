@@ -1,0 +1,46 @@
+"""The verb `verify`, for one model or many. The command, Python and Nix all come through here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from vestigia_nix import tools
+from vestigia_nix.errors import VestigiaError
+from vestigia_nix.protocol import verify as engine
+from vestigia_nix.protocol.verify import Options, Progress
+from vestigia_nix.report.model import MergedReport, Reason, merged
+from vestigia_nix.report.protocol import ProtocolReport
+
+Result = ProtocolReport | VestigiaError | OSError
+
+
+def verify(path: Path, *, on_progress: Progress | None = None, **options: Any) -> ProtocolReport:
+    return engine.verify(path, Options(**options), on_progress)
+
+
+def verify_each(models: Sequence[Path], *, on_progress: Progress, **options: Any) -> list[Result]:
+    """On all cores. A model that is refused does not stop the others."""
+
+    def verify_batch(indices: range) -> dict[int, Result]:
+        results: dict[int, Result] = {}
+        for index in indices:
+            try:
+                results[index] = verify(models[index], **options)
+            except (VestigiaError, OSError) as error:
+                results[index] = error
+        return results
+
+    count = min(len(models), 8 * tools.cores())  # Most models take less time than a fork does.
+    done: dict[int, Result] = {}
+    for _, results in tools.in_processes(verify_batch, [range(first, len(models), count) for first in range(count)]):
+        done |= results
+        on_progress(len(done), len(models))
+    return [done[index] for index in range(len(models))]
+
+
+def merge(results: Sequence[Result]) -> MergedReport:
+    reports = [result for result in results if isinstance(result, ProtocolReport)]
+    report = merged(reports)
+    if unread := len(results) - len(reports):  # It must not read as a pass of everything that was asked.
+        report.reasons.append(Reason("refused", f"{unread} of {len(results)} models could not be read"))
+    return report

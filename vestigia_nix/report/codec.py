@@ -1,0 +1,259 @@
+"""Writes typed records as JSON, and reads them back. The dataclasses are the only statement of the format.
+
+A field without a default is required, and is written even when it is None. A field whose default is None is left out
+while it is None. A trailing underscore, as in `from_`, is not part of the name. Fields that a later version added are
+kept when a record is read, and written again.
+"""
+
+import dataclasses
+import re
+from abc import ABC
+from collections.abc import Callable, Sequence
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
+
+Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+
+JSON_NAMES: dict[object, str] = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+    NoneType: "null",
+}
+_PLAIN = frozenset({str, int, float, bool, NoneType})
+_UNKNOWN_FIELDS = "_unknown_fields"
+
+
+class Matching(NamedTuple):
+    """In `Annotated`, a regular expression that a whole string must match. A string there is a description."""
+
+    pattern: str
+
+
+class AtLeast(NamedTuple):
+    """In `Annotated`, the length that a list must have."""
+
+    items: int
+
+
+class Field(NamedTuple):
+    attribute: str
+    key: str
+    type: Any
+    is_required: bool
+    is_left_out_if_none: bool = False
+    is_derived: bool = False  # It is written for other readers, and follows from the rest.
+
+
+class Mismatch(Exception):
+    """A JSON value that does not have the type of its place."""
+
+    def __init__(self, complaint: str, path: str = "") -> None:
+        self.complaint, self.path = complaint, path
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.complaint}"
+
+
+def is_record(annotation: Any) -> bool:
+    return isinstance(annotation, type) and (dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"))
+
+
+@cache
+def fields_of(record: Any) -> list[Field]:
+    """Those of a dataclass or a named tuple, after the properties that its class variable `DERIVED` names."""
+    hints = get_type_hints(record, include_extras=True)
+    if not dataclasses.is_dataclass(record):
+        return [Field(name, name, hints[name], is_required=True) for name in record._fields]
+    found = [
+        Field(name, name, get_type_hints(getattr(record, name).fget)["return"], is_required=True, is_derived=True)
+        for name in getattr(record, "DERIVED", ())
+    ]
+    for each in dataclasses.fields(record):
+        has_default = each.default is not dataclasses.MISSING or each.default_factory is not dataclasses.MISSING
+        is_required = not has_default or not each.init or each.name == "kind"
+        key = each.name.removesuffix("_")
+        found.append(Field(each.name, key, hints[each.name], is_required, each.default is None, not each.init))
+    return found
+
+
+def encode(value: Any) -> Any:
+    """A record, or a collection of them, as the lists, dictionaries and scalars of JSON."""
+    kind: type = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind is list or kind is tuple:
+        return [item if type(item) in _PLAIN else encode(item) for item in value]
+    if kind is dict:
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, Enum):
+        return value.value
+    written = {}
+    for attribute, key, _, _, is_left_out_if_none, _ in fields_of(kind):
+        item = getattr(value, attribute)
+        if item is not None or not is_left_out_if_none:
+            written[key] = item if type(item) in _PLAIN else encode(item)
+    written.update(getattr(value, _UNKNOWN_FIELDS, ()))
+    return written
+
+
+def decode(annotation: Any, value: object) -> Any:
+    """Raises Mismatch, which says where the value differs from the type."""
+    return _reader(annotation)(value)
+
+
+def alternatives(annotation: Any) -> Sequence[Any]:
+    """The members of a union. A class that derives directly from ABC stands for the union of its subclasses."""
+    if get_origin(annotation) in (Union, UnionType):
+        return get_args(annotation)
+    if ABC in getattr(annotation, "__bases__", ()):
+        return sorted(annotation.__subclasses__(), key=lambda subclass: subclass.__name__)
+    return ()
+
+
+def choices(annotation: Any) -> list[Any]:
+    """The values of a literal or an enumeration."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [each.value for each in annotation] if isinstance(annotation, type) and issubclass(annotation, Enum) else []
+
+
+def json_type(annotation: Any) -> Any:
+    """The Python type that a JSON parser gives to values of an annotation."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return json_type(get_args(annotation)[0])
+    if is_record(annotation):
+        return dict
+    if values := choices(annotation):
+        return type(values[0])
+    return list if origin in (tuple, Sequence) else origin or annotation
+
+
+_Reader = Callable[[Any], Any]
+
+
+@cache
+def _reader(annotation: Any) -> _Reader:
+    """Makes a function for each type once, since a report can have a million values."""
+    if annotation is object:
+        return lambda value: value
+    if members := alternatives(annotation):
+        return _union_reader(members)
+    if get_origin(annotation) is Annotated:
+        return _constrained_reader(*get_args(annotation))
+    wanted, convert = json_type(annotation), _converter(annotation)
+
+    def read(value: Any) -> Any:
+        if type(value) is not wanted:
+            raise Mismatch(f"must be {JSON_NAMES[wanted]}")
+        return convert(value) if convert else value
+
+    return read
+
+
+def _converter(annotation: Any) -> _Reader | None:
+    """What is left to do with a value that has the right JSON type."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+
+    def read_choice(value: Any) -> Any:
+        if value not in allowed:
+            raise Mismatch(f"is {value!r}, which is none of {', '.join(map(str, allowed))}")
+        return value if origin is Literal else annotation(value)
+
+    def read_tuple(value: list[Any]) -> tuple[Any, ...]:
+        if len(value) != len(arguments):
+            raise Mismatch(f"must have {len(arguments)} items")
+        return tuple(_reader(each)(item) for each, item in zip(arguments, value, strict=True))
+
+    def read_list(value: list[Any]) -> list[Any]:
+        read_item, items = _reader(arguments[0]), []
+        try:
+            for item in value:
+                items.append(read_item(item))
+        except Mismatch as mismatch:
+            raise Mismatch(mismatch.complaint, f"[{len(items)}]{mismatch.path}") from None
+        return items
+
+    def read_mapping(value: dict[str, Any]) -> dict[str, Any]:
+        return {key: _read_member(_reader(arguments[1]), key, item) for key, item in value.items()}
+
+    if allowed := choices(annotation):
+        return read_choice
+    if is_record(annotation):
+        return _record_reader(annotation)
+    containers: dict[object, _Reader] = {tuple: read_tuple, list: read_list, Sequence: read_list, dict: read_mapping}
+    return containers.get(origin)
+
+
+def _read_member(read: _Reader, key: str, value: Any) -> Any:
+    try:
+        return read(value)
+    except Mismatch as mismatch:
+        raise Mismatch(mismatch.complaint, f".{key}{mismatch.path}") from None
+
+
+def _record_reader(record: Any) -> _Reader:
+    known = {field.key for field in fields_of(record)}
+    required = {field.key for field in fields_of(record) if field.is_required}
+    stored = [(field, _reader(field.type)) for field in fields_of(record) if not field.is_derived]
+
+    def read(value: dict[str, Any]) -> Any:
+        if not required <= value.keys():
+            raise Mismatch(f"lacks a field: {', '.join(sorted(required - value.keys()))}")
+        arguments = {
+            field.attribute: _read_member(read_field, field.key, value[field.key])
+            for field, read_field in stored
+            if field.key in value
+        }
+        made = record(**arguments)
+        if not known >= value.keys() and dataclasses.is_dataclass(record):
+            vars(made)[_UNKNOWN_FIELDS] = {key: item for key, item in value.items() if key not in known}
+        return made
+
+    return read
+
+
+def _union_reader(members: Sequence[Any]) -> _Reader:
+    """Members are told apart by their JSON type, and several records by their field `kind`."""
+    by_type = {json_type(member): member for member in members}
+    records = list(filter(is_record, members))
+    by_kind = {
+        kind: record
+        for record in (records if len(records) > 1 else [])
+        for field in fields_of(record)
+        if field.key == "kind"
+        for kind in choices(field.type)
+    }
+
+    def read(value: Any) -> Any:
+        if type(value) not in by_type:
+            raise Mismatch(f"must be {' or '.join(JSON_NAMES[each] for each in by_type)}")
+        if not (by_kind and type(value) is dict):
+            return value if value is None else _reader(by_type[type(value)])(value)
+        kind = value.get("kind")
+        if not isinstance(kind, str) or kind not in by_kind:
+            raise Mismatch(f"is {kind!r}, which is none of {', '.join(by_kind)}", ".kind")
+        return _reader(by_kind[kind])(value)
+
+    return read
+
+
+def _constrained_reader(annotation: Any, *notes: object) -> _Reader:
+    read_plain = _reader(annotation)
+
+    def read(value: Any) -> Any:
+        result = read_plain(value)
+        for note in notes:
+            if isinstance(note, Matching) and not re.fullmatch(note.pattern, result):
+                raise Mismatch(f"must match {note.pattern}")
+            if isinstance(note, AtLeast) and len(result) < note.items:
+                raise Mismatch(f"must have at least {note.items} item(s)")
+        return result
+
+    return read
