@@ -131,7 +131,7 @@ def test_runs_that_cannot_be_compared_are_refused_with_the_cause(vestigia, build
     causes = {
         "different lengths": [record(harness, 22)],
         "numbers of arguments": [record(harness, 3, 3)],
-        "environments": [record(harness, 4, env=os.environ | {"MORE": "1"})],
+        "environments": [record(harness, 4, env=os.environ | {"MORE": "1" * 5000})],
         "CPU models": [record(harness, 5, options=("--cpu", "Westmere"))],
         "layout": [record(harness, 9)],
         "must repeat": [second, "--control", second],

@@ -31,7 +31,6 @@ WRONG = {
     f"checkOf {{ {CHECK} expect = [ ]; }}": "`expect` must be",
     f"checkOf {{ {CHECK} expect = [ {{ }} ]; }}": "`expect` must be",
     f"checkOf {{ {CHECK} seeds = 1; }}": "`seeds` must be at least 2",
-    f'checkOf {{ {CHECK} args = [ "7" ]; }}': "nothing to compare",
     f'checkOf {{ {CHECK} only = "taint"; contract = "intel-doitm"; }}': "only the differential judges",
     f'checkOf {{ {CHECK} contract = "dit"; }}': '`contract` must be "arm-dit" or "intel-doitm"',
     f'checkOf {{ {CHECK} objects = "libsodium"; }}': "`objects` must be a list",

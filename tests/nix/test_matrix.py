@@ -9,7 +9,7 @@ TWO_CELLS = 'compilers = [ "gcc" ]; flags = [ "-DCLEAN" [ "-O1" "-DLEAK" ] ];'
 def test_a_failed_matrix_ends_with_its_table_and_the_leaky_cell(consumer):
     log = consumer(MATRIX(TWO_CELLS)).failed_log()
     assert "-O1 -DLEAK" in log
-    assert "m-gcc-O1-DLEAK-x86_64: expected pass, got fail" in log
+    assert "m [gcc, -O1 -DLEAK, x86_64]: expected pass, got fail" in log
     assert "m-gcc-DCLEAN-x86_64: expected" not in log
 
 

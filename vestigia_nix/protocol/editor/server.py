@@ -129,7 +129,7 @@ def _verdicts(uri: str, current: _Open) -> list[types.Diagnostic]:
 
 def _verdict(current: _Open, outcome: Outcome) -> str:
     assert current.analysis and current.task
-    if outcome.status is Status.UNDECIDED and not (current.report or current.task.done()):
+    if outcome.status is Status.UNDECIDED and current.report is None and not current.task.done():
         return "checking"
     return f"{outcome.status}: {current.analysis.coverage(outcome)}"
 
