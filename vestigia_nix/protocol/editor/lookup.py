@@ -1,8 +1,7 @@
 """What is under the cursor: its explanation, its definition, and the words that could stand there."""
 
 import re
-
-from lsprotocol import types
+from typing import Literal, NamedTuple
 
 from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.syntax.pretty import Printer
@@ -34,6 +33,13 @@ KEYWORDS = {
     "nil": "The empty value, which everybody has.",
 }
 _SHOWN_RULES = 3
+
+
+class Completion(NamedTuple):
+    label: str
+    kind: Literal["primitive", "keyword", "name"]
+    detail: str | None = None  # A primitive's parameters.
+    documentation: str | None = None
 
 
 def word_at(document: Document, offset: int) -> tuple[str, Span] | None:
@@ -79,7 +85,7 @@ def explanation(document: Document, word: str, span: Span) -> str | None:
 
 
 def _described(row: Primitive) -> str:
-    paragraphs = [f"```verifpal\n{row.name}({row.parameters}){'?' * row.checkable}\n```", row.summary]
+    paragraphs = [f"```verifpal\n{row.name}({row.parameters}){'?' if row.checkable else ''}\n```", row.summary]
     tables = {
         "Rules": row.reduces,
         "With what is left of `=`, the attacker learns what is right of it": row.opens,
@@ -87,7 +93,7 @@ def _described(row: Primitive) -> str:
     }
     for title, rules in tables.items():
         if rules:
-            more = [f"- and {len(rules) - _SHOWN_RULES} more"] * (len(rules) > _SHOWN_RULES)
+            more = [f"- and {len(rules) - _SHOWN_RULES} more"] if len(rules) > _SHOWN_RULES else []
             paragraphs.append("\n".join([f"{title}:", *(f"- `{rule}`" for rule in rules[:_SHOWN_RULES]), *more]))
     if row.checkable:
         paragraphs.append("With `?`, a session stops where this fails.")
@@ -96,14 +102,13 @@ def _described(row: Primitive) -> str:
     return "\n\n".join(paragraphs)
 
 
-def completions(document: Document) -> list[types.CompletionItem]:
+def completions(document: Document) -> list[Completion]:
     """Names come from the bare text, since a model that is being typed seldom parses."""
-    kinds = types.CompletionItemKind
     code = re.sub(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", "", document.text)
     words = dict.fromkeys(re.findall(r"\w+", code, re.ASCII))
     names = [word for word in words if word.lower() not in KEYWORDS and word.upper() not in PRIMITIVES]
     return [
-        *(types.CompletionItem(row.name, kind=kinds.Function, detail=row.parameters) for row in PRIMITIVES.values()),
-        *(types.CompletionItem(word, kind=kinds.Keyword, documentation=text) for word, text in KEYWORDS.items()),
-        *(types.CompletionItem(name, kind=kinds.Variable) for name in names),
+        *(Completion(row.name, "primitive", row.parameters, row.summary) for row in PRIMITIVES.values()),
+        *(Completion(word, "keyword", documentation=text) for word, text in KEYWORDS.items()),
+        *(Completion(name, "name") for name in names),
     ]

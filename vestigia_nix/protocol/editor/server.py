@@ -15,7 +15,7 @@ from vestigia_nix.deadline import Deadline
 from vestigia_nix.protocol.decide import Outcome, Status
 from vestigia_nix.protocol.editor import lookup
 from vestigia_nix.protocol.editor.document import Document
-from vestigia_nix.protocol.syntax.pretty import pretty
+from vestigia_nix.protocol.editor.positions import Positions
 from vestigia_nix.protocol.syntax.tree import Span
 from vestigia_nix.protocol.verify import Analysis, Options
 from vestigia_nix.report.protocol import ProtocolReport
@@ -23,11 +23,17 @@ from vestigia_nix.report.protocol import ProtocolReport
 _PAUSE = 0.15  # Seconds without an edit before an analysis starts.
 _REFRESH = 0.5  # Seconds between updates of the verdicts during a long one.
 _SOURCE = "vestigia"
+_KINDS = {
+    "primitive": types.CompletionItemKind.Function,
+    "keyword": types.CompletionItemKind.Keyword,
+    "name": types.CompletionItemKind.Variable,
+}
 
 
 @dataclass
 class _Open:
     document: Document
+    positions: Positions
     version: int
     analysis: Analysis | None = None
     task: "asyncio.Task[None] | None" = None
@@ -49,13 +55,14 @@ class _Server(LanguageServer):
 
     def read(self, uri: str, version: int) -> None:
         self.close(uri)
-        document = Document(self.workspace.get_text_document(uri).source, self.workspace.position_codec)
-        current = self.models[uri] = _Open(document, version)
+        document = Document(self.workspace.get_text_document(uri).source)
+        positions = Positions(document.text, self.workspace.position_codec)
+        current = self.models[uri] = _Open(document, positions, version)
         if document.model:
             current.analysis = Analysis(document.model, self.options)
             current.task = asyncio.create_task(self.analyse(uri, current, current.analysis))
         error = document.error
-        self.publish(uri, current, [_diagnostic(document.range(error.span), error.message)] if error else [])
+        self.publish(uri, current, [_diagnostic(positions.range(error.span), error.message)] if error else [])
 
     async def analyse(self, uri: str, current: _Open, analysis: Analysis) -> None:
         document, cancelled = current.document, current.cancelled
@@ -77,7 +84,9 @@ class _Server(LanguageServer):
             current.report = running.result()
             diagnostics = _verdicts(uri, current)
         except Exception as error:  # Silence would read as a pass.
-            diagnostics = [_diagnostic(document.line_range(1), f"internal error, so nothing was decided: {error!r}")]
+            diagnostics = [
+                _diagnostic(current.positions.line_range(1), f"internal error, so nothing was decided: {error!r}")
+            ]
         finally:
             cancelled.set()
         self.publish(uri, current, diagnostics)
@@ -111,15 +120,15 @@ def _steps(current: _Open, outcome: Outcome) -> list[tuple[str, int]]:
 
 
 def _verdicts(uri: str, current: _Open) -> list[types.Diagnostic]:
-    document, analysis = current.document, current.analysis
+    analysis = current.analysis
     assert analysis
     diagnostics = []
     for outcome in analysis.outcomes:
-        place = document.range(outcome.query.span)
+        place = current.positions.range(outcome.query.span)
         if steps := _steps(current, outcome):
             diagnostics.append(_diagnostic(place, f"Attack: {steps[-1][0].partition(' ')[2]}"))
             diagnostics[-1].related_information = [
-                types.DiagnosticRelatedInformation(types.Location(uri, document.line_range(line)), text)
+                types.DiagnosticRelatedInformation(types.Location(uri, current.positions.line_range(line)), text)
                 for text, line in steps
             ]
         elif outcome.status is Status.UNDECIDED or outcome.trace:
@@ -146,7 +155,7 @@ def _closed(server: _Server, params: types.DidCloseTextDocumentParams) -> None:
 def _hints(current: _Open, params: types.InlayHintParams) -> list[types.InlayHint]:
     hints = [
         types.InlayHint(
-            current.document.position(outcome.query.span.end), _verdict(current, outcome), padding_left=True
+            current.positions.position(outcome.query.span.end), _verdict(current, outcome), padding_left=True
         )
         for outcome in (current.analysis.outcomes if current.analysis else ())
     ]
@@ -155,7 +164,7 @@ def _hints(current: _Open, params: types.InlayHintParams) -> list[types.InlayHin
 
 def _hover(current: _Open, params: types.HoverParams) -> types.Hover | None:
     document = current.document
-    found = lookup.word_at(document, document.offset(params.position))
+    found = lookup.word_at(document, current.positions.offset(params.position))
     text = found and lookup.explanation(document, *found)
     if not (found and text):
         return None
@@ -163,21 +172,27 @@ def _hover(current: _Open, params: types.HoverParams) -> types.Hover | None:
         if outcome.query.span.start == found[1].start:
             story = "\n".join(step.replace("_", "\\_") for step, _ in _steps(current, outcome))
             text = f"{text}\n\n**{_verdict(current, outcome)}**\n\n{story}".rstrip()
-    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), document.range(found[1]))
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), current.positions.range(found[1]))
 
 
 def _definition(current: _Open, params: types.DefinitionParams) -> types.Location | None:
     document = current.document
-    found = lookup.word_at(document, document.offset(params.position))
+    found = lookup.word_at(document, current.positions.offset(params.position))
     name = found and lookup.definition(document, *found)
-    return types.Location(params.text_document.uri, document.range(name.span)) if name else None
+    return types.Location(params.text_document.uri, current.positions.range(name.span)) if name else None
 
 
 def _formatting(current: _Open, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
-    document = current.document
-    canonical = pretty(document.tree) if document.tree else document.text
-    whole = document.range(Span(0, len(document.text), 1))
-    return [types.TextEdit(whole, canonical.replace("\n", document.newline))] * (canonical != document.text)
+    canonical = current.document.formatted()
+    whole = current.positions.range(Span(0, len(current.document.text), 1))
+    return [] if canonical is None else [types.TextEdit(whole, canonical)]
+
+
+def _completion(current: _Open, params: types.CompletionParams) -> list[types.CompletionItem]:
+    return [
+        types.CompletionItem(item.label, kind=_KINDS[item.kind], detail=item.detail, documentation=item.documentation)
+        for item in lookup.completions(current.document)
+    ]
 
 
 def serve(version: str, options: Options) -> None:
@@ -201,7 +216,7 @@ def serve(version: str, options: Options) -> None:
     answer(types.TEXT_DOCUMENT_HOVER, _hover)
     answer(types.TEXT_DOCUMENT_DEFINITION, _definition)
     answer(types.TEXT_DOCUMENT_FORMATTING, _formatting)
-    answer(types.TEXT_DOCUMENT_COMPLETION, lambda current, _: lookup.completions(current.document))
+    answer(types.TEXT_DOCUMENT_COMPLETION, _completion)
     gc.set_threshold(4000, 5, 200)  # Short pauses matter more here than their sum.
     gc.freeze()  # Or each full collection walks the thousands of classes of the protocol, in the middle of an edit.
     server.start_io()
