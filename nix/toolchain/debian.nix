@@ -25,7 +25,7 @@ in
   qemuInclude = "${debian.qemu}/include";
   valgrindInclude = "/usr/include";
 
-  guest = _: lib.genAttrs [ "differential" "taint" ] (_: { VESTIGIA_SYSROOT_AARCH64 = debian.arm64; });
+  guest = _: lib.genAttrs [ "differential" "taint" ] (_: { VESTIGIA_SYSROOT_AARCH64 = "${debian.sysroots}/aarch64"; });
 
   wireguardSource = pkgs.runCommand "wireguard-source" { } ''
     mkdir $out

@@ -3,9 +3,11 @@
   lib,
   debian,
   platform,
+  sysroot,
 }:
 let
   inherit (debian) root;
+  inherit (platform.debian) triple multiarch;
   cross = !platform.isx86_64;
   libraries = "${root}/usr/lib/x86_64-linux-gnu";
   setup = builtins.path { path = ./setup.sh; };
@@ -115,8 +117,8 @@ let
       flags =
         lib.optional isClang "-Qunused-arguments"
         ++ lib.optionals cross [
-          "-idirafter ${debian.arm64}/usr/include -idirafter ${debian.arm64}/usr/include/aarch64-linux-gnu"
-          "-L${debian.arm64}/usr/lib/aarch64-linux-gnu"
+          "-isystem ${placeholder "out"}/headers -idirafter ${sysroot}/usr/include"
+          "-idirafter ${sysroot}/usr/include/${multiarch} -L${sysroot}/usr/lib/${multiarch}"
         ];
       script = command: ''
         #!/bin/bash
@@ -129,7 +131,7 @@ let
         c = script c;
         cxx = script cxx;
         inherit targetPrefix;
-        binutils = lib.optionalString cross "aarch64-linux-gnu-";
+        binutils = lib.optionalString cross "${triple}-";
         passthru = {
           inherit pname version isClang;
           isGNU = !isClang;
@@ -142,7 +144,8 @@ let
         echo "$cxx" | tee ''${targetPrefix}{c++,${if isClang then "clang++" else "g++"}} >/dev/null
         chmod +x *
         for tool in ar nm objcopy ranlib strip; do ln -s /usr/bin/$binutils$tool $targetPrefix$tool; done
-        mkdir $out/nix-support
+        mkdir $out/nix-support $out/headers
+        ln -s ${sysroot}/usr/include/valgrind $out/headers # The root's own are too old to know riscv64.
         echo export CC=${targetPrefix}cc CXX=${targetPrefix}c++ AR=${targetPrefix}ar >$out/nix-support/setup-hook
       '';
 
@@ -152,7 +155,6 @@ let
     gcc12 = gcc;
     clang_19 = clang;
   };
-  triple = "${platform.parsed.cpu.name}-linux-gnu";
 in
 rec {
   inherit

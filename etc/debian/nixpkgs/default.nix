@@ -25,7 +25,7 @@ let
   base =
     platform: final:
     let
-      folder = if platform.isx86_64 then debian.root else debian.arm64;
+      folder = if platform.isx86_64 then debian.root else "${debian.sysroots}/${platform.debian.sysroot}";
       # Debian has one /usr for all packages, so each of them is that folder.
       installed = name: rec {
         inherit name;
@@ -41,7 +41,10 @@ let
         fromDebian = true;
         meta.mainProgram = name;
       };
-      builders = import ./builders.nix { inherit lib debian platform; };
+      builders = import ./builders.nix {
+        inherit lib debian platform;
+        sysroot = folder;
+      };
     in
     lib.genAttrs (lib.splitString " " (toString [
       "bearssl gmp libsodium libtomcrypt mbedtls nettle openssl secp256k1"
@@ -53,9 +56,8 @@ let
       inherit lib debian system;
       pkgs = final;
       hostPlatform = platform;
-      buildPackages = packagesFor platforms.x86_64 // builders.compilers;
-      pkgsCross.aarch64-multiplatform = packagesFor platforms.aarch64;
-      pkgsCross.gnu64 = packagesFor platforms.x86_64;
+      buildPackages = packagesFor platforms.gnu64 // builders.compilers;
+      pkgsCross = lib.mapAttrs (_: packagesFor) platforms;
       callPackage =
         file: given:
         let
@@ -66,17 +68,42 @@ let
     }
     // builders.compilers;
 
-  platforms = lib.genAttrs [ "x86_64" "aarch64" ] (cpu: {
+  # Under their names in pkgsCross.
+  platforms = {
+    gnu64 = platformOf "x86_64" "gnu" { };
+    aarch64-multiplatform = platformOf "aarch64" "gnu" { };
+    gnu32 = platformOf "i686" "gnu" { multiarch = "i386-linux-gnu"; };
+    riscv64 = platformOf "riscv64" "gnu" { };
+    armv7l-hf-multiplatform = platformOf "armv7l" "gnueabihf" rec {
+      sysroot = "arm";
+      triple = "arm-linux-gnueabihf";
+      multiarch = triple;
+    };
+  };
+
+  platformOf = cpu: abi: names: {
     system = "${cpu}-linux";
-    config = "${cpu}-unknown-linux-gnu";
+    config = "${cpu}-unknown-linux-${abi}";
     parsed.cpu.name = cpu;
     isx86_64 = cpu == "x86_64";
     isAarch64 = cpu == "aarch64";
+    isi686 = cpu == "i686";
+    isAarch32 = cpu == "armv7l";
+    isRiscV64 = cpu == "riscv64";
+    is32bit = cpu == "i686" || cpu == "armv7l";
+    is64bit = cpu != "i686" && cpu != "armv7l";
     isLinux = true;
     isDarwin = false;
-  });
+    # The folder in stages/sysroots, the prefix of Debian's compilers, and Debian's folder of libraries.
+    debian = {
+      sysroot = cpu;
+      triple = "${cpu}-linux-${abi}";
+      multiarch = "${cpu}-linux-${abi}";
+    }
+    // names;
+  };
 in
 if system == "x86_64-linux" then
-  packagesFor platforms.x86_64
+  packagesFor platforms.gnu64
 else
   throw "etc/with-debian builds for x86_64-linux only, not for ${system}"
