@@ -38,10 +38,11 @@
       hydraJobs = perSystem ({ system, vestigia, ... }: vestigia.hydraJobsOf self.checks.${system});
 
       packages = perSystem (
-        { vestigia, ... }:
+        { system, vestigia, ... }:
         {
           default = vestigia.package;
           inherit (vestigia) plugin;
+          taint-tool = vestigia.taintTool system;
         }
       );
       apps = perSystem (

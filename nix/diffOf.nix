@@ -13,6 +13,7 @@
   contract ? null,
   cpu ? null,
   mutate ? false,
+  randomness ? null,
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,

@@ -35,6 +35,7 @@ let
 
     package = internal.programs.whole;
     plugin = call ./plugin.nix;
+    taintTool = call ./taintTool.nix;
     include = call ./include.nix;
     devShell = call ./devShell.nix;
     formatter = call ./formatter.nix;

@@ -28,6 +28,7 @@
   seeds ? 4,
   only ? null,
   mutate ? false,
+  randomness ? null,
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,

@@ -1,4 +1,4 @@
-# Taint under memcheck, over the given runs.
+# Taint under valgrind, over the given runs.
 {
   arguments,
   gateOf,
@@ -8,6 +8,7 @@
   name,
   harness,
   runs,
+  randomness ? null,
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,

@@ -69,6 +69,14 @@ static void mark(unsigned thread, Block *block, bool is_secret, uint64_t address
     unreadable = true;
 }
 
+static uint64_t draw_count, draws_digest;
+
+void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *bytes, uint64_t size) {
+  if (!is_recording()) trace_start(thread, block);
+  draw_count++;
+  draws_digest = fold_bytes(draws_digest, bytes, size);
+}
+
 static void answer(unsigned thread, void *data) {
   static const char x86_preamble[] = "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33";
   static const uint32_t aarch64_preamble[] = {0x93cc0d8c, 0x93cc358c, 0x93cccd8c, 0x93ccf58c};
@@ -101,6 +109,7 @@ void marks_describe(GString *json) {
   if (options.save_publics &&
       !g_file_set_contents_full(options.save_publics, (char *)publics->data, publics->len, 0, 0666, NULL))
     give_up("cannot write %s", options.save_publics);
+  if (!secret_count) secret_count = draw_count, secrets_digest = draws_digest;
   /* Half of the digest tells secrets apart, and says little about one. */
   g_string_append_printf(json,
                          "\"secret_marks\":%" PRIu64 ",\"first_secret\":%" PRIu64 ",\"secrets\":%" PRIu32

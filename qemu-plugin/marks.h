@@ -11,4 +11,6 @@ typedef struct {
 
 void marks_configure(MarkOptions options);
 void marks_watch(struct qemu_plugin_insn *insn, Block *block);
+/* These bytes are secret randomness. Where the harness marks nothing, they are the secret. */
+void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *bytes, uint64_t size);
 void marks_describe(GString *json);

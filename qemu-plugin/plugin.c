@@ -4,7 +4,8 @@
  * It records the thread that makes the first secret mark, from that mark on. Of other threads it notes only which
  * code they ran, and of forked processes only that there were some.
  *
- * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, contract=DESCRIPTOR. */
+ * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, contract=DESCRIPTOR,
+ * randomness=secret|public, entropy=SEED (of secret randomness). */
 #include <unistd.h>
 
 #include "accesses.h"
@@ -13,6 +14,7 @@
 #include "layout.h"
 #include "marks.h"
 #include "operands.h"
+#include "randomness.h"
 #include "world.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
@@ -57,7 +59,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
     block->end += qemu_plugin_insn_size(insn);
     block->exit = decoded.exit;
 
-    if (follows_question) world_watch_result(insn);
+    if (follows_question) world_watch_result(insn, block);
     follows_question = world_asks(decoded.role);
     accesses_watch(insn, &decoded, block, place, &pointers);
     watch_role(insn, &decoded, block, place);
@@ -80,6 +82,8 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     give_up("only x86_64 and aarch64 user mode are supported");
 
   MarkOptions marks = {0};
+  Randomness randomness = SECRET_AFTER_MARK;
+  uint64_t entropy = 0;
   for (int i = 0; i < argc; i++) {
     const char *value;
     if ((value = value_of(argv[i], "dump"))) dump_path = value;
@@ -87,12 +91,16 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "publics"))) marks.publics = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
+    else if (!strcmp(argv[i], "randomness=secret")) randomness = ALWAYS_SECRET;
+    else if (!strcmp(argv[i], "randomness=public")) randomness = ALWAYS_PUBLIC;
+    else if ((value = value_of(argv[i], "entropy"))) entropy = g_ascii_strtoull(value, NULL, 10);
     else give_up("unknown option %s", argv[i]);
   }
   if (!dump_path) give_up("the option dump=FILE is required");
 
   first_process = getpid();
   marks_configure(marks);
+  randomness_configure(randomness, entropy);
   qemu_plugin_register_vcpu_init_cb(id, start NO_USER_DATA);
   qemu_plugin_register_vcpu_tb_trans_cb(id, translate NO_USER_DATA);
   qemu_plugin_register_atexit_cb(id, finish, NULL);

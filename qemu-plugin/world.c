@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "layout.h"
+#include "randomness.h"
 
 enum {
   FIXED_PID = 0x3ffffd37, /* Above any real one, so that it names no other process. */
@@ -38,7 +39,7 @@ typedef struct {
 static __thread struct {
   const Question *question;
   Syscall syscall;
-  uint64_t arguments[3], ticks, entropy;
+  uint64_t arguments[3], ticks;
 } thread_state;
 
 static pid_t real_pid;
@@ -69,12 +70,6 @@ static void before_syscall(void) {
   swap_pids(real_pid);
 }
 
-static void fill_with_entropy(uint64_t address, uint64_t size) {
-  g_autofree uint8_t *bytes = g_malloc(size);
-  for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(++thread_state.entropy);
-  if (size) guest_store(address, bytes, size);
-}
-
 static bool is_random_device(int descriptor) {
   struct stat status;
   return !fstat(descriptor, &status) && S_ISCHR(status.st_mode) &&
@@ -92,23 +87,23 @@ static void store_zeros(uint64_t address, size_t size) {
   if (address) guest_store(address, zeros, size);
 }
 
-static void after_syscall(void) {
+static void after_syscall(unsigned thread, Block *block) {
   uint64_t *arguments = thread_state.arguments, vector[2];
   int64_t result = guest_read(result_register()), replaced = result;
   swap_pids(FIXED_PID);
   if (result < 0) return;
   switch (thread_state.syscall) {
     case READ: case PREAD:
-      if (is_random_device(arguments[0])) fill_with_entropy(arguments[1], result);
+      if (is_random_device(arguments[0])) randomness_replace(thread, block, arguments[1], result, 0);
       break;
     case READV:
       if (!is_random_device(arguments[0])) break;
       for (uint64_t left = result, at = arguments[1]; left && guest_load(at, vector, sizeof vector); at += sizeof vector) {
-        fill_with_entropy(vector[0], MIN(left, vector[1]));
+        randomness_replace(thread, block, vector[0], MIN(left, vector[1]), 0);
         left -= MIN(left, vector[1]);
       }
       break;
-    case GETRANDOM: fill_with_entropy(arguments[0], result); break;
+    case GETRANDOM: randomness_replace(thread, block, arguments[0], result, arguments[2]); break;
     case CLOCK_GETTIME: store_time(arguments[1], 1000000); break;
     case GETTIMEOFDAY: store_time(arguments[0], 1000); break;
     case TIME:
@@ -141,13 +136,19 @@ static uint64_t register_pair(const char *low, const char *high) {
   return guest_read(guest_register(low)) | guest_read(guest_register(high)) << 32;
 }
 
-static void after(unsigned thread, void *address) {
+typedef struct {
+  uint64_t address;
+  Block *block;
+} Successor;
+
+static void after(unsigned thread, void *data) {
+  const Successor *successor = data;
   const Question *question = thread_state.question;
   thread_state.question = NULL;
-  if (!question || question->next != (uintptr_t)address) return;
+  if (!question || question->next != successor->address) return;
   const Decoded *decoded = &question->decoded;
   if (decoded->role == ROLE_SYSCALL) {
-    after_syscall();
+    after_syscall(thread, successor->block);
   } else if (decoded->role == ROLE_CPUID) {
     if (thread_state.arguments[0] == 1) features[0] = register_pair("rcx", "rdx");
     if (thread_state.arguments[0] == 7 && !thread_state.arguments[1]) features[1] = register_pair("rbx", "rcx");
@@ -190,11 +191,13 @@ void world_watch(struct qemu_plugin_insn *insn, const Decoded *decoded) {
   qemu_plugin_register_vcpu_insn_exec_cb(insn, before, QEMU_PLUGIN_CB_RW_REGS, g_memdup2(&question, sizeof question));
 }
 
-void world_watch_result(struct qemu_plugin_insn *next) {
-  qemu_plugin_register_vcpu_insn_exec_cb(next, after, QEMU_PLUGIN_CB_RW_REGS, (void *)qemu_plugin_insn_vaddr(next));
+void world_watch_result(struct qemu_plugin_insn *next, Block *block) {
+  Successor successor = {qemu_plugin_insn_vaddr(next), block};
+  qemu_plugin_register_vcpu_insn_exec_cb(next, after, QEMU_PLUGIN_CB_RW_REGS, g_memdup2(&successor, sizeof successor));
 }
 
 void world_describe(GString *json) {
+  randomness_describe(json);
   g_string_append_printf(json, "\"forks\":%u,\"entry_stack\":%" PRIu64 ",\"features\":[%" PRIu64 ",%" PRIu64 "],", forks,
                          entry_stack, features[0], features[1]);
 }

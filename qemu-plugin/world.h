@@ -4,11 +4,12 @@
 #pragma once
 
 #include "decode.h"
+#include "trace.h"
 
 void world_watch_entry(struct qemu_plugin_insn *first);
 void world_watch(struct qemu_plugin_insn *insn, const Decoded *decoded);
 /* Results are replaced just before the next instruction, which may lie in another block. */
 bool world_asks(Role role);
 bool world_may_ask_before(uint64_t address);
-void world_watch_result(struct qemu_plugin_insn *next);
+void world_watch_result(struct qemu_plugin_insn *next, Block *block);
 void world_describe(GString *json);

@@ -39,7 +39,16 @@ TOOLS = {
     "valgrind": Tool("VESTIGIA_VALGRIND", ("valgrind",), "taint", "install the package valgrind"),
     "qemu-x86_64": Tool("VESTIGIA_QEMU_X86_64", ("qemu-x86_64",), "the differential on x86_64", _QEMU_REMEDY),
     "qemu-aarch64": Tool("VESTIGIA_QEMU_AARCH64", ("qemu-aarch64",), "the differential on aarch64", _QEMU_REMEDY),
-    "cc": Tool("VESTIGIA_CC", ("cc", "gcc", "clang"), "building the QEMU plugin", "install the package gcc"),
+    "cc": Tool("VESTIGIA_CC", ("cc", "gcc", "clang"), "building the instruments", "install the package gcc"),
+    **{
+        f"cc-{name}": Tool(
+            f"VESTIGIA_CC_{name.upper()}",
+            (f"{name}-linux-gnu-gcc", f"{name}-unknown-linux-gnu-gcc"),
+            f"taint on {name} from another architecture",
+            f"install the package gcc-{name.replace('_', '-')}-linux-gnu",
+        )
+        for name in ("x86_64", "aarch64")
+    },
     "pkg-config": Tool(
         "VESTIGIA_PKG_CONFIG",
         ("pkg-config",),

@@ -68,6 +68,7 @@ let
     contract = rule (nullOr (oneOf [ "arm-dit" "intel-doitm" ])) ''"arm-dit" or "intel-doitm"'';
     cpu = rule (nullOr isText) ''one of QEMU's CPU models, such as "Haswell"'';
     only = rule (nullOr (oneOf [ "taint" "differential" ])) ''"taint" or "differential"'';
+    randomness = rule (nullOr (oneOf [ "secret" "public" ])) ''"secret" or "public"'';
     mutate = rule builtins.isBool "true or false";
 
     compilers = rule (some isCompiler) ''a non-empty list of compilers, such as [ "gcc" "clang" ]'';

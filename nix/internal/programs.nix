@@ -5,6 +5,8 @@
   lib,
   plugin,
   project,
+  taintTool,
+  targets,
   toolchain,
 }:
 let
@@ -20,8 +22,10 @@ let
     name: wanted: kept:
     let
       others = lib.filter (engine: !lib.elem engine wanted) engines;
-      # The plugin comes built.
-      unwanted = lib.concatStringsSep "|" ([ "qemu-plugin|(.*/)?__pycache__" ] ++ map (engine: owned.${engine}) others);
+      # The instruments come built.
+      unwanted = lib.concatStringsSep "|" (
+        [ "qemu-plugin|valgrind-tool|(.*/)?__pycache__" ] ++ map (engine: owned.${engine}) others
+      );
       source = builtins.path {
         name = "${name}-source";
         path = ../../vestigia_nix;
@@ -32,9 +36,14 @@ let
           in
           builtins.match unwanted below == null || builtins.match kept below != null;
       };
+      hasInstruments = lib.elem "constant_time" wanted;
+      taint = taintTool targets.native;
       environment =
         toolchain.environment
-        // lib.optionalAttrs (lib.elem "constant_time" wanted) { VESTIGIA_PLUGIN = "${plugin}/lib/libvestigia.so"; };
+        // lib.optionalAttrs hasInstruments {
+          VESTIGIA_PLUGIN = "${plugin}/lib/libvestigia.so";
+          "VESTIGIA_TAINT_${lib.toUpper targets.native}" = "${taint}/libexec/vestigia-taint";
+        };
       path = lib.unique (lib.concatMap (engine: toolchain.path.${engine}) wanted);
     in
     pkgs.runCommand "${name}-${project.version}"
@@ -69,6 +78,7 @@ let
         chmod +x $out/bin/vestigia
         cd $out/lib/vestigia
         cp -r --no-preserve=mode ${source} vestigia_nix
+        ${lib.optionalString hasInstruments "ln -s ${taint.source} vestigia_nix/valgrind-tool # For other targets."}
         printf '[project]\nname = "${project.name}"\nversion = "${project.version}"\n' >pyproject.toml
         PYTHONHASHSEED=0 ${toolchain.python} -m compileall -q --invalidation-mode unchecked-hash $PWD/vestigia_nix
       '';

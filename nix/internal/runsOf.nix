@@ -5,6 +5,7 @@
   arguments,
   programs,
   stepOf,
+  taintTool,
   targets,
   toolchain,
 }:
@@ -19,6 +20,7 @@
   contract ? null,
   cpu ? null,
   mutate ? false,
+  randomness ? null,
   timeout ? null,
   ...
 }@given:
@@ -28,7 +30,13 @@ let
   executable = if lib.isDerivation harness then lib.getExe harness else arguments.text harness;
   inStore = builtins.match "${builtins.storeDir}/[^-/]+-([^/]+).*" executable;
   storeName = if inStore == null then "harness" else lib.head inStore;
-  guest = toolchain.guest (if target == null then targets.ofStoreName storeName else targets.parse target);
+  architecture = if target == null then targets.ofStoreName storeName else targets.parse target;
+  guest = rec {
+    differential = toolchain.guest architecture;
+    taint = differential // {
+      "VESTIGIA_TAINT_${lib.toUpper architecture}" = "${taintTool architecture}/libexec/vestigia-taint";
+    };
+  };
 
   step = more: stepOf given ({ program = programs.constant_time; } // more);
 
@@ -51,7 +59,7 @@ let
     { argv, seed ? null }:
     let
       rest = options {
-        inherit seed timeout;
+        inherit seed randomness timeout;
         must-reach = mustReach;
       };
     in
@@ -64,7 +72,7 @@ let
     let
       publics = if first == null then "--save-publics $out/publics" else "--publics ${first}/publics";
       rest = options {
-        inherit seed cpu contract timeout;
+        inherit seed cpu contract randomness timeout;
         mutate = mutate && seed != null;
       };
     in

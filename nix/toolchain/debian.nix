@@ -1,5 +1,5 @@
 # Where the tools come from under etc/with-debian, whose stand-in for nixpkgs gives each build a Debian root as /usr.
-{ pkgs, lib }:
+{ pkgs }:
 let
   inherit (pkgs) debian;
 
@@ -24,8 +24,9 @@ in
 
   qemuInclude = "${debian.qemu}/include";
   valgrindInclude = "/usr/include";
+  valgrindIn = packages: packages.valgrind;
 
-  guest = _: lib.genAttrs [ "differential" "taint" ] (_: { VESTIGIA_SYSROOT_AARCH64 = "${debian.sysroots}/aarch64"; });
+  guest = _: { VESTIGIA_SYSROOT_AARCH64 = "${debian.sysroots}/aarch64"; };
 
   wireguardSource = pkgs.runCommand "wireguard-source" { } ''
     mkdir $out

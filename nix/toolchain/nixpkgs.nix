@@ -45,17 +45,10 @@ in
 
   qemuInclude = "${pkgs.qemu-user}/include";
   valgrindInclude = "${lib.getDev pkgs.valgrind-light}/include";
+  valgrindIn = packages: packages.valgrind-light;
 
-  # The variables with which each instrument runs a harness of another architecture.
-  guest = target: rec {
-    differential = lib.optionalAttrs (target != targets.native) { "VESTIGIA_SYSROOT_${lib.toUpper target}" = "/"; };
-    taint = lib.optionalAttrs (target != targets.native) (
-      differential
-      // {
-        "VESTIGIA_VALGRIND_LIB_${lib.toUpper target}" = "${(targets.packages target).valgrind-light}/libexec/valgrind";
-      }
-    );
-  };
+  # The variables with which the instruments run a harness of another architecture.
+  guest = target: lib.optionalAttrs (target != targets.native) { "VESTIGIA_SYSROOT_${lib.toUpper target}" = "/"; };
 
   wireguardSource = pkgs.runCommand "wireguard-source" { } ''
     mkdir $out

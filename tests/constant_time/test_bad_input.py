@@ -14,6 +14,7 @@ MOODS = """#include <sys/wait.h>
 int main(int argc, char **argv) {
   if (*argv[2] == 'u') return 0;
   SECRET(k);
+  sink = k;
   if (*argv[2] == 'a') abort();
   if (*argv[2] == 's') return *(volatile int *)8;
   if (*argv[2] == 'e') return 7;

@@ -32,12 +32,27 @@ def test_what_is_marked_public_may_steer_execution(check, build):
 
 
 def test_what_taint_loses_is_found_and_grouped_under_its_cause(check, build):
-    source = FETCH + "AUDITED uint8_t again(uint8_t i) { return table[i + 4096]; }\n"
-    body = "for (int i = 0; i < 256; i++) table[i] = i * 7; SECRET(k); sink = again(fetch(k)); vestigia_public(&k, 4)"
-    cause, consequence = check(build(source + main(body)))["findings"]
-    assert (cause["function"], cause["cause"]) == ("fetch", None)
-    assert (consequence["function"], consequence["instruments"]) == ("again", ["differential"])
+    source = FETCH + "AUDITED void choose(uint32_t k) { if (k & 1) sink = 64; }\n"
+    cause, consequence = check(build(source + main("SECRET(k); choose(k); fetch(sink)")))["findings"]
+    assert (cause["function"], cause["cause"]) == ("choose", None)
+    assert (consequence["function"], consequence["instruments"]) == ("fetch", ["differential"])
     assert consequence["cause"] == cause["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("body", "runs", "found"),
+    [
+        ("uint32_t out = k * 3; vestigia_public(&out, 4)", 1, []),
+        ("if (!(atoi(argv[1]) & 1) == FIRST_IS_ODD) rare(k); sink = k", 2, [("control", "rare")]),
+        ("int odd = k & 1; vestigia_public(&odd, 4); if (odd != FIRST_IS_ODD) rare(k)", 2, [("control", "rare")]),
+    ],
+    ids=["one path", "steered by the seed", "steered by a declassified value"],
+)
+def test_taint_runs_again_only_where_another_seed_may_take_another_path(check, build, body, runs, found):
+    source = "AUDITED void rare(uint32_t k) { if (k == 12345) sink = 1; }\n" + main(f"SECRET(k); {body}")
+    report = check(build(source, f"-DFIRST_IS_ODD={seed_value(1) & 1}"))
+    seen = [(each["kind"], each["function"]) for each in report["findings"] if "taint" in each["instruments"]]
+    assert (len(report["coverage"]["taint"]["runs"]), seen) == (runs, found)
 
 
 def test_different_sequences_of_marks_are_inconclusive(compare, build):
@@ -47,7 +62,7 @@ def test_different_sequences_of_marks_are_inconclusive(compare, build):
 CTGRIND = "#include <valgrind/memcheck.h>\n" + main("""uint8_t key[16] = "HARD-CODED-KEY";
     if (!VALGRIND_MAKE_MEM_DEFINED(NULL, 0) || !RUNNING_ON_VALGRIND) return 1;
     VALGRIND_MAKE_MEM_UNDEFINED(key, 16);
-    sink = table[argc > 1 ? key[3] : 0]""")
+    sink = table[key[3] & (argc > 1 ? 255 : 0)]""")
 
 
 def test_a_ctgrind_harness_with_a_fixed_key_is_told_what_to_do(vestigia, audit, build):
@@ -65,7 +80,7 @@ def test_a_ctgrind_harness_with_a_fixed_key_is_told_what_to_do(vestigia, audit, 
 
 def test_a_function_that_did_not_run_after_the_mark_is_inconclusive(check, build):
     source = "AUDITED void early(void) { sink = 1; }\nstatic AUDITED void late(int n) { sink = n; }\n"
-    harness = build(source + main("early(); SECRET(k); late(2)"), "-O3")
+    harness = build(source + main("early(); SECRET(k); late(2); sink = k"), "-O3")
     assert check(harness, "--must-reach", "late")["verdict"] == "pass"
     reasons = check(harness, "--must-reach", "early")["reasons"]
     assert [reason["kind"] for reason in reasons] == ["unreached", "unreached"]
@@ -98,7 +113,7 @@ def test_a_library_that_is_opened_late_can_be_audited_alone(check, with_library,
 def test_an_object_answers_for_the_runtime_that_it_calls(audit, with_library):
     report = audit("run", "--object", "liblate", "--", with_library[0], 5, "m")
     assert {finding["callers"][0]["function"] for finding in report["findings"]} == {"audited"}
-    assert {finding["function"] for finding in report["findings"]} <= {"bcmp", "memcmp"}
+    assert {finding["object"] for finding in report["findings"]} == {"libc.so.6"}
 
 
 def test_a_stripped_library_has_offsets_and_a_debug_file_gives_it_lines(compare, with_library, tmp_path):
@@ -116,9 +131,10 @@ def test_a_stripped_library_has_offsets_and_a_debug_file_gives_it_lines(compare,
     assert finding() == (function, offset, line)
 
 
-def test_an_object_that_ran_nothing_after_the_mark_is_no_pass(compare, build):
-    harness = build("#include <math.h>\n" + main("sink = cbrt(argc); SECRET(k); _exit(0)"), "-lm")
-    assert compare(harness, "--object", "libm.so")["doubts"] == ["unreached"]
+@pytest.mark.parametrize("instrument", ["taint", "differential"])
+def test_an_object_that_ran_nothing_after_the_mark_is_no_pass(check, build, instrument):
+    harness = build("#include <math.h>\n" + main("sink = cbrt(argc); SECRET(k); sink = k; _exit(0)"), "-lm")
+    assert check(harness, "--only", instrument, "--object", "libm.so")["doubts"] == ["unreached"]
 
 
 CXX = """#include <cstdlib>
@@ -130,7 +146,7 @@ int main(int argc, char **argv) {
   static cipher::Box box;
   int k = atoi(argv[1]);
   vestigia_secret(&k, sizeof k);
-  try { throw box.at(argc > 2 ? k : 0); } catch (char) { return 0; }
+  try { throw box.at(k & -(argc > 2)); } catch (char) { return 0; }
 }"""
 RUST = """extern "C" { fn vestigia_secret(p: *mut u8, n: usize); }
 static ROWS: [u8; 256] = [0; 256];
@@ -140,7 +156,7 @@ fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     let mut k = arguments[1].parse::<u64>().unwrap() as u8;
     unsafe { vestigia_secret(&mut k, 1) };
-    std::process::exit(at(if arguments.len() > 2 { k } else { 0 }) as i32);
+    at(unsafe { std::ptr::read_volatile(&k) } & if arguments.len() > 2 { 255 } else { 0 });
 }"""
 GO = """package main
 // #include "vestigia.c"
@@ -153,7 +169,7 @@ func at(i byte) byte { return rows[i] }
 func main() {
 	k = os.Args[1][0]
 	C.vestigia_secret(unsafe.Pointer(&k), 1)
-	if len(os.Args) > 2 { rows[0] = at(k) } else { rows[0] = at(0) }
+	if len(os.Args) > 2 { rows[0] = at(k) } else { rows[0] = at(0) + k }
 }"""
 
 

@@ -1,4 +1,4 @@
-"""Our two small decoders skip work, so a mistake in one would hide a leak. Each is held against capstone."""
+"""The plugin's decoders skip work, so a mistake in one would hide a leak. Each is held against capstone."""
 
 import os
 import random
@@ -11,7 +11,6 @@ import capstone
 import pytest
 
 from vestigia_nix.constant_time.binary.disassembly import decode, sweep
-from vestigia_nix.constant_time.binary.divisions import divisions_in
 from vestigia_nix.constant_time.binary.elf import Elf
 from vestigia_nix.constant_time.contracts import CONTRACTS
 
@@ -34,22 +33,6 @@ X86 = [
 
 def is_division(mnemonic):
     return mnemonic in ("div", "idiv", "udiv", "sdiv")
-
-
-@pytest.mark.parametrize("path", [*LIBRARIES.values(), Path("/usr/lib/x86_64-linux-gnu/libgmp.so.10")], ids=str)
-def test_divisions_are_those_that_capstone_finds(path):
-    elf = Elf(path)
-    expected = {
-        (start, start + size)
-        for start, size, mnemonic, operands in sweep(elf)
-        if is_division(mnemonic) and "z" not in operands
-    }
-    assert len(expected) > 10
-    assert {division[:2] for division in divisions_in(elf)} == expected
-    texts = {start: operands for start, _, _, operands in sweep(elf)}
-    for division in (each for each in divisions_in(elf) if each.operands):
-        named = [number_of(elf.architecture, name) for name in texts[division.start].split(", ")]
-        assert list(division.operands) == ([0, 2, *named] if elf.architecture == "x86_64" else named[1:])
 
 
 def number_of(architecture, name):

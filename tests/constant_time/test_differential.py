@@ -98,8 +98,8 @@ uint64_t counter(void) {
 @pytest.mark.parametrize("cc", ["gcc", "aarch64-linux-gnu-gcc"])
 def test_clocks_pids_entropy_and_addresses_are_the_same_in_every_run(compare, build, cc):
     harness = build(FETCH + WORLD, cc=cc)
-    assert compare(harness, "--seeds", 2)["verdict"] == "pass"
-    report = compare(harness, "--seeds", 2, more=["leak"])
+    assert compare(harness, "--seeds", 2, "--randomness", "public")["verdict"] == "pass"
+    report = compare(harness, "--seeds", 2, "--randomness", "public", more=["leak"])
     assert (report["found"], report["doubts"]) == ([("address", "fetch")], [])
 
 

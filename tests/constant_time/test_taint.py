@@ -11,27 +11,21 @@ def test_an_index_read_from_a_high_byte_is_found(audit, build):
     assert audit("run", "--", build(LOOKUP + main(body)), 5)["found"] == [("address", "fetch")]
 
 
-def test_an_ordinary_uninitialised_read_is_listed_apart(audit, build):
-    report = audit("run", "--", build(LOOKUP + main("SECRET(k); fetch(*(volatile uint32_t *)malloc(4))")), 5)
-    assert report["verdict"] == "pass"
-    assert [each["function"] for each in report["unrelated"]] == ["fetch"]
+def test_uninitialised_memory_is_public_and_hides_no_secret_that_is_mixed_with_it(audit, build):
+    body = "SECRET(k); volatile uint32_t *v = malloc(4); sink = k; fetch(argc > 2 ? *v ^ k : *v)"
+    harness = build(LOOKUP + main(body))
+    assert audit("run", "--", harness, 5)["verdict"] == "pass"
+    assert audit("run", "--", harness, 5, "leak")["found"] == [("address", "fetch")]
 
 
-def test_a_secret_that_shares_its_stack_with_an_uninitialised_read_is_found(audit, build):
-    body = "SECRET(k); uint32_t *v = malloc(8); v[1] = k; for (volatile int i = 0; i < 2; i++) fetch(v[i])"
-    assert audit("run", "--", build(LOOKUP + main(body)), 5)["found"] == [("address", "fetch")]
+def test_what_is_loaded_through_a_secret_address_is_secret(audit, build):
+    source = "AUDITED void decide(uint8_t v) { if (v == 77) sink = 1; }\n" + main("SECRET(k); decide(table[k & 255])")
+    assert audit("run", "--", build(source), 5)["found"] == [("address", "main"), ("control", "decide")]
 
 
-def test_errors_from_before_the_mark_are_unrelated_however_often_they_occur(audit, build):
-    noise = "for (volatile int i = 0; i <= getpid() % 50; i++) fetch(*(volatile uint32_t *)malloc(4))"
-    report = audit("run", "--", build(LOOKUP + main(f"{noise}; SECRET(k); if (k & 1) sink = 1")), 5)
-    assert (report["found"], len(report["unrelated"])) == ([("control", "main")], 1)
-
-
-def test_a_memory_fault_is_inconclusive(audit, build):
-    report = audit("run", "--", build(main("SECRET(k); sink = ((volatile char *)malloc(4))[5]")), 5)
-    assert report["doubts"] == ["memory-fault"]
-    assert report["faults"][0]["message"] == "Invalid read of size 1"
+def test_a_load_whose_result_is_unused_still_leaks(audit, build):
+    body = 'SECRET(k); __asm__ volatile("movzbl (%0), %%ecx; xor %%ecx, %%ecx" : : "r"(table + (k & 255)) : "rcx")'
+    assert audit("run", "--", build(main(body)), 5)["found"] == [("address", "main")]
 
 
 def test_a_secret_branch_followed_by_a_public_one_is_found(audit, build):
@@ -71,7 +65,7 @@ def test_plain_clang_debug_information_works_in_a_program_and_its_library(audit,
 
 def test_a_leak_on_a_second_thread_is_found_and_the_differential_says_what_it_left_out(audit, build):
     source = """#include <pthread.h>
-        void *work(void *k) { fetch(*(uint32_t *)k & MASK); return NULL; }"""
+        void *work(void *k) { fetch(*(volatile uint32_t *)k & MASK); return NULL; }"""
     source = LOOKUP + source + main("SECRET(k); pthread_t t; pthread_create(&t, NULL, work, &k); pthread_join(t, NULL)")
     for mask, found in ((255, [("address", "fetch")]), (0, [])):
         report = audit("check", "--seeds", 2, "--", build(source, f"-DMASK={mask}"), "{seed}")

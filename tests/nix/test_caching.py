@@ -16,6 +16,7 @@ LEVELS = """{
         ("pyproject.toml", set()),
         ("vestigia_nix/constant_time/new.py", {"binary"}),
         ("qemu-plugin/new.h", {"binary"}),
+        ("valgrind-tool/new.h", {"binary"}),
         ("vestigia_nix/protocol/new.py", {"model"}),
         ("vestigia_nix/law/new.py", {"law"}),
         ("vestigia_nix/tools.py", {"binary", "model", "law"}),

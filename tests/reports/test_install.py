@@ -23,7 +23,7 @@ def call(*command, **options):
 def source(checkout, tmp_path_factory):
     """A repository of the work tree's present state, so that building leaves nothing in the checkout."""
     folder = tmp_path_factory.mktemp("source")
-    for name in ("vestigia_nix", "qemu-plugin"):
+    for name in ("vestigia_nix", "qemu-plugin", "valgrind-tool"):
         shutil.copytree(checkout / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(checkout / name, folder)
@@ -67,7 +67,7 @@ def shell(request, source, wheel, tmp_path_factory):
 def test_the_wheel_has_every_file_of_the_package(source, wheel):
     walked = os.walk(source / "vestigia_nix", followlinks=True)
     wanted = {str(Path(folder, name).relative_to(source)) for folder, _, names in walked for name in names}
-    assert "vestigia_nix/qemu-plugin/plugin.c" in wanted
+    assert {"vestigia_nix/qemu-plugin/plugin.c", "vestigia_nix/valgrind-tool/build.sh"} <= wanted
     assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 

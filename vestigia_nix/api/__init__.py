@@ -7,7 +7,7 @@ from any number of threads, and the caller's signals, limits and children are le
 from collections.abc import Sequence
 
 from vestigia_nix.api.isolation import FileName, in_own_process
-from vestigia_nix.report.binary import BinaryReport, Instrument
+from vestigia_nix.report.binary import BinaryReport, Instrument, Randomness
 from vestigia_nix.report.law import LawReport
 from vestigia_nix.report.model import Expectation
 from vestigia_nix.report.protocol import ProtocolReport
@@ -19,6 +19,7 @@ def check(
     seeds: int = 4,
     only: Instrument | None = None,
     mutate: bool = False,
+    randomness: Randomness | None = None,
     cpu: str = "max",
     contract: str | None = None,
     watch: FileName | None = None,

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from vestigia_nix.report.binary import Randomness
+
 PANEL = {"rich_help_panel": "Binary: does execution depend on a secret?"}
 TIMEOUT = 600
 
@@ -32,6 +34,13 @@ Watch = Annotated[
     Path | None, typer.Option("--watch", metavar="FILE", help="The contract, as `vestigia watch` listed it.")
 ]
 Mutate = Annotated[bool, typer.Option("--mutate", help="Replace the marked bytes, for a harness with a fixed secret.")]
+RandomnessOption = Annotated[
+    Randomness | None,
+    typer.Option(
+        "--randomness",
+        help="Take all of the system's randomness as this. By default it is secret after the first mark.",
+    ),
+]
 Controls = Annotated[
     list[Path] | None, typer.Option("--control", metavar="DUMP", help="A repeat of the first run, to expose noise.")
 ]

@@ -11,7 +11,7 @@ import orjson
 from vestigia_nix import tools
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.harness import Harness
-from vestigia_nix.constant_time.taint.memcheck import valgrind_for
+from vestigia_nix.constant_time.taint import tool
 from vestigia_nix.errors import MissingTool
 from vestigia_nix.files import INCLUDE_DIR
 
@@ -48,11 +48,11 @@ def native() -> Iterator[Trial]:
 
 
 def foreign() -> Iterator[Trial]:
-    """A cross compiler may be absent, so these look for the parts and run nothing."""
+    """These build the instruments, and run no harness."""
     architecture = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
     harness = Harness(Path(), architecture, ())
     for title, prepare in (
-        (f"taint on {architecture}", lambda: valgrind_for(harness)),
+        (f"taint on {architecture}", lambda: (harness.emulator(), tool.build(harness))),
         (f"differential on {architecture}", lambda: plugin.build(tools.find(f"qemu-{architecture}"))),
     ):
         try:

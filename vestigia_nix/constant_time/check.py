@@ -13,10 +13,12 @@ from vestigia_nix.constant_time.differential.evidence import differential_eviden
 from vestigia_nix.constant_time.differential.record import Recording, Settings, record
 from vestigia_nix.constant_time.evidence import Evidence, Scope
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
+from vestigia_nix.constant_time.seeds import Seeds
 from vestigia_nix.constant_time.taint.evidence import taint_evidence
-from vestigia_nix.constant_time.taint.memcheck import taint
+from vestigia_nix.constant_time.taint.run import TaintRun
+from vestigia_nix.constant_time.taint.track import TaintSettings, taint
 from vestigia_nix.deadline import Deadline
-from vestigia_nix.errors import MissingTool
+from vestigia_nix.errors import MissingTool, ToolFailure
 from vestigia_nix.report.binary import Instrument
 from vestigia_nix.report.model import TOOL_FAILURE, Reason
 
@@ -38,11 +40,13 @@ def gather(
     on_progress: Callable[[int, int], None],
 ) -> list[Evidence]:
     runs = [harness.seeded(number).evened_out() for number in range(1, seeds + 1)]
-    tainted = (runs if harness.takes_seed else runs[:1]) if "taint" in instruments else []
     # The first run keeps the harness's own secret, and is repeated as the control.
     unchanged = replace(settings, mutate=False)
     followers = [*((run, settings) for run in runs[1:]), (runs[0], unchanged)]
-    total, done = len(tainted) + (seeds + 1) * ("differential" in instruments), count(1)
+    other_seeds = runs[1:] if harness.takes_seed else []
+    tracking = TaintSettings(scope.must_reach, settings.randomness)
+    compared = Seeds()
+    total, done = ("taint" in instruments) + (seeds + 1) * ("differential" in instruments), count(1)
     on_progress(0, total)
 
     pool = ThreadPoolExecutor(tools.cores())
@@ -56,19 +60,28 @@ def gather(
         first = _dump_of(lead)
         others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in followers]
         *declared, control = map(_dump_of, others)
-        return differential_evidence([first, *declared], [], [control], scope)
+        return differential_evidence(compared.noting([first, *declared]), [], [control], scope)
+
+    def tracked(lead: Future[TaintRun]) -> Evidence:
+        nonlocal total
+        first = lead.result()
+        more = [run for run in other_seeds if not compared.is_covered(run.seed, first)]
+        total += len(more)
+        known = {(sighting.kind, sighting.stack) for sighting in first.sightings}
+        others = [start(partial(taint, run, tracking, deadline, known)) for run in more]
+        return taint_evidence([first, *(future.result() for future in others)], scope)
 
     try:
         steps: dict[Instrument, Callable[[], Evidence]] = {}
         if "differential" in instruments:
             steps["differential"] = partial(differential, start(partial(record, runs[0], unchanged, deadline)))
-        if taints := [start(partial(taint, run, scope.must_reach, deadline)) for run in tainted]:
-            steps["taint"] = lambda: taint_evidence([future.result() for future in taints], scope)
+        if "taint" in instruments:
+            steps["taint"] = partial(tracked, start(partial(taint, runs[0], tracking, deadline)))
         evidence = {}
         for instrument, step in steps.items():
             try:
                 evidence[instrument] = step()
-            except MissingTool as error:
+            except (MissingTool, ToolFailure) as error:
                 if len(instruments) == 1:
                     raise
                 reason = Reason(TOOL_FAILURE, f"the instrument `{instrument}` could not run: {error}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vestigia_nix.constant_time.binary.locations import Object, Stack
+from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.binary import DifferentialCoverage, Granularity, Instrument, LeakKind, TaintCoverage
 from vestigia_nix.report.model import Reason
@@ -20,6 +20,7 @@ class Leak:
     seeds: tuple[int, int] | None = None
     granularity: Granularity | None = None
     order: int | None = None  # Of its first execution.
+    marks: tuple[Location, ...] = ()  # Where the secrets that reach it were marked, or drawn as randomness.
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Evidence:
     leaks: list[Leak] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
     coverage: TaintCoverage | DifferentialCoverage | None = None  # None if the instrument could not run.
+    digest: str | None = None  # Of the program. Unknown for memcheck's XML and the oldest kept runs.
+    has_public_randomness: bool = False
     contract: str | None = None
     downstream: dict[str, int] | None = None
     # What is no finding but is listed, by the name of its list: a description, and where.

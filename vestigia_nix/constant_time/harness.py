@@ -34,7 +34,7 @@ class Harness:
     path: Path
     architecture: str
     arguments: tuple[str, ...]
-    # Lazy binding would run the loader, and its divisions, in the middle of the code under audit.
+    # Lazy binding would run the loader in the middle of the code under audit.
     environment: dict[str, str] = field(default_factory=lambda: {**os.environ, "LD_BIND_NOW": "1"})
     seed: int | None = None
 

@@ -5,7 +5,7 @@ A file is one line of JSON, `{"schema", "checksum"}`, then its content.
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,7 +33,8 @@ def parsing(path: Path) -> Iterator[None]:
         raise Refused(f"{path} is malformed: {error}") from None
 
 
-def load(path: Path, schema: str, noun: str) -> bytes:
+def load(path: Path, schema: str, noun: str, *, earlier: Sequence[str] = ()) -> bytes:
+    """`earlier` are the older formats that the caller can read too."""
     files.inputs.add(path)
     with path.open("rb", buffering=0) as stream:  # A buffer would copy the content once more.
         try:
@@ -41,7 +42,7 @@ def load(path: Path, schema: str, noun: str) -> bytes:
             found, checksum = str(label["schema"]), label["checksum"]
         except (ValueError, KeyError, TypeError):
             raise Refused(f"{path} is not {noun}, or is cut short") from None
-        if found != schema:
+        if found != schema and found not in earlier:
             raise Refused(f"{path} has the format {found}, but {noun} has {schema} in this version of vestigia")
         if path.stat().st_size > _LIMIT:
             raise Refused(f"{path} is larger than the limit of {_LIMIT:,} bytes")

@@ -4,6 +4,7 @@ Each imports its instrument when it runs, so that none pays for the other.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.judgement import Policy, judge
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import Refused, require_between
-from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument
+from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument, Randomness
 
 if TYPE_CHECKING:
     from vestigia_nix.constant_time.differential.record import Settings
@@ -27,6 +28,7 @@ def check(
     seeds: int,
     only: Instrument | None,
     mutate: bool,
+    randomness: Randomness | None,
     cpu: str,
     contract: str | None,
     watch: Path | None,
@@ -43,24 +45,30 @@ def check(
         raise Refused("the differential compares at least two secrets; raise --seeds, or add --only taint")
     policy = Policy.from_options(**policy_options)
     harness = Harness.from_command(command)
-    settings = _settings(harness, cpu, contract, watch, mutate=mutate)
+    settings = replace(_settings(harness, cpu, contract, watch, mutate=mutate), randomness=randomness)
     instruments = [each for each in _INSTRUMENTS if only in (None, each)]
     evidence = gather(harness, seeds, instruments, settings, policy.scope, Deadline(timeout), on_progress)
     return judge("check", evidence, policy)
 
 
 def run(
-    command: Sequence[str], *, folder: Path | None, seed: int | None, timeout: float, **policy_options: Any
+    command: Sequence[str],
+    *,
+    folder: Path | None,
+    seed: int | None,
+    randomness: Randomness | None,
+    timeout: float,
+    **policy_options: Any,
 ) -> BinaryReport:
     from vestigia_nix.constant_time.taint.evidence import taint_evidence
-    from vestigia_nix.constant_time.taint.memcheck import taint
     from vestigia_nix.constant_time.taint.run import file_in, keep
+    from vestigia_nix.constant_time.taint.track import TaintSettings, taint
 
     if folder:  # If this run is refused, an earlier one must not stand in for it.
         file_in(folder).unlink(missing_ok=True)
     policy = Policy.from_options(**policy_options)
     harness = Harness.from_command(command).seeded(seed).evened_out()
-    result = taint(harness, policy.scope.must_reach, Deadline(timeout))
+    result = taint(harness, TaintSettings(policy.scope.must_reach, randomness), Deadline(timeout))
     if folder:
         keep(result, folder)
         files.inputs.add(file_in(folder))  # The report must not replace it.
@@ -73,6 +81,7 @@ def record(
     dump: Path,
     seed: int | None,
     mutate: bool,
+    randomness: Randomness | None,
     cpu: str,
     contract: str | None,
     watch: Path | None,
@@ -88,7 +97,7 @@ def record(
     if publics and save_publics:
         raise Refused("the first run takes --save-publics and the others --publics, but no run takes both")
     harness = Harness.from_command(command).seeded(seed).evened_out()
-    settings = _settings(harness, cpu, contract, watch, mutate=mutate and seed != 1)
+    settings = replace(_settings(harness, cpu, contract, watch, mutate=mutate and seed != 1), randomness=randomness)
     given = stored.load(publics, _PUBLICS_SCHEMA, "a file of public values") if publics else None
     recording = record(harness, settings, Deadline(timeout), given)
     header = recording.dump.header
@@ -133,6 +142,7 @@ def combine(
 ) -> BinaryReport:
     from vestigia_nix.constant_time.differential.dump import Dump
     from vestigia_nix.constant_time.differential.evidence import differential_evidence
+    from vestigia_nix.constant_time.seeds import Seeds
     from vestigia_nix.constant_time.taint.evidence import taint_evidence
     from vestigia_nix.constant_time.taint.run import load
 
@@ -140,9 +150,12 @@ def combine(
         raise Refused("there is nothing to combine; give --kept, --dump or both")
     policy = Policy.from_options(**policy_options)
     with Deadline(timeout).interrupting():
-        evidence = [taint_evidence([load(path) for path in kept], policy.scope)] if kept else []
+        evidence, compared = [], Seeds()
         if dumps:
-            evidence.append(differential_evidence(map(Dump.load, dumps), [], map(Dump.load, controls), policy.scope))
+            declared = compared.noting(map(Dump.load, dumps))
+            evidence.append(differential_evidence(declared, [], map(Dump.load, controls), policy.scope))
+        if kept:
+            evidence.insert(0, taint_evidence(compared.needed([load(path) for path in kept]), policy.scope))
         if len({each.program for each in evidence}) > 1:
             raise Refused("the kept runs and the dumps are of different programs")
         return judge("check", evidence, policy)

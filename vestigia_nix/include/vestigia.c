@@ -6,9 +6,12 @@
 
 enum { MAKE_MEM_UNDEFINED = 0x4d430001, MAKE_MEM_DEFINED = 0x4d430002 };
 
+/* Tells vestigia that the line to name in a report is the caller's. memcheck ignores it. */
+enum { ON_BEHALF_OF_CALLER = 1 };
+
 /* The rotations add up to a whole turn, so natively the sequence changes nothing. */
-static void request(uint64_t code, void *p, size_t n) {
-  volatile uint64_t arguments[6] = {code, (uintptr_t)p, n, 0, 0, 0};
+static __inline__ __attribute__((always_inline)) void request(uint64_t code, void *p, size_t n) {
+  volatile uint64_t arguments[6] = {code, (uintptr_t)p, n, ON_BEHALF_OF_CALLER, 0, 0};
 #if defined(__x86_64__)
   uint64_t answer = 0;
   __asm__ __volatile__("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
@@ -26,6 +29,6 @@ static void request(uint64_t code, void *p, size_t n) {
 #endif
 }
 
-void vestigia_secret(void *p, size_t n) { request(MAKE_MEM_UNDEFINED, p, n); }
+__attribute__((noinline)) void vestigia_secret(void *p, size_t n) { request(MAKE_MEM_UNDEFINED, p, n); }
 
 void vestigia_public(void *p, size_t n) { request(MAKE_MEM_DEFINED, p, n); }

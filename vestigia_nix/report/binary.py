@@ -7,9 +7,10 @@ from vestigia_nix.report.codec import AtLeast, Matching
 from vestigia_nix.report.model import Finding, Report, Site
 
 BinaryVerb = Literal["check", "run", "read", "record", "diff"]
-LeakKind = Literal["control", "address", "operand", "syscall", "outside"]
+LeakKind = Literal["control", "address", "operand", "syscall", "assertion", "outside"]
 Instrument = Literal["taint", "differential"]
 Granularity = Literal["byte", "cache-line", "page"]
+Randomness = Literal["secret", "public"]
 Role = Literal["declared", "designed", "control"]
 
 
@@ -44,6 +45,7 @@ class BinaryFinding(Finding, Backtrace):
     seeds: Annotated[tuple[int, int] | None, "Two seeds that show the difference."]
     granularity: Granularity | None
     cause: Annotated[str | None, "The fingerprint of the finding that this one is grouped under."]
+    marks: Annotated[list[Frame], "Where the secrets that reach it were marked or drawn."] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -108,6 +110,7 @@ class BinaryCoverage:
     objects: Annotated[list[str] | None, "What --object narrowed the audit to."] = None
     taint: TaintCoverage | None = None
     differential: DifferentialCoverage | None = None
+    public_randomness: Annotated[bool | None, "Whether the harness drew randomness that was taken as public."] = None
     qemu: Annotated[str | None, "Only from `record`."] = None
     cpu: Annotated[str | None, "Only from `record`."] = None
 

@@ -54,6 +54,11 @@ _RULES = {
     ("binary", "syscall"): Rule(
         "Secret in a system call", "Keep the secret from the kernel, or mark what may be revealed with vestigia_public."
     ),
+    ("binary", "assertion"): Rule(
+        "Secret asserted to be public",
+        "VALGRIND_CHECK_MEM_IS_DEFINED was given bytes that depend on the secret. If they may be revealed, mark them"
+        " with vestigia_public first.",
+    ),
     ("binary", "outside"): Rule(
         "Secret operand outside the contract",
         "The CPU's maker does not promise that this instruction takes constant time. Replace it, or accept it with"

@@ -21,6 +21,8 @@ int main(int argc, char **argv)
     if (key & 1)
         sink = 3;
     ratio = 1.0 / key;
+#else
+    sink = key;
 #endif
     return 0;
 }

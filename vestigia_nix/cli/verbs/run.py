@@ -16,13 +16,14 @@ def command(
     *,
     folder: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="Keep the run, for `read`.")] = None,
     seed: binary.Seed = None,
+    randomness: binary.RandomnessOption = None,
     objects: binary.Objects = None,
     must_reach: binary.MustReach = None,
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> Report:
-    """Follow the secret through one run under memcheck.
+    """Follow the secret through one run, under valgrind.
 
     Example: vestigia run --dir kept -- ./harness 1
     """
@@ -32,6 +33,7 @@ def command(
         harness_command,
         folder=folder,
         seed=seed,
+        randomness=randomness,
         objects=objects,
         must_reach=must_reach,
         accept=accept,

@@ -66,15 +66,6 @@ class Elf:
                 return self.content[start : start + size]
         return b""
 
-    def find_code(self, pattern: bytes) -> list[int]:
-        """Every address at which these bytes stand, whether or not an instruction starts there."""
-        found = []
-        for segment in self.code:
-            at, end = segment.file_offset - 1, segment.file_offset + segment.size
-            while (at := self.content.find(pattern, at + 1, end)) >= 0:
-                found.append(at - segment.file_offset + segment.address)
-        return found
-
     @cached_property
     def function_starts(self) -> list[int]:
         """From the index of the unwind tables, which survives stripping. Empty if there is none."""

@@ -64,6 +64,7 @@ class Header:
     secrets: int = 0
     mark_sequence: int = 0
     bad_mark: bool = False
+    has_public_randomness: bool = False
     forks: int = 0
     entry_stack: int = 0
     features: list[int] = field(default_factory=lambda: [0, 0])

@@ -156,6 +156,7 @@ def differential_evidence(
     first_role, first = next(dumps)
     header = first.header
     evidence = Evidence("differential", Path(header.program), header.architecture, contract=header.contract)
+    evidence.has_public_randomness = header.has_public_randomness
     comparison = None
     runs: list[RecordedRun] = []
     secrets: set[int] = set()

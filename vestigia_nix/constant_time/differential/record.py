@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
@@ -19,6 +20,7 @@ from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool, Refused
+from vestigia_nix.report.binary import Randomness
 from vestigia_nix.report.model import TOOL_FAILURE, Reason
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class Settings:
     cpu: str = "max"
     oracle: "Oracle | None" = None
     mutate: bool = False
+    randomness: Randomness | None = None
 
 
 class Recording(NamedTuple):
@@ -86,6 +89,8 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             "save-publics" if publics is None else "publics": publics_file,
             "mutate": harness.seed if settings.mutate else None,
             "contract": socket,
+            "randomness": settings.randomness,
+            "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),  # A control repeats both.
         }
         joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
         flags = [

@@ -35,6 +35,7 @@ def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> Bin
     audited = [(instrument, leak) for instrument, leak in leaks if policy.scope.covers(leak.stack)]
     elsewhere = {leak.stack[0][:2] for _, leak in leaks} - {leak.stack[0][:2] for _, leak in audited}
     coverage = BinaryCoverage(architecture=evidence[0].architecture, contract=None, objects=list(policy.scope.objects))
+    coverage.public_randomness = any(each.has_public_randomness for each in evidence)
     report = BinaryReport(
         kind=kind,
         subject=evidence[0].program.name,

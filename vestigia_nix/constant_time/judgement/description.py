@@ -25,8 +25,9 @@ def describe(
         for name, listed in each.notes.items()
         for what, stack in reversed(listed)
     }
+    marks = {(mark,) for _, leak in leaks for mark in leak.marks}
     frames = Frames(
-        [*notes.values(), *(stack for site in sites for stack in site.stacks.values())], evidence[0].program
+        [*notes.values(), *marks, *(stack for site in sites for stack in site.stacks.values())], evidence[0].program
     )
     for (name, what, _), stack in sorted(notes.items(), key=lambda item: (item[0][2].object.name, item[0][2].offset)):
         report.notes[name].append(Note(message=what, **vars(frames.describe_stack(stack))))

@@ -25,6 +25,7 @@ _MESSAGES: dict[LeakKind, str] = {
     "address": "a memory address depends on the secret",
     "operand": "a division's operand depends on the secret",
     "syscall": "a system call's argument depends on the secret",
+    "assertion": "a value that is asserted to be public depends on the secret",
     "outside": "an instruction outside the contract handles the secret",
 }
 _JUMPS_TO_REGISTER = re.compile(r"(notrack |bnd )?(jmp|call|bl?r\w*|ret)\b[^\[]*")
@@ -125,6 +126,7 @@ def _located(site: Site, frames: Frames) -> Located:
         seeds=telling.seeds,
         granularity=telling.granularity,
         cause=None,
+        marks=[frames.describe(mark) for mark in dict.fromkeys(mark for _, leak in site.leaks for mark in leak.marks)],
     )
     code = " ".join((text or "").split()) or (instruction and instruction.split()[0])
     library = None if top.object.is_program else top.object.name.partition(".so")[0]

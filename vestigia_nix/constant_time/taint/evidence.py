@@ -14,16 +14,20 @@ from vestigia_nix.report.model import Reason
 def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
     first = runs[0]
     evidence = Evidence("taint", Path(first.program), first.architecture, notes={"unrelated": [], "faults": []})
+    evidence.has_public_randomness = any(run.has_public_randomness for run in runs)
+    evidence.digest = first.digest
     evidence.reasons = [reason for run in runs for reason in run.reasons]
     if not evidence.reasons:  # Otherwise the run may have ended before it loaded the object.
         scope.refuse_unmatched(path for run in runs for path in run.objects)
 
-    for kind, what, stack in dict.fromkeys(sighting for run in runs for sighting in run.sightings):
+    evidence.reasons += _doubts_about_marks(runs) + _idle_objects(runs, scope)
+
+    for kind, what, stack, marks in dict.fromkeys(sighting for run in runs for sighting in run.sightings):
         if kind in evidence.notes:
             evidence.notes[kind].append((what, stack))
         else:
-            evidence.leaks.append(Leak(cast(LeakKind, kind), stack))
-    # The loader's string functions read past their ends on purpose, which valgrind's own suppressions would hide.
+            evidence.leaks.append(Leak(cast(LeakKind, kind), stack, marks=marks))
+    # Only memcheck finds faults. The loader's string functions read past their ends on purpose.
     if any(not stack[0].object.name.startswith("ld-") for _, stack in evidence.notes["faults"]):
         evidence.reasons.append(
             Reason("memory-fault", "the harness has a memory fault, after which taint is unreliable")
@@ -42,3 +46,36 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
         reached=sorted({symbol for run in runs for symbol in run.reached}),
     )
     return evidence
+
+
+def _doubts_about_marks(runs: Sequence[TaintRun]) -> list[Reason]:
+    read = {key for run in runs for key, _, is_read in run.marks if is_read}
+    # A run that ended early might have gone on to read them.
+    unread = [place for run in runs if not run.reasons for key, place, _ in run.marks if key not in read]
+    bad = [place for run in runs for place in run.bad_marks]
+    if not unread and not bad:
+        return []
+    from vestigia_nix.constant_time.binary.frames import Frames
+
+    frames = Frames([(place,) for place in (*unread, *bad)], Path(runs[0].program))
+    hint = "mark the secret before the code under audit copies it, or remove the mark"
+    return [
+        *(
+            Reason("unread-mark", f"nothing read the secret marked at {frames.describe(place).where}; {hint}")
+            for place in unread
+        ),
+        *(
+            Reason("bad-mark", f"the mark at {frames.describe(place).where} names memory that cannot be read")
+            for place in bad
+        ),
+    ]
+
+
+def _idle_objects(runs: Sequence[TaintRun], scope: Scope) -> list[Reason]:
+    if any(run.objects_run is None or run.reasons for run in runs):
+        return []
+    return [
+        Reason("unreached", f"no code of an object with {text} in its path ran after the mark under taint")
+        for text in scope.objects
+        if not any(text in path for run in runs for path in run.objects_run or ())
+    ]

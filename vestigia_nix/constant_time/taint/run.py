@@ -1,9 +1,10 @@
 """One taint run: what it found, and how it is kept. A kept run has no time, pid or scratch path in it."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
@@ -11,67 +12,101 @@ from vestigia_nix.constant_time.taint.xml import Error, Frame, read_xml
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
 
-SCHEMA = "vestigia/taint-run-v1"
+SCHEMA = "vestigia/taint-run-v2"
+_FIRST_SCHEMA = "vestigia/taint-run-v1"  # Its fields are among those of v2.
 _FILE = "run.jsonl"
-DIVISION = "Division"
-# The kinds of error that an undefined value causes, as kinds of finding. Any other error is a fault.
-UNDEFINED = {"UninitCondition": "control", "UninitValue": "address", "SyscallParam": "syscall", DIVISION: "operand"}
+# The errors of memcheck that an undefined value causes, as kinds of finding. Any other error is a fault.
+_UNDEFINED = {"UninitCondition": "control", "UninitValue": "address", "SyscallParam": "syscall"}
 
 
 class Sighting(NamedTuple):
-    kind: str  # A kind of finding, or `unrelated` or `faults`.
-    what: str
+    kind: str  # A kind of finding. From memcheck, also `unrelated` or `faults`.
+    what: str  # memcheck's words for it.
     stack: Stack
+    marks: tuple[Location, ...] = ()  # Those that reach it.
 
 
 @dataclass
 class TaintRun:
     program: str
     arguments: list[str]
+    digest: str | None = None  # Of the program.
     seed: int | None = None
     architecture: str | None = None
     valgrind: str | None = None
     features: list[str] | None = None
     objects: list[str] = field(default_factory=list)
+    objects_run: list[str] | None = None  # Those that ran code after the mark, where that is known.
     reached: list[str] = field(default_factory=list)
     looked_for: list[str] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
+    # Each mark's key, which tells its chains of callers apart; its place; and whether its bytes were read.
+    marks: list[tuple[str, Location, bool]] = field(default_factory=list)
+    bad_marks: list[Location] = field(default_factory=list)  # Those of memory that the harness cannot read.
+    has_public_randomness: bool = False
+    is_steered: bool = True  # Whether another secret might have led it down another path.
     reasons: list[Reason] = field(default_factory=list)
 
 
-def is_undefined(error: Error) -> bool:
-    return error.kind in UNDEFINED and "unaddressable" not in error.what
-
-
-def sighting_of(error: Error, stack: Stack, *, is_unrelated: bool) -> Sighting:
-    if not is_undefined(error):
+def _sighting_of(error: Error, stack: Stack, *, is_unrelated: bool) -> Sighting:
+    if error.kind not in _UNDEFINED or "unaddressable" in error.what:
         return Sighting("faults", error.what, stack)
-    return Sighting("unrelated" if is_unrelated else UNDEFINED[error.kind], error.what, stack)
+    return Sighting("unrelated" if is_unrelated else _UNDEFINED[error.kind], error.what, stack)
 
 
 def file_in(folder: Path) -> Path:
     return folder / _FILE
 
 
+def _with_names(run: TaintRun) -> TaintRun:
+    """Adds each location's function and line, so that a kept run can be read when its files are gone."""
+    if not run.sightings and not run.bad_marks and all(is_read for _, _, is_read in run.marks):
+        return run
+    from vestigia_nix.constant_time.binary.frames import Frames
+
+    places = [(place,) for place in (*(place for _, place, _ in run.marks), *run.bad_marks)]
+    frames = Frames([*places, *(sighting.stack for sighting in run.sightings)], Path(run.program))
+
+    def named(location: Location, depth: int = 0) -> Location:
+        return Location(location.object, location.offset, *frames.source_of(location, is_return=depth > 0))
+
+    return replace(
+        run,
+        sightings=[
+            Sighting(kind, what, tuple(map(named, stack, range(len(stack)))), tuple(map(named, marks)))
+            for kind, what, stack, marks in run.sightings
+        ],
+        marks=[(key, named(place), is_read) for key, place, is_read in run.marks],
+        bad_marks=list(map(named, run.bad_marks)),
+    )
+
+
 def keep(run: TaintRun, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    stored.store(file_in(folder), SCHEMA, stored.json_line(vars(run)))
+    stored.store(file_in(folder), SCHEMA, stored.json_line(vars(_with_names(run))))
+
+
+def _location(fields: list[Any]) -> Location:
+    return Location(Object(*fields[0]), *fields[1:])
+
+
+def _sighting(kind: str, what: str, stack: list[Any], marks: Sequence[Any] = ()) -> Sighting:
+    return Sighting(kind, what, tuple(map(_location, stack)), tuple(map(_location, marks)))
 
 
 def load(path: Path) -> TaintRun:
     """A kept run, or memcheck's XML from elsewhere."""
     if not path.is_dir():
         return _from_xml(path)
-    if not (path / _FILE).exists():
+    if not file_in(path).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
-    with stored.parsing(path / _FILE):
-        fields = json.loads(stored.load(path / _FILE, SCHEMA, "a kept run"))
+    with stored.parsing(file_in(path)):
+        fields = json.loads(stored.load(file_in(path), SCHEMA, "a kept run", earlier=[_FIRST_SCHEMA]))
         run = TaintRun(**fields)
         run.reasons = [Reason(*reason) for reason in fields["reasons"]]
-        run.sightings = [
-            Sighting(kind, what, tuple(Location(Object(*holder), *rest) for holder, *rest in stack))
-            for kind, what, stack in fields["sightings"]
-        ]
+        run.sightings = [_sighting(*sighting) for sighting in fields["sightings"]]
+        run.marks = [(key, _location(place), is_read) for key, place, is_read in fields.get("marks", ())]
+        run.bad_marks = list(map(_location, fields.get("bad_marks", ())))
     return run
 
 
@@ -88,7 +123,7 @@ def _from_xml(path: Path) -> TaintRun:
         # An error without an origin stays a finding: memcheck loses origins, such as that of a byte read from %ah.
         is_unrelated = "value was created by a" in error.origin and "client request" not in error.origin
         run.sightings.append(
-            sighting_of(error, tuple(map(locations.__getitem__, error.stack)), is_unrelated=is_unrelated)
+            _sighting_of(error, tuple(map(locations.__getitem__, error.stack)), is_unrelated=is_unrelated)
         )
     if output.fatal_signal:
         run.reasons.append(Reason("harness-failed", f"the harness of {path.name} died of signal {output.fatal_signal}"))

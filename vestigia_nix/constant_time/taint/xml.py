@@ -29,7 +29,6 @@ class Error:
     what: str
     stack: tuple[Frame, ...]
     origin: str  # What memcheck adds, which with origin tracking says where an undefined value came from.
-    count: int = 1
 
 
 @dataclass
@@ -100,17 +99,11 @@ def read_xml(path: Path) -> Output:
 
 def _read(path: Path) -> Output:
     output, stacks, tool = Output(), _Stacks(), None
-    by_number: dict[str | None, Error] = {}
     for section in _sections(path):
         if section.tag == "error" and not (kind := section.findtext("kind", "")).startswith("Leak_"):
             what = section.findtext("what") or section.findtext("xwhat/text") or kind
             origin = " ".join([element.text or "" for element in section.findall("auxwhat")])
-            output.errors.append(error := Error(kind, what, stacks.read(section.find("stack")), origin))
-            by_number[section.findtext("unique")] = error
-        elif section.tag == "errorcounts":
-            for pair in section:
-                if counted := by_number.get(pair.findtext("unique")):
-                    counted.count = int(pair.findtext("count", ""))
+            output.errors.append(Error(kind, what, stacks.read(section.find("stack")), origin))
         elif section.tag == "protocoltool":
             tool = section.text
         elif section.tag == "preamble":

@@ -27,6 +27,8 @@ def _cause(finding: BinaryFinding) -> Iterator[str]:
         yield f"    inlined from {', '.join(inlined)}"
     if callers := finding.callers:
         yield f"    called from {' < '.join(map(_named, callers[:4]))}{' < ...' if len(callers) > 4 else ''}"
+    if marks := finding.marks:
+        yield f"    the secret comes from {', '.join(map(_named, marks))}"
     witnesses = finding.seeds or [group[0] for group in finding.groups[:2]]
     differ = f"; {'seeds' if finding.seeds else 'runs'} {' and '.join(map(str, witnesses))} differ" if witnesses else ""
     yield f"    seen by {' and '.join(finding.instruments)}{differ}"
@@ -62,6 +64,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
                 functions = sorted(all_functions, key=lambda function: function.startswith("_"))
                 more = f" and {len(functions) - _MOST_LISTED} more" if len(functions) > _MOST_LISTED else ""
                 yield f"  {title}, in {name}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
+    if coverage.public_randomness:
+        yield "randomness from the system was taken as public; --randomness secret would follow it"
 
 
 def lines(report: BinaryReport) -> Iterator[str]:

@@ -95,6 +95,9 @@ let
 
   strings = rec {
     optionalString = condition: text: if condition then text else "";
+    toUpper = builtins.replaceStrings (stringToCharacters "abcdefghijklmnopqrstuvwxyz") (
+      stringToCharacters "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    );
     concatStrings = lib.concatStringsSep "";
     concatMapStrings = concatMapStringsSep "";
     concatMapStringsSep =

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "randomness.h"
+
+#include <sys/random.h>
+
+#include "marks.h"
+
+static Randomness rule;
+static uint64_t seed;
+static bool has_public;
+
+void randomness_configure(Randomness chosen, uint64_t seed_of_secrets) { rule = chosen, seed = seed_of_secrets; }
+
+/* glibc draws a word without blocking, for malloc and for the names of temporary files. */
+static bool is_runtimes_own(uint64_t size, uint64_t flags) { return size <= 8 && flags == GRND_NONBLOCK; }
+
+void randomness_replace(unsigned thread, Block *block, uint64_t address, uint64_t size, uint64_t flags) {
+  static __thread uint64_t drawn; /* So that a thread's values do not depend on how the others are scheduled. */
+  if (!size) return;
+  bool is_programs = !is_runtimes_own(size, flags);
+  bool is_secret = is_programs && (rule == ALWAYS_SECRET || (rule == SECRET_AFTER_MARK && is_recording()));
+  has_public |= is_programs && !is_secret;
+  g_autofree uint8_t *bytes = g_malloc(size);
+  for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(++drawn + (is_secret ? scramble(seed + 1) : 0));
+  guest_store(address, bytes, size);
+  if (is_secret) marks_note_draw(thread, block, address, bytes, size);
+}
+
+void randomness_describe(GString *json) {
+  g_string_append_printf(json, "\"has_public_randomness\":%s,", has_public ? "true" : "false");
+}

@@ -1,0 +1,132 @@
+"""Where secrets come from: marks, memcheck's other requests, and randomness."""
+
+import pytest
+from constant_time.sources import PRELUDE, main
+
+LOOKUP = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
+MEMCHECK = "#include <valgrind/memcheck.h>\n"
+
+
+def line_of(source, text):
+    return (PRELUDE + source).partition(text)[0].count("\n") + 1
+
+
+def marks_by_function(report):
+    return {finding["function"]: [mark["line"] for mark in finding["marks"]] for finding in report["findings"]}
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_finding_names_the_marks_that_reach_it_and_no_others(audit, build, level):
+    source = """
+        AUDITED void of_b(uint8_t i) { sink = table[i]; }
+        AUDITED void of_a_and_c(uint8_t i) { sink = table[i + 1]; }
+        int main(void) {
+          uint8_t keys[3] = {0}, copy[3];
+          vestigia_secret(keys, 1);
+          vestigia_secret(keys + 1, 1);
+          vestigia_secret(keys + 2, 1);
+          memcpy(copy, keys, 3);
+          of_b(copy[1]), of_a_and_c(copy[0] ^ copy[2]);
+        }"""
+    a = line_of(source, "vestigia_secret(keys, 1)")
+    assert marks_by_function(audit("run", "--", build(source, level))) == {"of_b": [a + 1], "of_a_and_c": [a, a + 2]}
+
+
+def test_one_mark_is_singled_out_among_many(audit, build):
+    marks = "".join(f"vestigia_secret(keys + {index}, 1); sink = keys[{index}];\n" for index in range(14))
+    source = LOOKUP + main(f"static uint8_t keys[14];\n{marks} fetch(keys[9])")
+    assert marks_by_function(audit("run", "--", build(source))) == {"fetch": [line_of(source, "keys + 9")]}
+
+
+def test_a_kept_run_names_its_marks_when_the_harness_is_gone(vestigia, audit, build, tmp_path):
+    source = LOOKUP + main("SECRET(k); fetch(k)")
+    harness = build(source)
+    audit("run", "--dir", tmp_path / "kept", "--", harness, 5)
+    harness.unlink()
+    line = line_of(source, "SECRET(k); fetch")
+    assert f"the secret comes from main (harness.c:{line})" in vestigia("read", tmp_path / "kept").out
+
+
+@pytest.mark.parametrize(
+    ("use", "doubts"),
+    [
+        ("sink = key[15]", []),
+        ("sink = before[0]", ["unread-mark"]),
+        ("key[15] = 1; sink = key[15]", ["unread-mark"]),
+        ("vestigia_public((void *)key, 16); sink = key[0]", ["unread-mark"]),
+        ("sink = key[0]; vestigia_secret((void *)before, 16)", ["unread-mark"]),
+        ("sink = key[0]; vestigia_secret((void *)16, 16)", ["bad-mark"]),
+    ],
+)
+def test_each_mark_must_be_read_while_it_is_secret(audit, build, use, doubts):
+    source = main(f"volatile uint8_t before[16] = {{0}}, key[16] = {{0}}; vestigia_secret((void *)key, 16); {use}")
+    report = audit("run", "--", build(source))
+    assert report["doubts"] == doubts
+    assert all(f"harness.c:{line_of(source, 'int main')}" in reason["message"] for reason in report["reasons"])
+
+
+def test_bits_can_be_marked_and_read_back_one_by_one(audit, build):
+    body = """volatile uint8_t key = 5; uint8_t bits = 0xf0, out, shadow = 0;
+        if (VALGRIND_SET_VBITS(&key, &bits, 1) != 1) return 1;
+        out = key >> 1;
+        if (VALGRIND_GET_VBITS(&out, &shadow, 1) != 1 || shadow != 0x78) return 2;
+        fetch(key & (argc > 1 ? 31 : 15))"""
+    harness = build(MEMCHECK + LOOKUP + main(body))
+    assert audit("run", "--", harness)["verdict"] == "pass"
+    assert audit("run", "--", harness, "leak")["found"] == [("address", "fetch")]
+
+
+def test_a_secret_that_is_asserted_to_be_public_is_a_finding(audit, build):
+    body = """SECRET(k); uint32_t out = k + 1;
+        if (argc > 2) VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(&out, 4);
+        if (VALGRIND_CHECK_MEM_IS_ADDRESSABLE(&out, 4)) return 1;
+        if (VALGRIND_CHECK_MEM_IS_DEFINED(&out, 4) != (argc > 2 ? 0 : (uintptr_t)&out)) return 2"""
+    harness = build(MEMCHECK + main(body))
+    report = audit("run", "--", harness, 5)
+    assert (report["found"], report["doubts"]) == ([("assertion", "main")], [])
+    assert audit("run", "--", harness, 5, "declassify")["verdict"] == "pass"
+
+
+DRAWS = """#include <fcntl.h>
+#include <sys/random.h>
+AUDITED void early(uint32_t i) { sink = table[i & 255]; }
+AUDITED void by_syscall(uint32_t i) { sink = table[i & 511]; }
+AUDITED void by_device(uint32_t i) { sink = table[i & 1023]; }
+int main(int argc, char **argv) {
+  uint32_t nonces[3], k = atoi(argv[1]);
+  getentropy(nonces, 4);
+  vestigia_secret(&k, 4);
+  sink = k;
+  getrandom(nonces + 1, 4, 0);
+  read(open("/dev/urandom", O_RDONLY), nonces + 2, 4);
+  char name[] = "scratch-XXXXXX";
+  free(malloc(1)), close(mkstemp(name)), unlink(name); /* These draw for the C runtime. */
+  early(nonces[0]), by_syscall(nonces[1]), by_device(nonces[2]);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("options", "functions", "is_any_public"),
+    [
+        ((), ["by_device", "by_syscall"], True),
+        (("--randomness", "secret"), ["by_device", "by_syscall", "early"], False),
+        (("--randomness", "public"), [], True),
+    ],
+    ids=["default", "secret", "public"],
+)
+def test_both_instruments_take_the_same_randomness_as_secret(audit, build, tmp_path, options, functions, is_any_public):
+    report = audit("check", "--seeds", 2, *options, "--", build(DRAWS), "{seed}", cwd=tmp_path)
+    assert (report["found"], report["doubts"]) == ([("address", function) for function in functions], [])
+    assert all(finding["instruments"] == ["taint", "differential"] for finding in report["findings"])
+    assert report["coverage"]["public_randomness"] == is_any_public
+    drawn_at = {"early": "getentropy(", "by_syscall": "getrandom(", "by_device": "read(open"}
+    assert marks_by_function(report) == {function: [line_of(DRAWS, drawn_at[function])] for function in functions}
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_randomness_can_be_the_only_secret(vestigia, audit, build, flags):
+    body = "uint32_t *key = malloc(32); getentropy(key, 32); fetch(*key & (argc > 1 ? 255 : 0)); free(key)"
+    harness = build(LOOKUP + main(body), *flags)
+    assert vestigia("run", "--", harness).status == 2
+    assert audit("check", "--seeds", 2, "--randomness", "secret", "--", harness)["verdict"] == "pass"
+    assert audit("run", "--randomness", "secret", "--", harness, "leak")["found"] == [("address", "fetch")]

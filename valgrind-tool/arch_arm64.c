@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "arch.h"
+#ifdef VGA_arm64
+
+/* The numbers are ARM64G_CC_OP_* in VEX's guest_arm64_defs.h. */
+static FlagSetter flag_setter(UWord number) {
+  static const FlagEffect in_two_sizes[] = {SETS_ADD, SETS_SUBTRACT, SETS_WITH_CARRY, SETS_WITH_CARRY, SETS_LOGIC};
+  if (number-- == 0) return (FlagSetter){SETS_COPY, 64};
+  if (number < 2 * COUNT_OF(in_two_sizes)) return (FlagSetter){in_two_sizes[number / 2], 32 << number % 2};
+  return (FlagSetter){SETS_UNKNOWN, 64};
+}
+
+static Bool is_flag_query(const HChar *helper, const Tracked *arguments, FlagQuery *query) {
+  FlagQuestion question;
+  if (is_helper(helper, "_calculate_condition")) question = ASKS_WHAT_THE_SETTER_SAYS;
+  else if (is_helper(helper, "_calculate_flag_c")) question = ASKS_CARRY;
+  else if (is_helper(helper, "_calculate_flags_nzcv")) question = ASKS_ALL;
+  else return False;
+  *query = (FlagQuery){question, arguments[0], {arguments[1], arguments[2], arguments[3]}};
+  return True;
+}
+
+static FlagQuestion question_in(UWord *number) {
+  static const FlagQuestion conditions[] = {
+      ASKS_ZERO, ASKS_CARRY, ASKS_SIGN, ASKS_OVERFLOW, ASKS_BELOW_OR_EQUAL, ASKS_LESS, ASKS_LESS_OR_EQUAL, ASKS_NOTHING,
+  };
+  FlagQuestion question = conditions[*number >> 5 & 7];
+  *number &= 15;
+  return question;
+}
+
+const Architecture arch = {
+    .shadow_offset = 1UL << 37, /* valgrind maps nothing from here on, unless a program insists. */
+    .flags = {.sign = 1U << 31, .zero = 1 << 30, .carry = 1 << 29, .overflow = 1 << 28},
+    .flag_setter = flag_setter,
+    .is_flag_query = is_flag_query,
+    .question_in = question_in,
+};
+
+#endif

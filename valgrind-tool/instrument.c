@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "instrument.h"
+
+#include "accesses.h"
+#include "checks.h"
+#include "flags.h"
+#include "objects.h"
+#include "prepare.h"
+#include "randomness.h"
+#include "rules.h"
+#include "temporaries.h"
+
+enum { SHADOW_REGISTERS = sizeof(VexGuestArchState), MOST_ARGUMENTS = 13 };
+
+static Addr instruction;
+static Bool may_be_runtime;
+
+static IRRegArray *shadow_array(const IRRegArray *array) {
+  return mkIRRegArray(array->base + SHADOW_REGISTERS, shadow_type(array->elemTy), array->nElems);
+}
+
+/* The stack pointer is checked when it is set, which spares checking each access to the stack. */
+static Bool is_always_public(Int offset) { return offset == guest_layout->offset_SP || offset == guest_layout->offset_IP; }
+
+static IRExpr *shadow_of_call(const IRExpr *call) {
+  Tracked arguments[MOST_ARGUMENTS];
+  Int count = 0;
+  for (IRExpr **argument = call->Iex.CCall.args; *argument; argument++) arguments[count++] = tracked(*argument);
+  FlagQuery query;
+  if (arch.is_flag_query(call->Iex.CCall.cee->name, arguments, &query)) return shadow_of_flags(&query);
+  IRExpr *shadow, *taint = NULL;
+  if (arch.apply_helper_rule && arch.apply_helper_rule(call, arguments, &shadow)) return shadow;
+  while (count) taint = bit_or(taint, taint_of(arguments[--count].shadow));
+  return spread(taint, call->Iex.CCall.retty);
+}
+
+static Operation operation_of(IRExpr *result, const IRExpr *value) {
+  if (value->tag == Iex_Unop) return (Operation){value->Iex.Unop.op, result, 1, {tracked(value->Iex.Unop.arg)}};
+  if (value->tag == Iex_Binop)
+    return (Operation){value->Iex.Binop.op, result, 2, {tracked(value->Iex.Binop.arg1), tracked(value->Iex.Binop.arg2)}};
+  if (value->tag == Iex_Triop) {
+    const IRTriop *t = value->Iex.Triop.details;
+    return (Operation){t->op, result, 3, {tracked(t->arg1), tracked(t->arg2), tracked(t->arg3)}};
+  }
+  const IRQop *q = value->Iex.Qop.details;
+  return (Operation){q->op, result, 4, {tracked(q->arg1), tracked(q->arg2), tracked(q->arg3), tracked(q->arg4)}};
+}
+
+/* glibc's free() looks for a double free by comparing a word of the block, which may be secret, with its random stamp.
+ * Whatever the secret, they differ but for a chance of one in 2^64. */
+static IRExpr *excusing_free(const Operation *operation, IRExpr *taint) {
+  if (!taint || !may_be_runtime || (operation->op != WORD_OP(CmpEQ) && operation->op != WORD_OP(CmpNE))) return taint;
+  if (!operation->operands[0].shadow || !operation->operands[1].shadow) return taint;
+  for (Int i = 0; i < 2; i++) {
+    Tracked operand = operation->operands[i];
+    taint = bit_and(taint, spread(bit_or(bit_xor(operand.value, word(RUNTIME_WORD)), operand.shadow), WORD));
+  }
+  return taint;
+}
+
+static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
+  switch (value->tag) {
+    case Iex_Const:
+    case Iex_RdTmp: return shadow_of(value);
+    case Iex_Get:
+      if (is_always_public(value->Iex.Get.offset)) return NULL;
+      return atom_of(IRExpr_Get(value->Iex.Get.offset + SHADOW_REGISTERS, shadow_type(value->Iex.Get.ty)));
+    case Iex_GetI: {
+      IRExpr *shadow = atom_of(IRExpr_GetI(shadow_array(value->Iex.GetI.descr), value->Iex.GetI.ix, value->Iex.GetI.bias));
+      return bit_or(shadow, spread(taint_of(shadow_of(value->Iex.GetI.ix)), type_of(shadow)));
+    }
+    case Iex_ITE:
+      return shadow_of_choice(tracked(value->Iex.ITE.cond), tracked(value->Iex.ITE.iftrue), tracked(value->Iex.ITE.iffalse));
+    case Iex_CCall: return shadow_of_call(value);
+    default: {
+      Operation operation = operation_of(IRExpr_RdTmp(result), value);
+      if (is_division(value))
+        check(LEAK_OPERAND, instruction, bit_or(taint_of(operation.operands[0].shadow), taint_of(operation.operands[1].shadow)));
+      return excusing_free(&operation, shadow_of_operation(&operation));
+    }
+  }
+}
+
+/* VEX also leaves a block to raise a fault, and to retry an atomic update. The program has no branch there. */
+static Bool is_branch(const IRStmt *exit) {
+  IRJumpKind kind = exit->Ist.Exit.jk;
+  if (kind != Ijk_Boring && kind != Ijk_Call && kind != Ijk_Ret) return False;
+  Addr defined_at;
+  const IRExpr *test = source_of(exit->Ist.Exit.guard, &defined_at);
+  return !test || test->tag != Iex_Binop || defined_at != instruction || test->Iex.Binop.op < Iop_CasCmpEQ8 ||
+         test->Iex.Binop.op > Iop_CasCmpNE64;
+}
+
+static void put(Int offset, IRExpr *data) {
+  if (offset == guest_layout->offset_SP && is_real_access(instruction)) check(LEAK_ADDRESS, instruction, taint_of(shadow_of(data)));
+  if (!is_always_public(offset)) emit(IRStmt_Put(offset + SHADOW_REGISTERS, or_zero(shadow_of(data), type_of(data))));
+}
+
+static void put_indexed(const IRPutI *put) {
+  IRExpr *shadow = or_zero(shadow_of(put->data), type_of(put->data));
+  emit(IRStmt_PutI(mkIRPutI(shadow_array(put->descr), put->ix, put->bias, shadow)));
+}
+
+static void instrument_statement(IRStmt *statement) {
+  switch (statement->tag) {
+    case Ist_NoOp:
+    case Ist_AbiHint: return;
+    case Ist_IMark: instruction = statement->Ist.IMark.addr; break;
+    case Ist_MBE: break;
+    case Ist_Put:
+      if (is_keep_alive(statement)) return;
+      put(statement->Ist.Put.offset, statement->Ist.Put.data);
+      break;
+    case Ist_PutI: put_indexed(statement->Ist.PutI.details); break;
+    case Ist_WrTmp: {
+      const IRExpr *value = statement->Ist.WrTmp.data;
+      if (value->tag == Iex_Load) return instrument_access(statement, instruction);
+      define(statement->Ist.WrTmp.tmp, value, instruction, shadow_of_value(statement->Ist.WrTmp.tmp, value));
+      break;
+    }
+    case Ist_Exit:
+      if (is_branch(statement)) check(LEAK_CONTROL, instruction, shadow_of(statement->Ist.Exit.guard));
+      checks_flush();
+      break;
+    case Ist_Dirty: return instrument_helper(statement, instruction);
+    default: return instrument_access(statement, instruction);
+  }
+  emit(statement);
+}
+
+IRSB *instrument(IRSB *block, Addr start) {
+  IRSB *result = deepCopyIRSBExceptStmts(block);
+  may_be_runtime = object_at(start)->is_runtime || is_static_program();
+  ir_append_to(result);
+  temporaries_begin_block(block);
+  checks_begin_block();
+
+  /* What precedes the first instruction is valgrind's own: it tests whether the code has changed. */
+  Int i = 0;
+  for (; i < block->stmts_used && block->stmts[i]->tag != Ist_IMark; i++)
+    if (!is_keep_alive(block->stmts[i])) emit(block->stmts[i]);
+  for (; i < block->stmts_used; i++) instrument_statement(block->stmts[i]);
+  check(LEAK_CONTROL, instruction, shadow_of(block->next));
+  checks_flush();
+  return result;
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "kernel.h"
+
+#include "pub_tool_libcproc.h"
+
+#include "calls.h"
+#include "checks.h"
+#include "marks.h"
+#include "memory.h"
+#include "objects.h"
+#include "randomness.h"
+
+/* Each thread's system call. Others may run while it blocks. */
+static struct {
+  Addr instruction;
+  Draw draw;
+} *syscalls;
+
+static void overwrite(Addr start, SizeT size) {
+  marks_note_write(start, size);
+  memory_fill(start, size, PUBLIC_BYTE);
+}
+
+static void on_protect(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run) {
+  if (can_read || can_write || can_run) memory_cover(start, size);
+  if (can_run) object_at(start);
+}
+
+static void on_map(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run, ULong debug_information) {
+  overwrite(start, size);
+  on_protect(start, size, can_read, can_write, can_run);
+}
+
+/* What the heap gave back was cleared then. */
+static void on_heap_growth(Addr start, SizeT size, ThreadId thread) { memory_cover(start, size); }
+
+static void on_remap(Addr from, Addr to, SizeT size) {
+  marks_note_read(from, size); /* A move is a copy. */
+  memory_copy(from, to, size);
+}
+
+static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
+  syscalls[thread].instruction = requesting_instruction;
+  syscalls[thread].draw = draw_of_syscall(thread, requesting_instruction, number, arguments);
+}
+
+static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {}
+
+static void on_register_read(CorePart part, ThreadId thread, const HChar *name, PtrdiffT offset, SizeT size) {
+  ULong shadow = 0;
+  if (part != Vg_CoreSysCall) return;
+  VG_(get_shadow_regs_area)(thread, (UChar *)&shadow, 1, offset, VG_MIN(size, sizeof shadow));
+  if (shadow) report_leak(LEAK_SYSCALL, thread, syscalls[thread].instruction);
+}
+
+static void on_memory_read(CorePart part, ThreadId thread, const HChar *name, Addr start, SizeT size) {
+  if (part != Vg_CoreSysCall && part != Vg_CoreSysCallArgInMem) return;
+  const NSegment *segment = VG_(am_find_nsegment)(start);
+  if (!segment) return;
+  if (!VG_(am_is_valid_for_client)(start, size, VKI_PROT_NONE)) size = VG_MIN(size, segment->end - start + 1);
+  check_memory(LEAK_SYSCALL, thread, syscalls[thread].instruction, start, size);
+}
+
+static void on_string_read(CorePart part, ThreadId thread, const HChar *name, Addr start) {
+  Addr end = start;
+  while (VG_(am_is_valid_for_client)(end, 1, VKI_PROT_READ) && *(HChar *)end++) continue;
+  on_memory_read(part, thread, name, start, end - start);
+}
+
+static void on_register_write(CorePart part, ThreadId thread, PtrdiffT offset, SizeT size) {
+  static const UChar zeros[sizeof(VexGuestArchState)];
+  VG_(set_shadow_regs_area)(thread, 1, offset, size, zeros);
+}
+
+static void on_memory_write(CorePart part, ThreadId thread, Addr start, SizeT size) {
+  overwrite(start, size);
+  if (part == Vg_CoreSysCall && syscalls[thread].draw != DRAWS_NOTHING)
+    randomness_replace(syscalls[thread].draw, thread, syscalls[thread].instruction, start, size);
+}
+
+/* A signal's frame holds the registers. Where valgrind does not tell of them one by one, it saves their shadows. */
+static void on_register_saved(CorePart part, ThreadId thread, PtrdiffT offset, Addr start, SizeT size) {
+  if (is_tracking) VG_(get_shadow_regs_area)(thread, shadow_at(start), 1, offset, size);
+}
+
+static void on_register_restored(CorePart part, ThreadId thread, Addr start, PtrdiffT offset, SizeT size) {
+  if (is_tracking) VG_(set_shadow_regs_area)(thread, 1, offset, size, shadow_at(start));
+}
+
+static void on_signal(ThreadId thread, Int signal, Bool has_own_stack) {
+  checks_catch_up(thread);
+  calls_begin_handler(thread, has_own_stack);
+}
+
+static void on_signal_return(ThreadId thread, Int signal) {
+  calls_end_handler(thread);
+  /* The registers were not up to date at the fault, so the program would go on wrongly. */
+  if ((signal == VKI_SIGSEGV || signal == VKI_SIGBUS || signal == VKI_SIGFPE) && !options.exact_faults) {
+    RECORD("needs-exact-faults");
+    VG_(exit)(1);
+  }
+}
+
+static void on_thread_creation(ThreadId parent, ThreadId child) { calls_begin_thread(child); }
+
+static void on_thread_start(ThreadId thread) {
+  if (options.randomness == RANDOMNESS_SECRET) start_tracking();
+}
+
+static void on_thread_run(ThreadId thread, ULong blocks_so_far) { calls_switch_to(thread); }
+
+static void on_fork_in_parent(ThreadId thread) { RECORD("fork"); }
+
+static void on_fork_in_child(ThreadId thread) { objects_log_again(); }
+
+void kernel_declare(void) {
+  VG_(track_new_mem_startup)(on_map);
+  VG_(track_new_mem_mmap)(on_map);
+  VG_(track_change_mem_mprotect)(on_protect);
+  VG_(track_copy_mem_remap)(on_remap);
+  VG_(track_die_mem_munmap)(overwrite);
+  VG_(track_new_mem_brk)(on_heap_growth);
+  VG_(track_die_mem_brk)(overwrite);
+
+  VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
+  VG_(track_pre_reg_read)(on_register_read);
+  VG_(track_pre_mem_read)(on_memory_read);
+  VG_(track_pre_mem_read_asciiz)(on_string_read);
+  VG_(track_post_reg_write)(on_register_write);
+  VG_(track_post_mem_write)(on_memory_write);
+
+  VG_(track_copy_reg_to_mem)(on_register_saved);
+  VG_(track_copy_mem_to_reg)(on_register_restored);
+  VG_(track_pre_deliver_signal)(on_signal);
+  VG_(track_post_deliver_signal)(on_signal_return);
+  VG_(track_pre_thread_ll_create)(on_thread_creation);
+  VG_(track_pre_thread_first_insn)(on_thread_start);
+  VG_(track_pre_thread_ll_exit)(checks_catch_up);
+  VG_(track_start_client_code)(on_thread_run);
+}
+
+void kernel_start(void) {
+  syscalls = ALLOCATE(VG_N_THREADS * sizeof *syscalls);
+  VG_(atfork)(NULL, on_fork_in_parent, on_fork_in_child);
+}

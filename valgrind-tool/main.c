@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A valgrind tool that follows secrets through a program, bit by bit, and records where execution depends on them.
+ *
+ * Each bit of a register or of memory has a shadow bit, which is 1 if it may depend on a secret. The tool records and
+ * vestigia judges. It reads no debug information, replaces no function, and looks for no memory errors.
+ *
+ * A block of code is translated in three steps: prepare.c, VEX's optimiser, then instrument.c and calls.c. */
+#include "tool.h"
+
+#include "pub_tool_options.h"
+#include "valgrind.h"
+
+#include "calls.h"
+#include "cpu.h"
+#include "instrument.h"
+#include "kernel.h"
+#include "memory.h"
+#include "objects.h"
+#include "prepare.h"
+#include "requests.h"
+
+Options options;
+const VexGuestLayout *guest_layout;
+Bool is_tracking;
+
+static void print_usage(void) {
+  VG_(printf)("    --randomness=after-mark|secret|public  which of the system's randomness is secret [after-mark]\n"
+              "    --seed=N                 chooses the values of secret randomness [0]\n"
+              "    --only-marks=KEY,...     ignore all marks but these, by their keys in an earlier run's log\n"
+              "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
+              "    --watch-publics=no|yes   record whether a declassified value is used [no]\n"
+              "    --exact-faults=no|yes    let a handler resume after a memory fault, which is slower [no]\n");
+}
+
+static Bool take_option(const HChar *argument) {
+  if VG_XACT_CLO (argument, "--randomness=after-mark", options.randomness, RANDOMNESS_AFTER_MARK) {
+  } else if VG_XACT_CLO (argument, "--randomness=secret", options.randomness, RANDOMNESS_SECRET) {
+  } else if VG_XACT_CLO (argument, "--randomness=public", options.randomness, RANDOMNESS_PUBLIC) {
+  } else if VG_INT_CLO (argument, "--seed", options.seed) {
+  } else if VG_STR_CLO (argument, "--only-marks", options.only_marks) {
+  } else if VG_BOOL_CLO (argument, "--list-blocks", options.list_blocks) {
+  } else if VG_BOOL_CLO (argument, "--watch-publics", options.watch_publics) {
+  } else if VG_BOOL_CLO (argument, "--exact-faults", options.exact_faults) {
+  } else {
+    return False;
+  }
+  return True;
+}
+
+void give_up(const HChar *cause) {
+  RECORD("failure %s", cause);
+  VG_(exit)(1);
+}
+
+/* The public variant of this function serves client requests only. */
+extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
+
+void start_tracking(void) {
+  if (is_tracking) return;
+  is_tracking = True;
+  memory_start();
+  VG_(discard_translations)(0x1000, (Addr)-1 - 0x1000, "vestigia");
+}
+
+/* Reading debug information is most of valgrind's start-up, and some versions give up on some compilers' output. */
+ULong __wrap_vgPlain_di_notify_mmap(Addr start, Bool allow_own_files, Int descriptor) { return 0; }
+
+static void start(void) {
+  VexControl *vex = &VG_(clo_vex_control);
+  vex->guest_chase = False; /* It would hide calls, and fuse `a && b` into one branch. */
+  vex->iropt_unroll_thresh = 0;
+  vex->iropt_register_updates_default = options.exact_faults ? VexRegUpdAllregsAtMemAccess : VexRegUpdSpAtMemAccess;
+  VG_(clo_px_file_backed) = vex->iropt_register_updates_default;
+  calls_start();
+  kernel_start();
+  RECORD("start %d.%d", __VALGRIND_MAJOR__, __VALGRIND_MINOR__);
+  cpu_start();
+}
+
+static IRSB *translate(VgCallbackClosure *closure, IRSB *block, const VexGuestLayout *layout,
+                       const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word) {
+  Span span = prepared_span();
+  guest_layout = layout;
+  if (is_tracking) {
+    objects_note_run(span.start, span.end);
+    block = instrument(block, span.start);
+  }
+  calls_instrument(block, span);
+  return block;
+}
+
+static void finish(Int status) { RECORD("end"); }
+
+static void declare(void) {
+  VG_(details_name)("vestigia");
+  VG_(details_version)(NULL);
+  VG_(details_description)("a tracker of secrets");
+  VG_(details_copyright_author)("Part of vestigia-nix, under the GNU GPL, version 2 or later.");
+  VG_(details_bug_reports_to)("the maintainers of vestigia-nix");
+  VG_(details_avg_translation_sizeB)(500);
+  VG_(basic_tool_funcs)(start, translate, finish);
+  VG_(needs_command_line_options)(take_option, print_usage, print_usage);
+  VG_(needs_client_requests)(answer_request);
+  kernel_declare();
+}
+
+VG_DETERMINE_INTERFACE_VERSION(declare)

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "marks.h"
+
+#include "pub_tool_rangemap.h"
+
+#include "calls.h"
+#include "memory.h"
+
+/* Watching is slow, so declassified bytes count as read once they have waited for this many blocks. */
+enum { PATIENCE = 100000 };
+
+typedef struct Mark {
+  struct Mark *next; /* For valgrind's hash table, as is `key`. */
+  UWord key;
+  Bool is_read;
+  RangeMap *unread; /* 1 for its bytes that have been neither read nor overwritten, or NULL if there are none. */
+  struct Mark *next_waiting;
+} Mark;
+
+static VgHashTable *marks;
+static Mark *waiting, declassified;
+static UWord blocks_waited;
+Bool marks_have_begun;
+UWord marks_in_play, marks_are_waiting;
+Addr lowest_waiting = -1, highest_waiting;
+
+static void wait_for_read(Mark *mark, Addr start, SizeT size) {
+  if (mark->is_read) return;
+  if (!mark->unread) {
+    mark->unread = VG_(newRangeMap)(VG_(malloc), "vestigia", VG_(free), 0);
+    mark->next_waiting = waiting;
+    waiting = mark;
+  }
+  VG_(bindRangeMap)(mark->unread, start, start + size - 1, 1);
+  lowest_waiting = VG_MIN(lowest_waiting, start);
+  highest_waiting = VG_MAX(highest_waiting, start + size - 1);
+  marks_are_waiting = True;
+}
+
+static void drop_settled(void) {
+  for (Mark **link = &waiting, *mark; (mark = *link);) {
+    if (mark->is_read || VG_(sizeRangeMap)(mark->unread) == 1) {
+      VG_(deleteRangeMap)(mark->unread);
+      mark->unread = NULL;
+      *link = mark->next_waiting;
+    } else {
+      link = &mark->next_waiting;
+    }
+  }
+  if (!waiting) marks_are_waiting = False, lowest_waiting = -1, highest_waiting = 0;
+}
+
+static void set_read(Mark *mark) {
+  mark->is_read = True;
+  if (mark == &declassified) {
+    RECORD("declassified-read");
+  } else {
+    RECORD("read %lx", mark->key);
+    marks_in_play++;
+  }
+}
+
+static Bool overlaps(const Mark *mark, Addr start, SizeT size) {
+  UWord first, last, is_unread;
+  VG_(lookupRangeMap)(&first, &last, &is_unread, mark->unread, start);
+  return is_unread || last < start + size - 1;
+}
+
+static void note_access(Addr start, SizeT size, Bool is_write) {
+  if (!size || start > highest_waiting || start + size - 1 < lowest_waiting) return;
+  Bool has_changed = False;
+  for (Mark *mark = waiting; mark; mark = mark->next_waiting) {
+    if (!overlaps(mark, start, size)) continue;
+    if (is_write) VG_(bindRangeMap)(mark->unread, start, start + size - 1, 0);
+    else set_read(mark);
+    has_changed = True;
+  }
+  if (has_changed) drop_settled();
+}
+
+void marks_note_read(Addr start, SizeT size) { note_access(start, size, False); }
+
+void marks_note_write(Addr start, SizeT size) { note_access(start, size, True); }
+
+void marks_note_progress(void) {
+  if (!declassified.unread || ++blocks_waited < PATIENCE) return;
+  set_read(&declassified);
+  drop_settled();
+}
+
+static Bool is_left_out(UWord key) {
+  if (!options.only_marks) return False;
+  for (HChar *at = (HChar *)options.only_marks; *at; at += *at != 0)
+    if (VG_(strtoull16)(at, &at) == key) return False;
+  return True;
+}
+
+Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
+  if (!marks) marks = VG_(HT_construct)("marks");
+  const Chain *chain = chain_of(thread);
+  UWord key = scramble((chain ? chain->key : 0) + instruction);
+  Mark *mark = VG_(HT_lookup)(marks, key);
+  if (!mark) {
+    mark = ALLOCATE(sizeof *mark);
+    mark->key = key;
+    VG_(HT_add_node)(marks, mark);
+    record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction, chain);
+    if (kind == BY_RANDOMNESS) set_read(mark); /* Nobody meant it to be read, so it need not be watched. */
+  }
+  marks_have_begun |= kind != BY_RANDOMNESS;
+  start_tracking();
+  if (is_left_out(key)) return False;
+  wait_for_read(mark, start, size);
+  return True;
+}
+
+void mark_secret(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
+  if (size && note_mark(kind, thread, instruction, start, size)) memory_fill(start, size, SECRET_BYTE);
+}
+
+void mark_public(Addr start, SizeT size) {
+  if (!memory_first_secret(start, size)) return;
+  marks_note_write(start, size); /* To read a mark's bytes after this is not to read a secret. */
+  memory_fill(start, size, PUBLIC_BYTE);
+  if (options.watch_publics) wait_for_read(&declassified, start, size);
+}

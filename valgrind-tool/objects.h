@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The files that hold code, and places in them. A place is logged as OBJECT:OFFSET, an offset in the file. */
+#pragma once
+#include "tool.h"
+
+typedef struct Object {
+  struct Object *next;
+  ULong device, inode;
+  Int number; /* 0 for code that no file holds. */
+  Bool is_runtime, has_run, is_logged;
+} Object;
+
+/* It is logged on first sight. */
+Object *object_at(Addr address);
+
+/* Whether the program has no C runtime apart from itself. */
+Bool is_static_program(void);
+
+/* Logs that this code runs, now that there is a secret. */
+void objects_note_run(Addr start, Addr end);
+
+/* A forked child has a log of its own. */
+void objects_log_again(void);
+
+/* Adds a place to the line that is being logged. Its object must have been looked up before the line began. */
+void print_place(Addr address);

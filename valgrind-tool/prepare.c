@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "prepare.h"
+
+#include "ir.h"
+#include "rules.h"
+
+enum {
+  /* Instrumented, a block must fit VEX's fixed buffers: 60,000 bytes of code, and 4,096 of spilt registers. */
+  HEAVIEST_BLOCK = 1200,
+  BEYOND_GUEST_STATE = 0x4000,
+};
+
+static Span span;
+
+Span prepared_span(void) {
+  Span prepared = span;
+  if (!prepared.start) give_up("this valgrind's libraries cannot be hooked; use a build without link-time optimisation");
+  span.start = 0;
+  return prepared;
+}
+
+Bool is_keep_alive(const IRStmt *statement) {
+  return statement->tag == Ist_Put && statement->Ist.Put.offset >= BEYOND_GUEST_STATE;
+}
+
+static Int weight_of(const IRTypeEnv *types, const IRStmt *statement) {
+  if (statement->tag == Ist_Dirty || statement->tag == Ist_LoadG || statement->tag == Ist_StoreG) return 12;
+  if (statement->tag != Ist_WrTmp) return statement->tag != Ist_NoOp;
+  const IRExpr *value = statement->Ist.WrTmp.data;
+  if (value->tag == Iex_RdTmp || value->tag == Iex_Const) return 0;
+  IRType type = typeOfIRTemp(types, statement->Ist.WrTmp.tmp);
+  return value->tag == Iex_CCall ? 8 : type == Ity_V256 ? 6 : type == Ity_V128 ? 3 : 1;
+}
+
+/* Notes the block's span, and ends it early if it is too heavy. */
+static void measure(IRSB *block, Addr start) {
+  Int weight = 0;
+  span = (Span){start, start, start};
+  for (Int i = 0; i < block->stmts_used; i++) {
+    const IRStmt *statement = block->stmts[i];
+    weight += weight_of(block->tyenv, statement);
+    if (statement->tag != Ist_IMark) continue;
+    if (is_tracking && weight > HEAVIEST_BLOCK) {
+      block->stmts_used = i;
+      block->next = word(statement->Ist.IMark.addr + statement->Ist.IMark.delta);
+      block->jumpkind = Ijk_Boring;
+      return;
+    }
+    span.last = statement->Ist.IMark.addr;
+    span.end = span.last + statement->Ist.IMark.len;
+  }
+}
+
+/* A load or a division leaks even if its result is unused, so the result goes to a register that does not exist. */
+static IRSB *with_leaks_kept_alive(IRSB *block) {
+  IRSB *result = deepCopyIRSBExceptStmts(block);
+  Int offset = BEYOND_GUEST_STATE;
+  for (Int i = 0; i < block->stmts_used; i++) {
+    IRStmt *statement = block->stmts[i];
+    addStmtToIRSB(result, statement);
+    if (statement->tag != Ist_WrTmp) continue;
+    const IRExpr *value = statement->Ist.WrTmp.data;
+    if (value->tag == Iex_Load || is_division(value)) {
+      addStmtToIRSB(result, IRStmt_Put(offset, IRExpr_RdTmp(statement->Ist.WrTmp.tmp)));
+      offset += sizeof(V256);
+    }
+  }
+  return result;
+}
+
+/* VEX's optimiser, which has no hook in valgrind's interface for tools. */
+typedef IRExpr *Specialiser(const HChar *helper, IRExpr **arguments, IRStmt **earlier, Int earlier_count);
+typedef IRSB *Optimiser(IRSB *block, Specialiser *specialise, Bool (*must_be_exact)(Int, Int, VexRegisterUpdates),
+                        VexRegisterUpdates updates, Addr start, VexArch guest);
+Optimiser __real_do_iropt_BB, __wrap_do_iropt_BB;
+
+IRSB *__wrap_do_iropt_BB(IRSB *block, Specialiser *specialise, Bool (*must_be_exact)(Int, Int, VexRegisterUpdates),
+                         VexRegisterUpdates updates, Addr start, VexArch guest) {
+  measure(block, start);
+  if (is_tracking) block = with_leaks_kept_alive(block);
+  return __real_do_iropt_BB(block, specialise, must_be_exact, updates, start, guest);
+}

@@ -1,0 +1,48 @@
+"""Finds which marks reach each leak.
+
+The tool keeps one bit for each bit, which is what makes it fast, and so cannot tell one secret from another. Where a
+leak has several candidates, the harness runs again with only some of them: adaptive group testing.
+"""
+
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
+
+from vestigia_nix.constant_time.binary.locations import Location, Stack
+from vestigia_nix.constant_time.taint.execution import Execution
+from vestigia_nix.constant_time.taint.log import Log
+
+LeakKey = tuple[str, Stack]
+_GROUPS = 6  # Into how many the candidates are split at a time.
+_MOST_RUNS = 24  # What is left undecided after these is named too.
+
+
+def _split(places: Sequence[Location]) -> list[Sequence[Location]]:
+    size = -(-len(places) // _GROUPS)
+    return [places[start : start + size] for start in range(0, len(places), size)]
+
+
+def marks_reaching(
+    log: Log, leaks: Collection[LeakKey], run_with: Callable[[list[str]], Execution]
+) -> dict[LeakKey, tuple[Location, ...]]:
+    """`run_with` runs the harness with only the marks that have these keys."""
+    candidates = {leak: {mark.place for mark in log.in_play[: log.leaks[leak]]} for leak in leaks}
+    left = {leak: set(places) for leak, places in candidates.items() if len(places) > 1}
+    played = {mark.place for mark in log.in_play}
+    in_order = list(dict.fromkeys(mark.place for mark in log.marks.values() if mark.place in played))
+    waiting = deque(_split(in_order) if left else ())
+    runs = 0
+    while waiting and runs < _MOST_RUNS:
+        group = waiting.popleft()
+        # A leak's last candidate needs no test.
+        if not any(len(places) > 1 and places.intersection(group) for places in left.values()):
+            continue
+        runs += 1
+        trial = run_with([mark.key for mark in log.in_play if mark.place in group])
+        if trial.status is None:
+            break
+        for leak, places in left.items():
+            if leak not in trial.log.leaks and places.difference(group):
+                places.difference_update(group)
+        if len(group) > 1:
+            waiting += _split(group)
+    return {leak: tuple(place for place in in_order if place in left.get(leak, candidates[leak])) for leak in leaks}

@@ -1,0 +1,70 @@
+"""Runs a harness under the tool, once."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from vestigia_nix import tools
+from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
+from vestigia_nix.constant_time.taint import tool
+from vestigia_nix.constant_time.taint.log import Log, read_log
+from vestigia_nix.deadline import Deadline
+from vestigia_nix.report.model import TOOL_FAILURE, Reason
+
+_OPTIONS = (
+    "--tool=vestigia",
+    "--command-line-only=yes",  # A user's .valgrindrc is meant for other tools.
+    "--vgdb=no",
+    "--quiet",
+)
+
+
+class Execution(NamedTuple):
+    status: int | None  # None if the harness did not get to its end.
+    log: Log
+    reasons: list[Reason]
+    complaints: list[str]  # What valgrind, QEMU or the loader said on stderr.
+
+
+def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Execution:
+    """The options are the tool's own; valgrind-tool/main.c lists them."""
+    program = tool.build(harness)
+    # valgrind insists on knowing its launcher. It would preload a library from VALGRIND_LIB, which this tool lacks.
+    environment = harness.environment | {"VALGRIND_LAUNCHER": str(program), "VALGRIND_LIB": "/nonexistent"}
+    with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
+        folder = Path(scratch).resolve()
+        command: tools.Command = [
+            *(harness.emulator() if harness.sysroot else []),
+            program,
+            *_OPTIONS,
+            f"--log-file={str(folder).replace('%', '%%')}/%p.log",
+            *options,
+            harness.path,
+            *harness.arguments,
+        ]
+        with launched(command, environment) as (child, complaints):
+            status = child.wait(deadline.left)
+        own = folder / f"{child.process.pid}.log"
+        log = read_log(own, harness.path)
+        children = [read_log(path, harness.path) for path in sorted(folder.glob("*.log")) if path != own]
+
+    if any("needs-exact-faults" in each.events for each in (log, *children)):
+        return execute(harness, [*options, "--exact-faults=yes"], deadline)
+    log.objects = [path for path in log.objects if Path(path) != program.resolve()]
+    reasons = doubts_about(status, "taint")
+    if status is not None and "end" not in log.events:
+        status, reasons = None, [_failure(log, complaints)]
+    if "fork" in log.events:
+        reasons.append(Reason("forked", "the harness forked, and taint cannot watch all that a child does"))
+    for each in children:
+        log.leaks |= dict.fromkeys(each.leaks, len(log.marks))
+    return Execution(status, log, reasons, complaints)
+
+
+def _failure(log: Log, complaints: list[str]) -> Reason:
+    if log.failure:
+        return Reason(TOOL_FAILURE, log.failure)
+    said = [*log.complaints, *complaints]
+    cause = said[0] if said else "it was killed, or the harness replaced itself with another program"
+    return Reason(TOOL_FAILURE, f"valgrind did not finish: {cause}")

@@ -1,0 +1,79 @@
+"""Follows the secret through one run of a harness."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vestigia_nix.constant_time.binary.elf import digest_of
+from vestigia_nix.constant_time.features import feature_names
+from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
+from vestigia_nix.constant_time.taint.attribution import LeakKey, marks_reaching
+from vestigia_nix.constant_time.taint.execution import execute
+from vestigia_nix.constant_time.taint.log import Log
+from vestigia_nix.constant_time.taint.run import Sighting, TaintRun
+from vestigia_nix.deadline import Deadline
+from vestigia_nix.report.binary import Randomness
+
+
+@dataclass(frozen=True)
+class TaintSettings:
+    must_reach: tuple[str, ...] = ()
+    randomness: Randomness | None = None
+
+    def options(self, harness: Harness) -> list[str]:
+        options = [f"--randomness={self.randomness or 'after-mark'}", f"--seed={harness.seed or 0}"]
+        if self.must_reach:
+            options.append("--list-blocks=yes")
+        if harness.seed is not None:  # Whether other seeds need a run depends on it.
+            options.append("--watch-publics=yes")
+        return options
+
+
+def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: Collection[LeakKey] = ()) -> TaintRun:
+    """`known` are leaks whose marks another run has already found."""
+    options = settings.options(harness)
+    status, log, reasons, complaints = execute(harness, options, deadline)
+    if not log.marks and not log.bad_marks:
+        refuse_unmarked(status, complaints)
+    marks = marks_reaching(
+        log,
+        [leak for leak in log.leaks if leak not in known],
+        lambda keys: execute(harness, [*options, f"--only-marks={','.join(keys)}"], deadline),
+    )
+    was_read = set(log.in_play)
+    return TaintRun(
+        program=str(harness.path),
+        digest=digest_of(harness.path),
+        arguments=list(harness.arguments),
+        seed=harness.seed,
+        architecture=harness.architecture,
+        valgrind=log.valgrind,
+        features=feature_names(harness.architecture, log.features) if log.features else None,
+        objects=sorted(set(log.objects)),
+        objects_run=sorted(set(log.objects) & set(log.blocks)),
+        reached=_reached(log, settings.must_reach),
+        looked_for=sorted(settings.must_reach),
+        sightings=[Sighting(kind, "", stack, marks.get((kind, stack), ())) for kind, stack in log.leaks],
+        marks=[(mark.key, mark.place, mark in was_read) for mark in log.marks.values()],
+        bad_marks=list(dict.fromkeys(log.bad_marks)),
+        has_public_randomness="public-randomness" in log.events,
+        is_steered="declassified-read" in log.events or any(kind == "control" for kind, _ in log.leaks),
+        reasons=reasons,
+    )
+
+
+def _reached(log: Log, names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    from vestigia_nix.constant_time.binary.symbols import symbols_of
+
+    return sorted(
+        {
+            name
+            for path, blocks in log.blocks.items()
+            if Path(path).is_file()
+            for name in names
+            for start, _ in symbols_of(Path(path)).named(name)
+            if any(start in block for block in blocks)
+        }
+    )
