@@ -3,28 +3,41 @@
 
 #include "pub_tool_libcproc.h"
 
-#if defined(VGA_amd64)
-extern void amd64g_dirtyhelper_CPUID_avx2(VexGuestArchState *state, ULong has_f16c, ULong has_rdrand, ULong has_rdseed,
-                                          ULong has_lzcnt);
+enum { MOST_ANSWERS = 64, AT_IGNORE = 1, AT_HWCAP = 16, AT_HWCAP2 = 26 };
+static const ULong ANY_DETAIL = 0xffffffff;
 
-void cpu_start(void) {
-  VexArchInfo host;
-  VG_(machine_get_VexArchInfo)(NULL, &host);
-  if (!(host.hwcaps & VEX_HWCAPS_AMD64_AVX2)) return;
-  VexGuestArchState basic = {.guest_RAX = 1}, extended = {.guest_RAX = 7};
-  Bool has_f16c = !!(host.hwcaps & VEX_HWCAPS_AMD64_F16C), has_rdrand = !!(host.hwcaps & VEX_HWCAPS_AMD64_RDRAND);
-  amd64g_dirtyhelper_CPUID_avx2(&basic, has_f16c, has_rdrand, False, False);
-  amd64g_dirtyhelper_CPUID_avx2(&extended, False, False, !!(host.hwcaps & VEX_HWCAPS_AMD64_RDSEED), False);
-  RECORD("features %llx %llx", basic.guest_RCX | basic.guest_RDX << 32, extended.guest_RBX | extended.guest_RCX << 32);
+static Answer answers[MOST_ANSWERS], no_answer;
+static Int answer_count;
+
+const Answer *cpu_answer(ULong question, ULong detail) {
+  for (const Answer *each = answers; each < answers + answer_count; each++)
+    if (each->question == question && (each->detail == detail || each->detail == ANY_DETAIL)) return each;
+  return &no_answer;
 }
-#else
-enum { AT_HWCAP = 16, AT_HWCAP2 = 26 };
 
-void cpu_start(void) {
-  UWord features[2] = {0}, *entry = (UWord *)VG_(client_envp);
-  while (*entry++) continue; /* The auxiliary vector follows the environment. */
-  for (; entry[0]; entry += 2)
-    if (entry[0] == AT_HWCAP || entry[0] == AT_HWCAP2) features[entry[0] == AT_HWCAP2] = entry[1];
-  RECORD("features %lx %lx", features[0], features[1]);
+#if defined(VGA_amd64) || defined(VGA_x86)
+static void tell_loader(void) {}
+#else
+/* Outside x86, a program learns of the CPU from the auxiliary vector, which follows the environment. */
+static void set_auxiliary(UWord type) {
+  UWord *entry = (UWord *)VG_(client_envp), *place = NULL;
+  while (*entry++) continue;
+  for (; entry[0]; entry += 2) /* valgrind blanks the entries that it does not know. */
+    if (entry[0] == type || (entry[0] == AT_IGNORE && !place)) place = entry;
+  const Answer *answer = cpu_answer(type, 0);
+  if (place && answer != &no_answer) place[0] = type, place[1] = answer->words[0];
+}
+
+static void tell_loader(void) {
+  set_auxiliary(AT_HWCAP);
+  set_auxiliary(AT_HWCAP2);
 }
 #endif
+
+void cpu_start(void) {
+  ULong *number = (ULong *)answers, *end = (ULong *)(answers + MOST_ANSWERS);
+  for (HChar *text = (HChar *)options.cpu; text && *text && number < end; text += *text != 0)
+    *number++ = VG_(strtoull16)(text, &text);
+  answer_count = (Answer *)number - answers;
+  tell_loader();
+}

@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The CPU that the harness is shown. */
+/* The CPU that the harness is shown. vestigia passes its answers in --cpu, so that they do not depend on the host. */
 #pragma once
 #include "tool.h"
 
-/* Logs its features, as the two words that features.py names. */
+/* constant_time/cpu/answers.py says what the questions are. */
+typedef struct {
+  ULong question, detail, words[4];
+} Answer;
+
 void cpu_start(void);
+
+/* All zeros, if there is none. */
+const Answer *cpu_answer(ULong question, ULong detail);

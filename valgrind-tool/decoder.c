@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "decoder.h"
+
+#include "calls.h"
+
+typedef struct {
+  Mixer *mixer;
+  UWord variant;
+  Int result, a, b, c;
+} Mixing;
+
+static void mix(UChar *state, const Mixing *m) {
+  *(V128 *)(state + m->result) = m->mixer(*(V128 *)(state + m->a), *(V128 *)(state + m->b), *(V128 *)(state + m->c), m->variant);
+}
+
+void emit_mixer(Mixer *mixer, UWord variant, Int result, Int a, Int b, Int c) {
+  Mixing *mixing = VG_(perm_malloc)(sizeof *mixing, sizeof(UWord));
+  *mixing = (Mixing){mixer, variant, result, a, b, c};
+  IRDirty *call = CALL(mix, mkIRExprVec_2(IRExpr_GSPTR(), word((HWord)mixing)));
+  Int offsets[] = {a, b, c, result};
+  VG_(memset)(call->fxState, 0, sizeof call->fxState);
+  for (call->nFxState = 0; call->nFxState < COUNT_OF(offsets); call->nFxState++) {
+    call->fxState[call->nFxState].fx = call->nFxState < 3 ? Ifx_Read : Ifx_Write;
+    call->fxState[call->nFxState].offset = offsets[call->nFxState];
+    call->fxState[call->nFxState].size = sizeof(V128);
+  }
+  emit(IRStmt_Dirty(call));
+}
+
+/* The log has the instruction's first bytes, since the code may be in no file. */
+static void on_illegal(Addr instruction) {
+  HChar text[32] = "illegal ";
+  for (Int i = 0; i < 8 && VG_(am_is_valid_for_client)(instruction + i, 1, VKI_PROT_EXEC); i++)
+    VG_(sprintf)(text + VG_(strlen)(text), "%02x", ((UChar *)instruction)[i]);
+  record_stack(text, 0, instruction, chain_of(VG_(get_running_tid)()));
+}
+
+/* These two are from VEX's guest_generic_bb_to_IR.h, which valgrind does not install. */
+typedef struct {
+  UInt length;
+  enum { DECODING_STOPS = 0x10, DECODING_CONTINUES } next;
+  enum { HINT_NONE = 0x20, HINT_VERBOSE } hint;
+  IRJumpKind jump;
+} Decoding;
+
+typedef Decoding Decoder(IRSB *block, const UChar *code, Long offset, Addr address, VexArch guest,
+                         const VexArchInfo *features, const VexAbiInfo *abi, VexEndness order, Bool complains);
+
+#if defined(VGA_amd64)
+#define VEX_DECODER __real_disInstr_AMD64
+#define OUR_DECODER __wrap_disInstr_AMD64
+#define PROGRAM_COUNTER GUEST(RIP)
+#elif defined(VGA_arm64)
+#define VEX_DECODER __real_disInstr_ARM64
+#define OUR_DECODER __wrap_disInstr_ARM64
+#define PROGRAM_COUNTER GUEST(PC)
+#endif
+
+Decoder VEX_DECODER, OUR_DECODER;
+
+Decoding OUR_DECODER(IRSB *block, const UChar *code, Long offset, Addr address, VexArch guest,
+                     const VexArchInfo *features, const VexAbiInfo *abi, VexEndness order, Bool complains) {
+  ir_append_to(block);
+  Int length = decode_extension(code + offset, address);
+  if (length) {
+    put_register(PROGRAM_COUNTER, word(address + length));
+    return (Decoding){length, DECODING_CONTINUES, HINT_NONE, Ijk_INVALID};
+  }
+
+  VexArchInfo shown = *features;
+  shown.hwcaps |= emulated_hwcaps;
+  Decoding decoding = VEX_DECODER(block, code, offset, address, guest, &shown, abi, order, False);
+  if (decoding.next == DECODING_STOPS && decoding.jump == Ijk_NoDecode) {
+    IRStmt *jump = block->stmts[--block->stmts_used]; /* VEX wants it last. */
+    emit(IRStmt_Dirty(CALL(on_illegal, mkIRExprVec_1(word(address)))));
+    emit(jump);
+  }
+  return decoding;
+}
