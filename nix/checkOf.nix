@@ -26,7 +26,7 @@
   meta ? { },
 }@given:
 let
-  inherit (runsOf given) traces recordings fileOf analysis;
+  inherit (runsOf given) cpus fileOf analysis;
   demand = arguments.demandOf "checkOf" given;
   compares = only != "taint";
   takesSeed = lib.any (word: lib.isString word && lib.hasInfix "{seed}" word) args;
@@ -35,12 +35,19 @@ let
     inherit seed;
     argv = args;
   });
-  recorded = recordings plan [ ];
-  runs = {
-    kept = lib.optionals (only != "differential") (traces (if takesSeed then plan else lib.take 1 plan));
-    dump = lib.optionals compares recorded.declared;
-    control = lib.optional compares recorded.control;
-  };
+  runsOn =
+    cpu:
+    let
+      inherit (runsOf (given // { inherit cpu; })) traces recordings;
+      recorded = recordings plan [ ];
+    in
+    {
+      kept = lib.optionals (only != "differential") (traces (if takesSeed then plan else lib.take 1 plan));
+      dump = lib.optionals compares recorded.declared;
+      control = lib.optional compares recorded.control;
+    };
+  byCpu = map runsOn cpus;
+  runs = lib.genAttrs [ "kept" "dump" "control" ] (kind: lib.concatMap (each: each.${kind}) byCpu);
 in
 assert arguments.valid "checkOf" given;
 assert demand (!compares || seeds > 1) ''`seeds` must be at least 2 to compare runs, unless `only = "taint"`'';

@@ -114,7 +114,7 @@ in
 assert arguments.valid "matrixOf" ordinary;
 assert demand (lib.isList cpus || lib.all (target: lib.elem target architectures) (lib.attrNames cpusByTarget))
   "`cpus` names a target that is not in `targets`";
-assert demand (!lib.isList cpus || lib.length architectures == 1 || lib.all (cpu: cpu == null || cpu == "max") cpus)
+assert demand (!lib.isList cpus || lib.length architectures == 1 || lib.all (cpu: lib.elem cpu [ null "max" "all" ]) cpus)
   ''a CPU model belongs to one target; write `cpus = { x86_64 = [ "Haswell" ]; aarch64 = [ "cortex-a53" ]; }`'';
 assert demand (repeated == [ ]) "two cells are both ${lib.head repeated}; remove the repeated entry";
 gateOf given (

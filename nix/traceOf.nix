@@ -8,6 +8,7 @@
   name,
   harness,
   runs,
+  cpu ? null,
   randomness ? null,
   objects ? [ ],
   mustReach ? [ ],

@@ -29,7 +29,8 @@ typedef enum {
   ROLE_SYSCALL,
   ROLE_COUNTER,
   ROLE_CPU_NUMBER,
-  ROLE_CPUID,
+  ROLE_CPUID,         /* Or a read of one of Arm's registers of identity. The operands take the answer. */
+  ROLE_ENABLED_STATE, /* xgetbv */
 } Role;
 
 /* Some bytes of a register. As a term of an address they are extended, then shifted. */
@@ -56,6 +57,7 @@ typedef struct {
   uint32_t changed; /* A bit for each general register that may change by other than a constant. */
   bool moves_stack; /* Likewise. */
   int64_t displacement;
+  uint32_t question; /* Which register of identity. */
   unsigned operand_count;
   Operand operands[MOST_OPERANDS];
 } Decoded;

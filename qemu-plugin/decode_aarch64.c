@@ -81,6 +81,11 @@ static Role role_of(uint32_t word, Decoded *decoded) {
     add_general(decoded, target, 8, false);
     return ROLE_COUNTER;
   }
+  if (IS(0xfffff800, 0xd5380000)) { /* midr_el1 and the id_*_el1 */
+    add_general(decoded, target, 8, false);
+    decoded->question = word & ~31u;
+    return ROLE_CPUID;
+  }
   if (word == 0xaa0a014a) return ROLE_REQUEST;
   return IS(0xffe0001f, 0xd4000001) ? ROLE_SYSCALL : ROLE_NONE;
 }

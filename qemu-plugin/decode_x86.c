@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decode.h"
 
-enum { RAX = 0, RCX = 1, RDX = 2, RSP = 4, RBP = 5 };
+enum { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RBP = 5 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 typedef struct {
@@ -197,12 +197,21 @@ static Role role_of(const Fields *f, Decoded *decoded) {
     case 0x1ae: return in_memory && (f->digit == 7 || (f->digit == 6 && f->is_16_bit)) ? prefetch(f, decoded) : ROLE_NONE;
     case 0x87: return !in_memory && f->reg == 3 && f->rm == 3 ? ROLE_REQUEST : ROLE_NONE;
     case 0x105: return ROLE_SYSCALL;
-    case 0x1a2: return ROLE_CPUID;
+    case 0x1a2:
+      add_operand(decoded, general(RAX), 4);
+      add_operand(decoded, general(RBX), 4);
+      add_operand(decoded, general(RCX), 4);
+      add_operand(decoded, general(RDX), 4);
+      return ROLE_CPUID;
     case 0x1c7: /* rdpid */
       if (in_memory || f->digit != 7 || !f->repeats) return ROLE_NONE;
       add_operand(decoded, general(f->rm), 8);
       return ROLE_CPU_NUMBER;
-    case 0x101: /* rdtscp */
+    case 0x101: /* xgetbv and rdtscp */
+      if (!in_memory && f->digit == 2 && f->rm == 0) {
+        add_operand(decoded, general(RAX), 4);
+        return ROLE_ENABLED_STATE;
+      }
       if (in_memory || f->digit != 7 || f->rm != 1) return ROLE_NONE;
       /* fall through */
     case 0x131:

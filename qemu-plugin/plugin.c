@@ -4,12 +4,13 @@
  * It records the thread that makes the first secret mark, from that mark on. Of other threads it notes only which
  * code they ran, and of forked processes only that there were some.
  *
- * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, contract=DESCRIPTOR,
+ * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, cpu=ANSWERS, contract=DESCRIPTOR,
  * randomness=secret|public, entropy=SEED (of secret randomness). */
 #include <unistd.h>
 
 #include "accesses.h"
 #include "contract.h"
+#include "cpu.h"
 #include "dump.h"
 #include "layout.h"
 #include "marks.h"
@@ -63,6 +64,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
     follows_question = world_asks(decoded.role);
     accesses_watch(insn, &decoded, block, place, &pointers);
     watch_role(insn, &decoded, block, place);
+    cpu_note_translated(decoded.exit == EXIT_ANYWHERE && decoded.role == ROLE_NONE ? insn : NULL, place);
   }
 }
 
@@ -90,6 +92,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "save-publics"))) marks.save_publics = value;
     else if ((value = value_of(argv[i], "publics"))) marks.publics = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
+    else if ((value = value_of(argv[i], "cpu"))) cpu_configure(value);
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
     else if (!strcmp(argv[i], "randomness=secret")) randomness = ALWAYS_SECRET;
     else if (!strcmp(argv[i], "randomness=public")) randomness = ALWAYS_PUBLIC;

@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "cpu.h"
 #include "layout.h"
 #include "randomness.h"
 
@@ -44,7 +45,7 @@ static __thread struct {
 
 static pid_t real_pid;
 static unsigned forks;
-static uint64_t entry_stack, features[2];
+static uint64_t entry_stack;
 
 static Register argument_register(unsigned index) {
   static const char *const names[2][3] = {{"x0", "x1", "x2"}, {"rdi", "rsi", "rdx"}};
@@ -126,14 +127,7 @@ static void after_syscall(unsigned thread, Block *block) {
 static void before(unsigned thread, void *data) {
   thread_state.question = data;
   if (thread_state.question->decoded.role == ROLE_SYSCALL) before_syscall();
-  if (thread_state.question->decoded.role == ROLE_CPUID) {
-    thread_state.arguments[0] = (uint32_t)guest_read(guest_register("rax"));
-    thread_state.arguments[1] = (uint32_t)guest_read(guest_register("rcx"));
-  }
-}
-
-static uint64_t register_pair(const char *low, const char *high) {
-  return guest_read(guest_register(low)) | guest_read(guest_register(high)) << 32;
+  if (thread_state.question->decoded.role >= ROLE_CPUID) cpu_hear(&thread_state.question->decoded);
 }
 
 typedef struct {
@@ -149,9 +143,8 @@ static void after(unsigned thread, void *data) {
   const Decoded *decoded = &question->decoded;
   if (decoded->role == ROLE_SYSCALL) {
     after_syscall(thread, successor->block);
-  } else if (decoded->role == ROLE_CPUID) {
-    if (thread_state.arguments[0] == 1) features[0] = register_pair("rcx", "rdx");
-    if (thread_state.arguments[0] == 7 && !thread_state.arguments[1]) features[1] = register_pair("rbx", "rcx");
+  } else if (decoded->role >= ROLE_CPUID) {
+    cpu_answer(decoded);
   } else {
     uint64_t count = decoded->role == ROLE_COUNTER ? ++thread_state.ticks * 1000 : 0;
     uint64_t parts[3] = {guest_is_x86 ? (uint32_t)count : count, count >> 32, 0};
@@ -167,8 +160,10 @@ static void at_entry(unsigned thread, void *unused) {
   /* The auxiliary vector follows the argument count, the arguments and the environment. */
   uint64_t at = entry_stack + 8, words[2];
   for (int ends = 0; ends < 2 && guest_load(at, words, 8); at += 8) ends += !words[0];
-  for (; guest_load(at, words, sizeof words) && words[0] != AT_NULL; at += sizeof words)
-    if (words[0] == AT_HWCAP || words[0] == AT_HWCAP2) features[words[0] == AT_HWCAP2] = words[1];
+  for (; guest_load(at, words, sizeof words) && words[0] != AT_NULL; at += sizeof words) {
+    words[1] = cpu_capabilities(words[0], words[1]);
+    guest_store(at, words, sizeof words);
+  }
 }
 
 void world_watch_entry(struct qemu_plugin_insn *first) {
@@ -198,6 +193,6 @@ void world_watch_result(struct qemu_plugin_insn *next, Block *block) {
 
 void world_describe(GString *json) {
   randomness_describe(json);
-  g_string_append_printf(json, "\"forks\":%u,\"entry_stack\":%" PRIu64 ",\"features\":[%" PRIu64 ",%" PRIu64 "],", forks,
-                         entry_stack, features[0], features[1]);
+  cpu_describe(json);
+  g_string_append_printf(json, "\"forks\":%u,\"entry_stack\":%" PRIu64 ",", forks, entry_stack);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the guest learns of the world outside. Time, process ids and entropy are replaced by values that are the same
- * in every run; CPU features and forks are noted. */
+ * in every run; cpu.c answers questions about the CPU; forks are noted. */
 #pragma once
 
 #include "decode.h"

@@ -3,7 +3,7 @@
 #pragma once
 #include "tool.h"
 
-/* constant_time/cpu/answers.py says what the questions are. */
+/* constant_time/cpu/family.py says what the questions are. */
 typedef struct {
   ULong question, detail, words[4];
 } Answer;

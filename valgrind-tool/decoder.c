@@ -3,26 +3,33 @@
 
 #include "calls.h"
 
+enum { INPUTS = 3 };
+
 typedef struct {
   Mixer *mixer;
   UWord variant;
-  Int result, a, b, c;
+  Int offsets[INPUTS + 1]; /* The last is the result's. */
 } Mixing;
 
-static void mix(UChar *state, const Mixing *m) {
-  *(V128 *)(state + m->result) = m->mixer(*(V128 *)(state + m->a), *(V128 *)(state + m->b), *(V128 *)(state + m->c), m->variant);
+/* On Arm, VEX can pass a helper neither vectors nor the guest's state. */
+static void mix(const Mixing *mixing) {
+  ThreadId thread = VG_(get_running_tid)();
+  V128 in[INPUTS];
+  for (Int i = 0; i < INPUTS; i++) VG_(get_shadow_regs_area)(thread, (UChar *)&in[i], 0, mixing->offsets[i], sizeof(V128));
+  V128 result = mixing->mixer(in[0], in[1], in[2], mixing->variant);
+  VG_(set_shadow_regs_area)(thread, 0, mixing->offsets[INPUTS], sizeof result, (UChar *)&result);
 }
 
 void emit_mixer(Mixer *mixer, UWord variant, Int result, Int a, Int b, Int c) {
   Mixing *mixing = VG_(perm_malloc)(sizeof *mixing, sizeof(UWord));
-  *mixing = (Mixing){mixer, variant, result, a, b, c};
-  IRDirty *call = CALL(mix, mkIRExprVec_2(IRExpr_GSPTR(), word((HWord)mixing)));
-  Int offsets[] = {a, b, c, result};
+  *mixing = (Mixing){mixer, variant, {a, b, c, result}};
+  IRDirty *call = CALL(mix, mkIRExprVec_1(word((HWord)mixing)));
   VG_(memset)(call->fxState, 0, sizeof call->fxState);
-  for (call->nFxState = 0; call->nFxState < COUNT_OF(offsets); call->nFxState++) {
-    call->fxState[call->nFxState].fx = call->nFxState < 3 ? Ifx_Read : Ifx_Write;
-    call->fxState[call->nFxState].offset = offsets[call->nFxState];
-    call->fxState[call->nFxState].size = sizeof(V128);
+  call->nFxState = INPUTS + 1;
+  for (Int i = 0; i <= INPUTS; i++) {
+    call->fxState[i].fx = i < INPUTS ? Ifx_Read : Ifx_Write;
+    call->fxState[i].offset = mixing->offsets[i];
+    call->fxState[i].size = sizeof(V128);
   }
   emit(IRStmt_Dirty(call));
 }

@@ -66,7 +66,7 @@ let
     mustReach = texts ''[ "crypto_sign" ]'';
     accept = rule (nullOr isFile) "a TOML file's path without quotes, such as ./accept.toml";
     contract = rule (nullOr (oneOf [ "arm-dit" "intel-doitm" ])) ''"arm-dit" or "intel-doitm"'';
-    cpu = rule (nullOr isText) ''one of QEMU's CPU models, such as "Haswell"'';
+    cpu = rule (nullOr isText) ''one of QEMU's CPU models, such as "Haswell" or "max,-avx512f", or "all"'';
     only = rule (nullOr (oneOf [ "taint" "differential" ])) ''"taint" or "differential"'';
     randomness = rule (nullOr (oneOf [ "secret" "public" ])) ''"secret" or "public"'';
     mutate = rule builtins.isBool "true or false";

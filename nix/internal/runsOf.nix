@@ -59,7 +59,7 @@ let
     { argv, seed ? null }:
     let
       rest = options {
-        inherit seed randomness timeout;
+        inherit seed cpu randomness timeout;
         must-reach = mustReach;
       };
     in
@@ -87,6 +87,15 @@ let
   };
 in
 {
+  # Those that `cpu = "all"` stands for, or else the one that it names.
+  cpus =
+    let
+      parts = lib.splitString "," (toString cpu);
+      listed = (builtins.fromJSON (builtins.readFile ../../vestigia_nix/constant_time/cpu/all.json)).${architecture};
+      withParts = name: lib.concatStringsSep "," (lib.unique (lib.splitString "," name ++ lib.tail parts));
+    in
+    if lib.head parts == "all" then lib.unique (map withParts listed) else [ cpu ];
+
   # These two take lists of { argv, seed ? null }.
   traces = numbered "taint" trace;
   recordings =

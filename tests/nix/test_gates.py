@@ -75,6 +75,7 @@ def test_a_harness_without_a_mark_does_not_build(consumer, function):
             'mustReach = [ "look_up" ]; cpu = "Haswell";',
             "--must-reach look_up --cpu Haswell -- HARNESS {seed}",
         ),
+        ("LEAK", 'only = "taint"; args = [ ]; cpu = "all,-avx";', "--only taint --cpu all,-avx -- HARNESS"),
         ("LEAK", "args = [ ]; mutate = true;", "--mutate -- HARNESS"),
         ("CLEAN", "args = [ ];", "-- HARNESS"),
         (

@@ -25,7 +25,14 @@ WriteAccept = Annotated[
 Seed = Annotated[
     int | None, typer.Option("--seed", metavar="K", min=1, help="Fill in `{seed}` as the K-th run of `check`.")
 ]
-Cpu = Annotated[str, typer.Option("--cpu", metavar="MODEL", help="The CPU that QEMU shows the harness.")]
+Cpu = Annotated[
+    str,
+    typer.Option(
+        "--cpu",
+        metavar="MODEL",
+        help="The CPU that the harness is shown, such as Haswell or max,-avx512f. `check` also takes `all`.",
+    ),
+]
 Contract = Annotated[
     str | None,
     typer.Option("--contract", metavar="NAME", help="Also judge instructions by `arm-dit` or `intel-doitm`."),

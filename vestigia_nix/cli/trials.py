@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from vestigia_nix import tools
+from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.constant_time.taint import tool
@@ -50,7 +51,7 @@ def native() -> Iterator[Trial]:
 def foreign() -> Iterator[Trial]:
     """These build the instruments, and run no harness."""
     architecture = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
-    harness = Harness(Path(), architecture, ())
+    harness = Harness(Path(), architecture, (), Cpu.newest(architecture), {})
     for title, prepare in (
         (f"taint on {architecture}", lambda: (harness.emulator(), tool.build(harness))),
         (f"differential on {architecture}", lambda: plugin.build(tools.find(f"qemu-{architecture}"))),

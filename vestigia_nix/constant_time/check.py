@@ -24,7 +24,7 @@ from vestigia_nix.report.model import TOOL_FAILURE, Reason
 
 
 def _dump_of(future: Future[Recording]) -> Dump:
-    dump, _, complaints = future.result()
+    dump, complaints = future.result().dump, future.result().complaints
     if not dump.header.secret_marks:
         refuse_unmarked(dump.header.status, complaints)
     return dump

@@ -21,6 +21,7 @@ class Leak:
     granularity: Granularity | None = None
     order: int | None = None  # Of its first execution.
     marks: tuple[Location, ...] = ()  # Where the secrets that reach it were marked, or drawn as randomness.
+    cpu: str | None = None  # If there were several.
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Evidence:
     coverage: TaintCoverage | DifferentialCoverage | None = None  # None if the instrument could not run.
     digest: str | None = None  # Of the program. Unknown for memcheck's XML and the oldest kept runs.
     has_public_randomness: bool = False
+    cpus: list[str] | None = None  # If there were several.
     contract: str | None = None
     downstream: dict[str, int] | None = None
     # What is no finding but is listed, by the name of its list: a description, and where.

@@ -7,12 +7,13 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
+from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import TIMEOUT, Reason
 
@@ -34,8 +35,8 @@ class Harness:
     path: Path
     architecture: str
     arguments: tuple[str, ...]
-    # Lazy binding would run the loader in the middle of the code under audit.
-    environment: dict[str, str] = field(default_factory=lambda: {**os.environ, "LD_BIND_NOW": "1"})
+    cpu: Cpu
+    environment: dict[str, str]
     seed: int | None = None
 
     @classmethod
@@ -52,7 +53,9 @@ class Harness:
             raise Refused(f"the harness {name} is {error}") from None
         if not os.access(path, os.X_OK):
             raise Refused(f"the harness {name} is not executable; try chmod +x")
-        return cls(path, elf.architecture, tuple(arguments))
+        cpu = Cpu.newest(elf.architecture)
+        # Lazy binding would run the loader in the middle of the code under audit.
+        return cls(path, elf.architecture, tuple(arguments), cpu, cpu.environment(os.environ) | {"LD_BIND_NOW": "1"})
 
     @property
     def takes_seed(self) -> bool:
@@ -123,10 +126,7 @@ def doubts_about(status: int | None, instrument: str) -> list[Reason]:
             Reason(TIMEOUT, f"the harness did not end in time under {instrument}; raise --timeout if it only is slow")
         ]
     if status < 0:
-        hint = ", so it may use instructions that the instrument lacks" if status == -signal.SIGILL else ""
-        return [
-            Reason("harness-failed", f"the harness was killed ({signal.strsignal(-status)}) under {instrument}{hint}")
-        ]
+        return [Reason("harness-failed", f"the harness was killed ({signal.strsignal(-status)}) under {instrument}")]
     return [Reason("harness-failed", f"the harness exited with status {status} under {instrument}")] if status else []
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vestigia_nix import files
+from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.judgement import Policy, judge
 from vestigia_nix.deadline import Deadline
@@ -37,6 +38,7 @@ def check(
     **policy_options: Any,
 ) -> BinaryReport:
     from vestigia_nix.constant_time.check import gather
+    from vestigia_nix.constant_time.cpu.merging import merged
 
     require_between("--seeds", seeds, 1, 10_000)
     if only == "taint" and (contract or watch):
@@ -45,9 +47,14 @@ def check(
         raise Refused("the differential compares at least two secrets; raise --seeds, or add --only taint")
     policy = Policy.from_options(**policy_options)
     harness = Harness.from_command(command)
-    settings = replace(_settings(harness, cpu, contract, watch, mutate=mutate), randomness=randomness)
+    settings = replace(_settings(harness, contract, watch, mutate=mutate), randomness=randomness)
     instruments = [each for each in _INSTRUMENTS if only in (None, each)]
-    evidence = gather(harness, seeds, instruments, settings, policy.scope, Deadline(timeout), on_progress)
+    deadline = Deadline(timeout)
+    by_cpu = {
+        name: gather(on_cpu(harness, name, deadline), seeds, instruments, settings, policy.scope, deadline, on_progress)
+        for name in names_in(cpu, harness.architecture)
+    }
+    evidence = [merged(dict(zip(by_cpu, each, strict=True))) for each in zip(*by_cpu.values(), strict=True)]
     return judge("check", evidence, policy)
 
 
@@ -57,6 +64,7 @@ def run(
     folder: Path | None,
     seed: int | None,
     randomness: Randomness | None,
+    cpu: str,
     timeout: float,
     **policy_options: Any,
 ) -> BinaryReport:
@@ -67,8 +75,9 @@ def run(
     if folder:  # If this run is refused, an earlier one must not stand in for it.
         file_in(folder).unlink(missing_ok=True)
     policy = Policy.from_options(**policy_options)
-    harness = Harness.from_command(command).seeded(seed).evened_out()
-    result = taint(harness, TaintSettings(policy.scope.must_reach, randomness), Deadline(timeout))
+    deadline = Deadline(timeout)
+    harness = on_cpu(Harness.from_command(command).seeded(seed).evened_out(), cpu, deadline)
+    result = taint(harness, TaintSettings(policy.scope.must_reach, randomness), deadline)
     if folder:
         keep(result, folder)
         files.inputs.add(file_in(folder))  # The report must not replace it.
@@ -96,10 +105,11 @@ def record(
         raise Refused("--mutate needs --seed: run 1 keeps the harness's own secret, and each other run gets its own")
     if publics and save_publics:
         raise Refused("the first run takes --save-publics and the others --publics, but no run takes both")
-    harness = Harness.from_command(command).seeded(seed).evened_out()
-    settings = replace(_settings(harness, cpu, contract, watch, mutate=mutate and seed != 1), randomness=randomness)
+    deadline = Deadline(timeout)
+    harness = on_cpu(Harness.from_command(command).seeded(seed).evened_out(), cpu, deadline)
+    settings = replace(_settings(harness, contract, watch, mutate=mutate and seed != 1), randomness=randomness)
     given = stored.load(publics, _PUBLICS_SCHEMA, "a file of public values") if publics else None
-    recording = record(harness, settings, Deadline(timeout), given)
+    recording = record(harness, settings, deadline, given)
     header = recording.dump.header
     if not header.secret_marks:
         refuse_unmarked(header.status, recording.complaints)
@@ -140,25 +150,13 @@ def diff(
 def combine(
     *, kept: Sequence[Path], dumps: Sequence[Path], controls: Sequence[Path], timeout: float, **policy_options: Any
 ) -> BinaryReport:
-    from vestigia_nix.constant_time.differential.dump import Dump
-    from vestigia_nix.constant_time.differential.evidence import differential_evidence
-    from vestigia_nix.constant_time.seeds import Seeds
-    from vestigia_nix.constant_time.taint.evidence import taint_evidence
-    from vestigia_nix.constant_time.taint.run import load
+    from vestigia_nix.constant_time.combine import gather
 
     if not kept and not dumps:
         raise Refused("there is nothing to combine; give --kept, --dump or both")
     policy = Policy.from_options(**policy_options)
     with Deadline(timeout).interrupting():
-        evidence, compared = [], Seeds()
-        if dumps:
-            declared = compared.noting(map(Dump.load, dumps))
-            evidence.append(differential_evidence(declared, [], map(Dump.load, controls), policy.scope))
-        if kept:
-            evidence.insert(0, taint_evidence(compared.needed([load(path) for path in kept]), policy.scope))
-        if len({each.program for each in evidence}) > 1:
-            raise Refused("the kept runs and the dumps are of different programs")
-        return judge("check", evidence, policy)
+        return judge("check", gather(kept, dumps, controls, policy.scope), policy)
 
 
 def watch(command: Sequence[str], *, contract: str, out: Path, cpu: str, timeout: float) -> str:
@@ -167,20 +165,21 @@ def watch(command: Sequence[str], *, contract: str, out: Path, cpu: str, timeout
     from vestigia_nix.constant_time.differential.record import Settings
     from vestigia_nix.constant_time.differential.watch import write_watch
 
-    harness = Harness.from_command(command).seeded(1)
-    count = write_watch(harness, Oracle(contract, harness.architecture), Settings(cpu), Deadline(timeout), out)
+    deadline = Deadline(timeout)
+    harness = on_cpu(Harness.from_command(command).seeded(1), cpu, deadline)
+    count = write_watch(harness, Oracle(contract, harness.architecture), Settings(), deadline, out)
     return f"{harness.path.name}: {count:,} instructions are outside {contract}"
 
 
-def _settings(harness: Harness, cpu: str, contract: str | None, watch: Path | None, *, mutate: bool) -> "Settings":
+def _settings(harness: Harness, contract: str | None, watch: Path | None, *, mutate: bool) -> "Settings":
     from vestigia_nix.constant_time.differential.record import Settings
 
     if watch:
         from vestigia_nix.constant_time.differential.watch import read_watch
 
-        return Settings(cpu, read_watch(watch, contract, harness.architecture), mutate)
+        return Settings(read_watch(watch, contract, harness.architecture), mutate)
     if contract:
         from vestigia_nix.constant_time.differential.oracle import Oracle
 
-        return Settings(cpu, Oracle(contract, harness.architecture), mutate)
-    return Settings(cpu, None, mutate)
+        return Settings(Oracle(contract, harness.architecture), mutate)
+    return Settings(None, mutate)

@@ -88,6 +88,7 @@ class RecordedRun(Run):
 @dataclass(kw_only=True)
 class TaintCoverage:
     valgrind: str | None
+    cpu: str | None = None
     features: Annotated[list[str] | None, "Of the CPU that the harness was shown."]
     runs: list[Run]
     reached: Annotated[list[str], "The functions of --must-reach that ran after the mark."]
@@ -108,6 +109,7 @@ class BinaryCoverage:
     architecture: str | None
     contract: str | None
     objects: Annotated[list[str] | None, "What --object narrowed the audit to."] = None
+    cpus: Annotated[list[str] | None, "Those that `--cpu all` stood for. Each instrument describes the first."] = None
     taint: TaintCoverage | None = None
     differential: DifferentialCoverage | None = None
     public_randomness: Annotated[bool | None, "Whether the harness drew randomness that was taken as public."] = None

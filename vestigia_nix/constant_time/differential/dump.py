@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix.constant_time import stored
+from vestigia_nix.constant_time.cpu.model import features_in_words
 from vestigia_nix.report.model import Reason
 
 SCHEMA = "vestigia/dump-v1"
@@ -58,6 +59,7 @@ class Header:
     qemu: str
     status: int | None
     reasons: list[Reason]
+    features: list[str] = field(default_factory=list)  # Of the CPU that the harness was shown.
     # The rest is the plugin's, and missing if it wrote nothing.
     secret_marks: int = 0
     first_secret: int = 0
@@ -67,7 +69,6 @@ class Header:
     has_public_randomness: bool = False
     forks: int = 0
     entry_stack: int = 0
-    features: list[int] = field(default_factory=lambda: [0, 0])
     mappings: list[Mapping] = field(default_factory=list)
     tables: list[int] = field(default_factory=lambda: [0] * len(Table))
 
@@ -100,8 +101,10 @@ class Dump:
         content = stored.load(path, SCHEMA, "a dump")
         line = content[: content.find(b"\n") + 1]
         with stored.parsing(path):
-            header = Header(**json.loads(line))
+            header = Header(**(fields := json.loads(line)))
             header.mappings = [Mapping(*mapping) for mapping in header.mappings]
+            if any(isinstance(each, int) for each in header.features):
+                header.features = features_in_words(header.architecture, fields["features"])
             header.reasons = [Reason(*reason) for reason in header.reasons]
             dump = cls(path.name if header.seed is None else str(header.seed), header, content)
             if dump.start_of(Table.INSTRUCTIONS) != len(line) or not dump._has_whole_rows():

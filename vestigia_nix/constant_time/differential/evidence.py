@@ -12,7 +12,6 @@ from vestigia_nix.constant_time.differential.comparison import Comparison, Diffe
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Kind
 from vestigia_nix.constant_time.differential.origins import COUNT, DIGEST, Witness
 from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
-from vestigia_nix.constant_time.features import feature_names
 from vestigia_nix.constant_time.harness import refuse_unmarked
 from vestigia_nix.report.binary import DifferentialCoverage, LeakKind, RecordedRun, Role
 from vestigia_nix.report.model import Reason
@@ -183,7 +182,7 @@ def differential_evidence(
 
     if not evidence.reasons:  # Otherwise the run may have ended before it loaded the object.
         scope.refuse_unmatched(paths)
-    features = feature_names(header.architecture, header.features)
+    features = header.features
     evidence.coverage = coverage = DifferentialCoverage(qemu=header.qemu, cpu=header.cpu, features=features, runs=runs)
     if len(secrets) < 2 and not any(
         reason.kind in ("timeout", "tool-failure", "harness-failed") for reason in evidence.reasons

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import tempfile
 import zlib
 from contextlib import nullcontext
@@ -15,6 +16,8 @@ import orjson
 
 from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf, digest_of
+from vestigia_nix.constant_time.binary.locations import Location, Object
+from vestigia_nix.constant_time.cpu.fallback import Attempt, Illegal, with_fallback
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
@@ -32,7 +35,6 @@ _digest_of = cache(digest_of)
 
 @dataclass(frozen=True)
 class Settings:
-    cpu: str = "max"
     oracle: "Oracle | None" = None
     mutate: bool = False
     randomness: Randomness | None = None
@@ -42,6 +44,7 @@ class Recording(NamedTuple):
     dump: Dump
     publics: bytes  # The bytes at its public marks, unless it was given another run's.
     complaints: list[str]
+    answers: list[list[int]]  # Those that QEMU gave about its CPU, if the plugin was given none.
 
 
 @cache
@@ -60,10 +63,10 @@ def _mapping(start: int, size: int, file_offset: int, quoted_path: str) -> Mappi
     return Mapping(start, size, file_offset - segment.file_offset + segment.address, str(path), _digest_of(path))
 
 
-def _failure(complaints: list[str], settings: Settings) -> Reason:
+def _failure(complaints: list[str], harness: Harness) -> Reason:
     said = " ".join(complaints)
     if "unable to find CPU model" in said or re.search(r"Property '?\S+'? not found", said):
-        raise Refused(f"QEMU knows no CPU {settings.cpu}; its `-cpu help` lists the models")
+        raise Refused(f"QEMU knows no CPU {harness.cpu.name}; its `-cpu help` lists the models")
     if "plugin" in said and "qemu-plugin:" not in said:
         raise MissingTool(f"QEMU cannot load the plugin ({said}): {tools.TOOLS['qemu-x86_64'].remedy}")
     if "Could not open" in said:
@@ -75,6 +78,24 @@ def _failure(complaints: list[str], settings: Settings) -> Reason:
 
 
 def record(harness: Harness, settings: Settings, deadline: Deadline, publics: bytes | None = None) -> Recording:
+    recording, reasons = with_fallback(
+        harness, "differential", lambda each: _attempt(each, settings, deadline, publics)
+    )
+    recording.dump.header.reasons = reasons
+    return recording
+
+
+def _illegal(header: Header, place: int, code: str) -> list[Illegal]:
+    if header.status != -signal.SIGILL or not code:
+        return []
+    location = Location(Object(""), place)
+    for start, size, offset, path, digest in header.mappings:
+        if path and start <= place < start + size:
+            location = Location(Object(path, digest, digest == header.digest), place - start + offset)
+    return [Illegal(bytes.fromhex(code), (location,))]
+
+
+def _attempt(harness: Harness, settings: Settings, deadline: Deadline, publics: bytes | None) -> Attempt[Recording]:
     emulator, oracle = harness.emulator(), settings.oracle
     library = plugin.build(Path(emulator[0]))
     with (
@@ -89,6 +110,7 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             "save-publics" if publics is None else "publics": publics_file,
             "mutate": harness.seed if settings.mutate else None,
             "contract": socket,
+            "cpu": harness.cpu.answers(),
             "randomness": settings.randomness,
             "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),  # A control repeats both.
         }
@@ -97,7 +119,7 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             "-U",
             "MALLOC_ARENA_MAX",
             "-cpu",
-            settings.cpu,
+            harness.cpu.emulated_as,
             "-seed",
             "0",
             "-s",
@@ -124,15 +146,19 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: by
             len(harness.environment),
             sum(len(os.fsencode("=".join(pair))) for pair in harness.environment.items()),
         ],
-        cpu=settings.cpu,
+        cpu=harness.cpu.name,
+        features=harness.cpu.features,
         contract=oracle.contract.name if oracle else None,
         qemu=_version(Path(emulator[0])),
         status=status,
         reasons=doubts_about(status, "QEMU"),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
+    answers, last = [], (0, "")
     if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
+        answers, last = facts.pop("answers_of_qemu"), facts.pop("last_translated")
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
     elif status is not None:
-        header, body = replace(header, status=None, reasons=[_failure(complaints, settings)]), b""
-    return Recording(Dump(str(harness.seed), header, body), saved, complaints)
+        header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
+    recording = Recording(Dump(str(harness.seed), header, body), saved, complaints, answers)
+    return Attempt(recording, header.status, header.reasons, _illegal(header, *last))

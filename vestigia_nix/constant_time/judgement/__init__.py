@@ -36,6 +36,7 @@ def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> Bin
     elsewhere = {leak.stack[0][:2] for _, leak in leaks} - {leak.stack[0][:2] for _, leak in audited}
     coverage = BinaryCoverage(architecture=evidence[0].architecture, contract=None, objects=list(policy.scope.objects))
     coverage.public_randomness = any(each.has_public_randomness for each in evidence)
+    coverage.cpus = evidence[0].cpus
     report = BinaryReport(
         kind=kind,
         subject=evidence[0].program.name,

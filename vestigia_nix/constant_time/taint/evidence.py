@@ -41,6 +41,7 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
 
     evidence.coverage = TaintCoverage(
         valgrind=first.valgrind,
+        cpu=first.cpu,
         features=first.features,
         runs=[Run(arguments=run.arguments, seed=run.seed) for run in runs],
         reached=sorted({symbol for run in runs for symbol in run.reached}),

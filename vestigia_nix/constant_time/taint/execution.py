@@ -1,4 +1,4 @@
-"""Runs a harness under the tool, once."""
+"""Runs a harness under the tool."""
 
 import tempfile
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix import tools
+from vestigia_nix.constant_time.cpu.fallback import Attempt, with_fallback
+from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
 from vestigia_nix.constant_time.taint import tool
 from vestigia_nix.constant_time.taint.log import Log, read_log
@@ -25,10 +27,21 @@ class Execution(NamedTuple):
     log: Log
     reasons: list[Reason]
     complaints: list[str]  # What valgrind, QEMU or the loader said on stderr.
+    cpu: Cpu  # What the harness was shown in the end.
 
 
 def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Execution:
     """The options are the tool's own; valgrind-tool/main.c lists them."""
+
+    def attempt(shown: Harness) -> Attempt[Execution]:
+        done = _execute(shown, [*options, f"--cpu={shown.cpu.answers()}"], deadline)
+        return Attempt(done, done.status, done.reasons, done.log.illegal)
+
+    execution, reasons = with_fallback(harness, "taint", attempt)
+    return execution._replace(reasons=reasons)
+
+
+def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Execution:
     program = tool.build(harness)
     # valgrind insists on knowing its launcher. It would preload a library from VALGRIND_LIB, which this tool lacks.
     environment = harness.environment | {"VALGRIND_LAUNCHER": str(program), "VALGRIND_LIB": "/nonexistent"}
@@ -50,7 +63,7 @@ def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Exe
         children = [read_log(path, harness.path) for path in sorted(folder.glob("*.log")) if path != own]
 
     if any("needs-exact-faults" in each.events for each in (log, *children)):
-        return execute(harness, [*options, "--exact-faults=yes"], deadline)
+        return _execute(harness, [*options, "--exact-faults=yes"], deadline)
     log.objects = [path for path in log.objects if Path(path) != program.resolve()]
     reasons = doubts_about(status, "taint")
     if status is not None and "end" not in log.events:
@@ -59,7 +72,7 @@ def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Exe
         reasons.append(Reason("forked", "the harness forked, and taint cannot watch all that a child does"))
     for each in children:
         log.leaks |= dict.fromkeys(each.leaks, len(log.marks))
-    return Execution(status, log, reasons, complaints)
+    return Execution(status, log, reasons, complaints, harness.cpu)
 
 
 def _failure(log: Log, complaints: list[str]) -> Reason:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf, Segment, digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
+from vestigia_nix.constant_time.cpu.fallback import Illegal
 
 _LEAKS = ("control", "address", "operand", "syscall", "assertion")
 _COMPLAINT = re.compile(
@@ -27,7 +28,6 @@ class Mark(NamedTuple):
 @dataclass
 class Log:
     valgrind: str | None = None
-    features: list[int] | None = None
     objects: list[str] = field(default_factory=list)
     # The code that ran after the first mark, by object. Unless the tool was asked for all, one block of each.
     blocks: dict[str, list[range]] = field(default_factory=lambda: defaultdict(list))
@@ -36,6 +36,7 @@ class Log:
     bad_marks: list[Location] = field(default_factory=list)
     # By kind and stack, with how many marks were in play when it last leaked.
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
+    illegal: list[Illegal] = field(default_factory=list)
     events: set[str] = field(default_factory=set)  # The lines of one word, such as `end` and `fork`.
     failure: str | None = None  # Why the tool gave up.
     complaints: list[str] = field(default_factory=list)  # valgrind's.
@@ -98,8 +99,8 @@ class _Reader:
             log.objects.append(self._paths[first])
         elif word == "start":
             log.valgrind = rest
-        elif word == "features":
-            log.features = [int(digits, 16) for digits in rest.split()]
+        elif word == "illegal":
+            log.illegal.append(Illegal(bytes.fromhex(first), tuple(map(self._location, places[1:]))))
         elif word == "failure":
             log.failure = rest
         else:

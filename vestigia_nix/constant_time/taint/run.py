@@ -34,6 +34,7 @@ class TaintRun:
     seed: int | None = None
     architecture: str | None = None
     valgrind: str | None = None
+    cpu: str | None = None
     features: list[str] | None = None
     objects: list[str] = field(default_factory=list)
     objects_run: list[str] | None = None  # Those that ran code after the mark, where that is known.

@@ -1,11 +1,10 @@
 """Follows the secret through one run of a harness."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vestigia_nix.constant_time.binary.elf import digest_of
-from vestigia_nix.constant_time.features import feature_names
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.taint.attribution import LeakKey, marks_reaching
 from vestigia_nix.constant_time.taint.execution import execute
@@ -32,13 +31,13 @@ class TaintSettings:
 def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: Collection[LeakKey] = ()) -> TaintRun:
     """`known` are leaks whose marks another run has already found."""
     options = settings.options(harness)
-    status, log, reasons, complaints = execute(harness, options, deadline)
+    status, log, reasons, complaints, cpu = execute(harness, options, deadline)
     if not log.marks and not log.bad_marks:
         refuse_unmarked(status, complaints)
     marks = marks_reaching(
         log,
         [leak for leak in log.leaks if leak not in known],
-        lambda keys: execute(harness, [*options, f"--only-marks={','.join(keys)}"], deadline),
+        lambda keys: execute(replace(harness, cpu=cpu), [*options, f"--only-marks={','.join(keys)}"], deadline),
     )
     was_read = set(log.in_play)
     return TaintRun(
@@ -48,7 +47,8 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         seed=harness.seed,
         architecture=harness.architecture,
         valgrind=log.valgrind,
-        features=feature_names(harness.architecture, log.features) if log.features else None,
+        cpu=cpu.name,
+        features=cpu.features,
         objects=sorted(set(log.objects)),
         objects_run=sorted(set(log.objects) & set(log.blocks)),
         reached=_reached(log, settings.must_reach),

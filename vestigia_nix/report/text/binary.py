@@ -53,7 +53,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
         return f"; CPU features: {' '.join(features)}" if features else ""
 
     if taint := coverage.taint:
-        yield f"taint: {counted(len(taint.runs), 'run')}, valgrind {taint.valgrind}{shown(taint.features)}"
+        cpu = f", CPU {taint.cpu}" if taint.cpu else ""
+        yield f"taint: {counted(len(taint.runs), 'run')}, valgrind {taint.valgrind}{cpu}{shown(taint.features)}"
     if differential := coverage.differential:
         contract = f", contract {coverage.contract}" if coverage.contract else ""
         runs, qemu, cpu = len(differential.runs), differential.qemu, differential.cpu
@@ -64,6 +65,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
                 functions = sorted(all_functions, key=lambda function: function.startswith("_"))
                 more = f" and {len(functions) - _MOST_LISTED} more" if len(functions) > _MOST_LISTED else ""
                 yield f"  {title}, in {name}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
+    if coverage.cpus:
+        yield f"likewise on each other CPU: {' '.join(coverage.cpus[1:])}"
     if coverage.public_randomness:
         yield "randomness from the system was taken as public; --randomness secret would follow it"
 

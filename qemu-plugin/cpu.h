@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The CPU that the guest is shown. vestigia passes its answers, as constant_time/cpu/model.py spells them, and gives
+ * taint the same. Without any, QEMU's own answers stand, and are noted. */
+#pragma once
+
+#include "decode.h"
+
+void cpu_configure(const char *answers);
+/* For an entry of the auxiliary vector. Returns the value that the guest is to see. */
+uint64_t cpu_capabilities(uint64_t type, uint64_t value);
+/* Just before and just after an instruction that asks about the CPU. */
+void cpu_hear(const Decoded *decoded);
+void cpu_answer(const Decoded *decoded);
+/* An illegal instruction ends its block, so it is the last that its thread had translated when the signal came.
+ * `last` is NULL if it is known to be legal. */
+void cpu_note_translated(struct qemu_plugin_insn *last, uint64_t place);
+void cpu_describe(GString *json);

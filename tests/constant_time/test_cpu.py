@@ -1,0 +1,143 @@
+"""The CPU that the harness is shown. Nothing here depends on what the host has."""
+
+import re
+
+import pytest
+from constant_time.sources import main
+
+from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
+from vestigia_nix.constant_time.cpu.model import family_of
+from vestigia_nix.constant_time.harness import Harness
+from vestigia_nix.deadline import Deadline
+
+ARM = "aarch64-linux-gnu-gcc"
+FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
+WIDE = 'AUDITED void wide(uint32_t k) { __asm__ volatile("%s" : : "r"(k)); }\n'
+AVX512 = WIDE % "vpbroadcastd %0, %%zmm1"
+SVE = "#include <sys/auxv.h>\n" + WIDE % r".arch armv8-a+sve\n dup z1.s, %w0"
+
+
+def has(feature):
+    return f'__builtin_cpu_supports("{feature}")'
+
+
+def remedy(report):
+    (cpu,) = {re.search(r"pass --cpu (\S+)$", reason["message"])[1] for reason in report["reasons"]}
+    return cpu
+
+
+def test_both_instruments_audit_the_path_of_the_chosen_cpu(audit, build):
+    harness = build(FETCH + main(f"SECRET(k); sink = k; if ({has('adx')} && {has('vaes')}) fetch(k)"))
+    newest = audit("check", "--seeds", 2, "--", harness, "{seed}")
+    assert [each["instruments"] for each in newest["findings"]] == [["taint", "differential"]]
+    for cpu in ("Haswell", "max,-adx", "max,avx=off", "IvyBridge"):
+        report = audit("check", "--seeds", 2, "--cpu", cpu, "--", harness, "{seed}")
+        taint, differential = (report["coverage"][each] for each in ("taint", "differential"))
+        assert (report["verdict"], taint["cpu"], taint["features"]) == ("pass", cpu, differential["features"])
+
+
+@pytest.mark.parametrize("only", ["taint", "differential"])
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_path_for_avx512_is_named_with_the_cpu_that_avoids_it(audit, build, only, flags):
+    harness = build(AVX512 + main(f"SECRET(k); sink = k; if ({has('avx512vl')}) wide(k)"), *flags)
+    report = audit("check", "--only", only, "--seeds", 2, "--", harness, "{seed}")
+    assert (report["verdict"], report["doubts"]) == ("inconclusive", ["unaudited-path"])
+    assert re.match(r"wide \(harness.c:\d+\) takes a path for avx512f", report["reasons"][0]["message"])
+    assert (
+        audit("check", "--only", only, "--seeds", 2, "--cpu", remedy(report), "--", harness, "{seed}")["verdict"]
+        == "pass"
+    )
+
+
+def test_what_follows_a_path_that_cannot_be_audited_is_still_audited(audit, build):
+    gfni = WIDE.replace("wide", "galois") % "gf2p8mulb %%xmm1, %%xmm2"
+    body = f"if ({has('gfni')}) galois(0); SECRET(k); if ({has('avx512f')}) wide(k); fetch(k)"
+    report = audit("check", "--seeds", 2, "--", build(AVX512 + gfni + FETCH + main(body)), "{seed}")
+    assert [each["instruments"] for each in report["findings"]] == [["taint", "differential"]]
+    assert (len(report["reasons"]), remedy(report)) == (2, "max,-gfni,-avx512f")
+
+
+def test_a_function_that_the_compiler_cloned_for_avx512_is_no_pass_in_a_static_program(audit, build):
+    source = """uint32_t words[64];
+        __attribute__((target_clones("avx512f", "default"))) void mix(uint32_t k) {
+            for (int i = 0; i < 64; i++) words[i] ^= k; }"""
+    report = audit("run", "--", build(source + main("SECRET(k); mix(k)"), "-O3", "-static"), 5)
+    assert (report["doubts"], report["reasons"][0]["message"][:3]) == (["unaudited-path"], "mix")
+
+
+def test_a_cpu_of_qemus_keeps_the_features_that_qemu_lacks(audit, build):
+    harness = build(AVX512 + main(f"SECRET(k); sink = k; if ({has('avx512f')}) wide(k)"))
+    assert remedy(audit("run", "--cpu", "Icelake-Server", "--", harness, 5)) == "Icelake-Server,-avx512f"
+
+
+def test_a_harness_that_tests_for_a_feature_by_catching_the_signal_is_no_pass(audit, build):
+    source = """#include <setjmp.h>
+        #include <signal.h>
+        sigjmp_buf back; void lacks(int signal) { siglongjmp(back, 1); }\n"""
+    harness = build(
+        source + AVX512 + main("SECRET(k); sink = k; signal(SIGILL, lacks); if (!sigsetjmp(back, 1)) wide(k)")
+    )
+    assert audit("run", "--cpu", remedy(audit("run", "--", harness, 5)), "--", harness, 5)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("cc", "flags"), [("gcc", ()), ("gcc", ("-static",)), (ARM, ()), (ARM, ("-static",))])
+def test_the_c_runtimes_own_dispatch_does_not_count_and_keeps_each_bytes_secrecy(audit, build, cc, flags):
+    body = """SECRET(k); char from[64] = {0}, to[64]; from[20] = k;
+        for (volatile int n = 0; n < 40; n++) {
+            memset(to, 7, n + 1); memcpy(to, from, n);
+            if (to[n] != 7 || (n && n != 21 && to[n - 1]) || strlen(argv[0]) < 2) abort();
+        }
+        if (argc > 2) { volatile int n = 25; memmove(to + 1, from, n); fetch(to[21]); }"""
+    harness = build(FETCH + main(body), "-fno-builtin", *flags, cc=cc)
+    assert audit("check", "--seeds", 2, "--", harness, "{seed}")["verdict"] == "pass"
+    assert audit("run", "--", harness, 5, "leak")["found"] == [("address", "fetch")]
+
+
+def test_a_path_for_sve_is_named_and_arms_features_follow_the_cpu(audit, build):
+    body = """SECRET(k); sink = k; long capabilities = getauxval(AT_HWCAP), midr;
+        __asm__("mrs %0, midr_el1" : "=r"(midr));
+        if (getauxval(AT_HWCAP2) & 2) wide(k);
+        if (!(capabilities & HWCAP_SHA3) && midr == 0x410fd034) fetch(k)"""
+    harness = build(SVE + FETCH + main(body), cc=ARM)
+    report = audit("run", "--", harness, 5)
+    assert (report["found"], remedy(report), report["reasons"][0]["message"][:4]) == ([], "max,-sve", "wide")
+    older = audit("check", "--seeds", 2, "--cpu", "cortex-a53", "--", harness, "{seed}")
+    assert ([each["instruments"] for each in older["findings"]], older["doubts"]) == ([["taint", "differential"]], [])
+
+
+@pytest.mark.parametrize("only", ["taint", "differential"])
+@pytest.mark.parametrize(
+    ("cc", "instruction", "says"),
+    [
+        ("gcc", "ud2", r"illegal instruction `ud2` in wide \(harness.c:\d+\)$"),
+        ("gcc", "vpbroadcastd %0, %%zmm1", r"illegal instruction `vpbroadcastd zmm1, edi` in wide .* needs avx512f"),
+        (ARM, "udf #7", r"illegal instruction `udf #7` in wide \(harness.c:\d+\)$"),
+    ],
+)
+def test_an_illegal_instruction_is_named_with_its_place(audit, build, only, cc, instruction, says):
+    harness = build(WIDE % instruction + main("SECRET(k); wide(k)"), cc=cc)
+    (reason,) = audit("check", "--only", only, "--seeds", 2, "--", harness, "{seed}")["reasons"]
+    assert re.match(says, reason["message"])
+
+
+def test_all_finds_a_leak_that_only_one_generation_has(audit, build):
+    body = f"SECRET(k); sink = k; if ({has('avx2')} && !{has('adx')}) fetch(k); if ({has('avx512f')}) wide(k)"
+    harness = build(AVX512 + FETCH + main(body))
+    report = audit("check", "--only", "taint", "--seeds", 1, "--cpu", "all", "--must-reach", "fetch", "--", harness, 5)
+    assert (report["found"], remedy(report)) == ([("address", "fetch")], "all,-avx512f")
+    assert report["coverage"]["cpus"] == names_in("all", "x86_64")
+
+
+def test_one_run_cannot_have_all_cpus(vestigia, build):
+    outcome = vestigia("run", "--cpu", "all", "--", build(main("SECRET(k)")), 5)
+    assert (outcome.status, "`vestigia check` takes --cpu all" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("cc", "architecture"), [("gcc", "x86_64"), (ARM, "aarch64")])
+def test_our_models_are_qemus(build, cc, architecture):
+    """A property that we do not know has the model looked up in QEMU."""
+    body = '__asm__ volatile("mrs x0, midr_el1" : : : "x0")' if cc == ARM else ""
+    harness = Harness.from_command([str(build(main(body), cc=cc))])
+    for name in family_of(architecture).models.keys() - {"max"}:
+        ours, qemus = (on_cpu(harness, name + more, Deadline(600)).cpu.model for more in ("", ",pmu=off"))
+        assert ours == qemus, name

@@ -1,0 +1,67 @@
+"""The CPUs of 64-bit Arm, after Linux's elf_hwcaps.rst and Arm's reference manual."""
+
+from vestigia_nix.constant_time.cpu.family import (
+    AT_HWCAP,
+    AT_HWCAP2,
+    Answers,
+    Family,
+    Feature,
+    Model,
+    features,
+    word_of,
+)
+
+_hwcap, _hwcap2 = word_of((AT_HWCAP, 0)), word_of((AT_HWCAP2, 0))
+# A field of these registers counts its features, so two features may add the same bit.
+_MIDR, _PFR0 = (0xD5380000, 0), (0xD5380400, 0)
+_pfr0, _zfr0, _isar0, _isar1 = (word_of((code, 0)) for code in (_PFR0[0], 0xD5380480, 0xD5380600, 0xD5380620))
+_FLOATS, _READS_IDENTITY = 0, 11  # Bits of AT_HWCAP.
+
+# fmt: off
+_FEATURES = {
+    "asimd": Feature([_hwcap(1)]),
+    "aes": Feature([_hwcap(3), _isar0(4)], "asimd"),
+    "pmull": Feature([_hwcap(4), _isar0(4)], "aes"),
+    "sha1": Feature([_hwcap(5), _isar0(8)], "asimd"),
+    "sha2": Feature([_hwcap(6), _isar0(12)], "sha1"),
+    "sha512": Feature([_hwcap(21), _isar0(12)], "sha2"),
+    "sha3": Feature([_hwcap(17), _isar0(32)], "sha2"),
+    "crc32": Feature([_hwcap(7), _isar0(16)]),
+    "atomics": Feature([_hwcap(8), _isar0(21)]),
+    "asimdrdm": Feature([_hwcap(12), _isar0(28)], "asimd"),
+    "dit": Feature([_hwcap(24), _pfr0(48)]),
+    "sb": Feature([_hwcap(29), _isar1(36)]),
+    "sm4": Feature([_hwcap(19), _isar0(40)], "asimd", "11001110(?:011.....110010|11000000100001)"),
+    "sm3": Feature([_hwcap(18), _isar0(36)], "asimd", "1100111001"),
+    "asimddp": Feature([_hwcap(20), _isar0(44)], "asimd", "0..0111(?:0100.....100101|110......1110.0)"),
+    "i8mm": Feature([_hwcap2(13), _isar1(52)], "asimd", "0..0111(?:0100.....(?:1010|10011)|1.0......1111.0)"),
+    "lrcpc": Feature([_hwcap(15), _isar1(20)], None, "..11100010111111110000"),
+    "rng": Feature([_hwcap2(16), _isar0(60)], None, "11010101001110110010010000"),
+    "sve": Feature([_hwcap(22), _pfr0(32)], "asimd", "...0010"),
+    "sve2": Feature([_hwcap2(1), _hwcap2(4), _zfr0(0, 16)], "sve"),  # With its permutations of bits.
+    "sveaes": Feature([_hwcap2(2), _hwcap2(3), _zfr0(5)], "sve2"),
+    "svesha3": Feature([_hwcap2(5), _zfr0(32)], "sve2"),
+    "svesm4": Feature([_hwcap2(6), _zfr0(40)], "sve2"),
+}
+# fmt: on
+
+
+def _identity(midr: int) -> Answers:
+    hwcap = _hwcap(_FLOATS, _READS_IDENTITY).value
+    return {(AT_HWCAP, 0): (hwcap,), (AT_HWCAP2, 0): (0,), _MIDR: (midr,), _PFR0: (0x11,)}
+
+
+_A53 = "asimd aes pmull sha1 sha2 crc32"
+
+AARCH64 = Family(
+    features=_FEATURES,
+    models={
+        "max": Model(frozenset(_FEATURES), _identity(0x410FD4F0)),  # A Neoverse V2.
+        "neoverse-n1": Model(features(_A53, "atomics asimdrdm asimddp lrcpc"), _identity(0x414FD0C1)),
+        "cortex-a72": Model(features(_A53), _identity(0x410FD083)),
+        "cortex-a53": Model(features(_A53), _identity(0x410FD034)),
+    },
+    identity_in=lambda answers: _identity(answers.get(_MIDR, (0,))[0]),
+    spelling=lambda code: f"{int.from_bytes(code[:4], 'little'):032b}",
+    emulated_as="max,sve-default-vector-length=16",  # Taint's vectors have 128 bits.
+)

@@ -1,0 +1,98 @@
+"""What becomes of a run that meets an instruction that its instrument cannot run.
+
+If the instruction belongs to a feature that the harness was shown, the run is repeated without that feature, so that
+the rest is still audited. Either way the verdict is no pass.
+"""
+
+import signal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
+
+from vestigia_nix.constant_time.binary.locations import Stack
+from vestigia_nix.constant_time.harness import Harness
+from vestigia_nix.report.binary import Instrument
+from vestigia_nix.report.model import Reason
+
+Result = TypeVar("Result")
+
+
+class Illegal(NamedTuple):
+    """An instruction that raised SIGILL."""
+
+    code: bytes  # Its first bytes.
+    stack: Stack
+
+
+class Attempt(NamedTuple, Generic[Result]):
+    result: Result
+    status: int | None
+    reasons: list[Reason]
+    illegal: Sequence[Illegal]
+
+
+def with_fallback(
+    harness: Harness, instrument: Instrument, run: Callable[[Harness], Attempt[Result]]
+) -> tuple[Result, list[Reason]]:
+    """The result of the last run, and all the reasons to doubt it."""
+    cpu, family = harness.cpu, harness.cpu.family
+    avoided: dict[str, Illegal] = {}
+    while True:
+        result, status, reasons, illegal = run(replace(harness, cpu=cpu))
+        met = [(family.feature_of(each.code), each) for each in illegal]
+        shown = {feature: each for feature, each in reversed(met) if feature and feature in cpu.model.features}
+        if not shown:
+            break
+        avoided |= shown
+        cpu = cpu.without(*shown)
+
+    # A harness that catches the signal is testing for a feature, and has the right answer if the CPU lacks it.
+    failures: list[tuple[str | None, Illegal]] = [(feature, each) for feature, each in met if not feature]
+    if status == -signal.SIGILL and met:
+        failures, reasons = met[-1:], [each for each in reasons if each.kind != "harness-failed"]
+        avoided.pop(met[-1][0] or "", None)
+    remedy = ",-".join([harness.cpu.name, *avoided])
+    reasons = [
+        *(_unaudited(harness, instrument, feature, each, remedy) for feature, each in avoided.items()),
+        *(_failure(harness, instrument, feature, each) for feature, each in failures),
+        *reasons,
+    ]
+    return result, reasons
+
+
+def _unaudited(harness: Harness, instrument: Instrument, feature: str, illegal: Illegal, remedy: str) -> Reason:
+    return Reason(
+        "unaudited-path",
+        f"{_place(harness, illegal)} takes a path for {feature}, which {_who(harness, instrument, feature)} run; to "
+        f"accept an audit of the path for CPUs without it, pass --cpu {remedy}",
+    )
+
+
+def _failure(harness: Harness, instrument: Instrument, feature: str | None, illegal: Illegal) -> Reason:
+    from vestigia_nix.constant_time.binary.disassembly import decode
+
+    decoded = next(decode(harness.architecture, illegal.code), None)
+    text = " ".join(decoded[2:]).strip() if decoded and decoded[2] != ".byte" else illegal.code[:4].hex(" ")
+    message = f"illegal instruction `{text}` in {_place(harness, illegal)}"
+    if feature:
+        message += f": it needs {feature}, which {_who(harness, instrument, feature)} run, and --cpu does not avoid it"
+    return Reason("harness-failed", message + (f"; build without {feature}" if feature else ""))
+
+
+def _who(harness: Harness, instrument: Instrument, feature: str) -> str:
+    if not harness.cpu.family.features[feature].is_emulated:
+        return "neither instrument can"
+    return (
+        "`--only differential` can but taint cannot" if instrument == "taint" else "`--only taint` can but QEMU cannot"
+    )
+
+
+def _place(harness: Harness, illegal: Illegal) -> str:
+    from vestigia_nix.constant_time.binary.frames import Frames
+
+    frames = Frames([illegal.stack], harness.path)
+    top, *callers = (frames.describe(each, is_return=depth > 0) for depth, each in enumerate(illegal.stack))
+    if top.function:
+        return f"{top.function} ({top.where})"
+    caller = next((each.function for each in callers if each.function), None)  # Its library was stripped.
+    return f"{top.where} (below {caller})" if caller else top.where

@@ -1,0 +1,55 @@
+"""One instrument's evidence from several CPUs, as one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from vestigia_nix.constant_time.cpu.choice import ALL
+from vestigia_nix.constant_time.cpu.model import NEWEST
+from vestigia_nix.constant_time.evidence import Evidence
+from vestigia_nix.report.binary import DifferentialCoverage, TaintCoverage
+from vestigia_nix.report.model import Reason
+
+Item = TypeVar("Item")
+
+
+def merged(by_cpu: Mapping[str, Evidence]) -> Evidence:
+    """The coverage has the first CPU's features and runs, and the functions that ran on any."""
+    first, *others = everything = list(by_cpu.values())
+    if not others:
+        return first
+    whole = replace(
+        first,
+        leaks=[replace(leak, cpu=cpu) for cpu, each in by_cpu.items() for leak in each.leaks],
+        reasons=_reasons(by_cpu),
+        cpus=list(by_cpu),
+        has_public_randomness=any(each.has_public_randomness for each in everything),
+        notes=_united([each.notes for each in everything]),
+    )
+    for each in others:
+        if isinstance(whole.coverage, TaintCoverage) and isinstance(each.coverage, TaintCoverage):
+            whole.coverage.reached = sorted({*whole.coverage.reached, *each.coverage.reached})
+        elif isinstance(whole.coverage, DifferentialCoverage) and isinstance(each.coverage, DifferentialCoverage):
+            functions = _united([whole.coverage.functions or {}, each.coverage.functions or {}])
+            whole.coverage.functions = {name: sorted(names) for name, names in functions.items()}
+    return whole
+
+
+def _united(tables: Sequence[Mapping[str, list[Item]]]) -> dict[str, list[Item]]:
+    keys = dict.fromkeys(key for table in tables for key in table)
+    return {key: list(dict.fromkeys(item for table in tables for item in table.get(key, ()))) for key in keys}
+
+
+def _reasons(by_cpu: Mapping[str, Evidence]) -> list[Reason]:
+    name_of_all = next(iter(by_cpu)).replace(NEWEST, ALL, 1)
+    reasons = []
+    for cpu, evidence in by_cpu.items():
+        for reason in evidence.reasons:
+            is_everywhere = all(reason in each.reasons for each in by_cpu.values())
+            if is_everywhere:
+                reasons.append(reason)
+            elif reason.kind == "unaudited-path":
+                reasons.append(Reason(reason.kind, reason.message.replace(f"--cpu {cpu},", f"--cpu {name_of_all},")))
+            elif reason.kind != "unreached":  # What must be reached need be so on one CPU only.
+                reasons.append(Reason(reason.kind, f"with --cpu {cpu} {reason.message}"))
+    return list(dict.fromkeys(reasons))

@@ -1,0 +1,68 @@
+"""One CPU, as the harness is shown it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from vestigia_nix.constant_time.cpu.aarch64 import AARCH64
+from vestigia_nix.constant_time.cpu.family import ANY_DETAIL, AT_HWCAP, AT_HWCAP2, Answers, Family, Model
+from vestigia_nix.constant_time.cpu.x86 import X86_64
+
+NEWEST = "max"
+# Here each instrument gives its own answers.
+_UNDESCRIBED = Family({}, {NEWEST: Model(frozenset(), {})}, lambda _: {}, bytes.hex)
+_FAMILIES = {"x86_64": X86_64, "aarch64": AARCH64}
+
+
+def family_of(architecture: str) -> Family:
+    return _FAMILIES.get(architecture, _UNDESCRIBED)
+
+
+class Cpu(NamedTuple):
+    name: str  # As --cpu gave it.
+    family: Family
+    model: Model
+    emulated_as: str  # QEMU's -cpu.
+
+    @classmethod
+    def newest(cls, architecture: str) -> "Cpu":
+        family = family_of(architecture)
+        return cls(NEWEST, family, family.models[NEWEST], family.emulated_as)
+
+    @property
+    def features(self) -> list[str]:
+        return sorted(self.model.features)
+
+    def without(self, *features: str) -> "Cpu":
+        kept = self.family.supported(self.model.features.difference(features))
+        return self._replace(model=self.model._replace(features=kept))
+
+    def answers(self) -> str:
+        """For both instruments: six numbers in hexadecimal for each question, which are its own two and four words."""
+        answers = {question: [*words, 0, 0, 0][:4] for question, words in self.model.identity.items()}
+        for name in self.features:
+            for question, word, value in self.family.features[name].bits:
+                answers.setdefault(question, [0, 0, 0, 0])[word] += value
+        return ":".join(f"{number:x}" for question, words in answers.items() for number in (*question, *words))
+
+    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        """Keeps glibc's own string functions off the features that cannot be audited, which others still see."""
+        if not self.family.hidden_from_glibc:
+            return dict(given)
+        tunables = dict(each.partition("=")[::2] for each in given.get("GLIBC_TUNABLES", "").split(":") if each)
+        hidden = [
+            f"-{name}{suffix}" for name in self.family.hidden_from_glibc for suffix in ("", "_Usable")
+        ]  # To 2.32.
+        tunables["glibc.cpu.hwcaps"] = ",".join(filter(None, [tunables.get("glibc.cpu.hwcaps"), *hidden]))
+        return {**given, "GLIBC_TUNABLES": ":".join(map("=".join, tunables.items()))}
+
+
+def features_in_words(architecture: str, words: Sequence[int]) -> list[str]:
+    """From the two words that the first dumps have in place of names."""
+    (first_high, first_low), (second_high, second_low) = (divmod(word, 1 << 32) for word in words)
+    answers: Answers = {
+        (1, ANY_DETAIL): (0, 0, first_low, first_high),
+        (7, 0): (0, second_low, second_high, 0),
+        (AT_HWCAP, 0): (words[0],),
+        (AT_HWCAP2, 0): (words[1],),
+    }
+    return sorted(family_of(architecture).features_in(answers))
