@@ -25,7 +25,8 @@ typedef struct {
 
 #define AT(name) [Iop_##name - Iop_INVALID]
 #define PLAIN(name, shape) AT(name) = {shape}
-#define ONE(name, bits, kind, count, ...) AT(name##bits##kind##count) = {.lane_bits = bits, .shape = __VA_ARGS__}
+#define RULE(bits, shape, is_signed, ...) {shape, bits, is_signed}
+#define ONE(name, bits, kind, count, ...) AT(name##bits##kind##count) = RULE(bits, __VA_ARGS__, False)
 /* An operation at several widths of lane. `kind` is what stands between width and count in its name. */
 #define V64(name, kind, ...) \
   ONE(name, 8, kind, 8, __VA_ARGS__), ONE(name, 16, kind, 4, __VA_ARGS__), ONE(name, 32, kind, 2, __VA_ARGS__)
