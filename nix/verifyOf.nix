@@ -6,6 +6,7 @@
   programs,
   sourceTreeOf,
   stepOf,
+  toolchain,
 }:
 {
   name,
@@ -15,6 +16,8 @@
   law ? null,
   sources ? [ ],
   flags ? [ ],
+  compileCommands ? null,
+  mallocSucceeds ? false,
   expect ? "pass",
   timeout ? null,
   requiredSystemFeatures ? [ ],
@@ -25,7 +28,8 @@ let
   demand = arguments.demandOf "verifyOf" given;
   isModel = given ? model;
   isCode = isModel && lib.isString expect && builtins.match "([acefu][01])+" expect != null;
-  foreign = lib.filter (name: given ? ${name}) (if isModel then [ "sources" "flags" ] else [ "sessions" "depth" ]);
+  ofLaws = [ "sources" "flags" "compileCommands" "mallocSucceeds" ];
+  foreign = lib.filter (name: given ? ${name}) (if isModel then ofLaws else [ "sessions" "depth" ]);
 
   tree = sourceTreeOf demand (if isModel then [ model ] else [ law ] ++ sources);
   cflag = tree.includeFlags ++ flags;
@@ -40,7 +44,14 @@ let
       {
         program = programs.law;
         verb = "prove";
-        words = "${options { inherit cflag timeout; }} ${shellWords tree.units}";
+        env = toolchain.lawEnvironment flags;
+        words = "${
+          options {
+            inherit cflag timeout;
+            compile-commands = if compileCommands == null then null else "${compileCommands}";
+            malloc-succeeds = mallocSucceeds;
+          }
+        } ${shellWords tree.units}";
       };
 in
 assert demand (given ? model != given ? law) "give either `model` or `law`";

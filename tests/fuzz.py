@@ -18,8 +18,9 @@ with atheris.instrument_imports(include=["vestigia_nix"]):
     from vestigia_nix.constant_time.differential.dump import SCHEMA, SITE, Dump, Table
     from vestigia_nix.constant_time.judgement import accept
     from vestigia_nix.errors import Refused
+    from vestigia_nix.law.front.clang import Dialect, Unit
     from vestigia_nix.law.front.ir import Unsupported
-    from vestigia_nix.law.front.module import Program
+    from vestigia_nix.law.front.program import Program
     from vestigia_nix.protocol.load import load, source
     from vestigia_nix.protocol.syntax.parser import parse
     from vestigia_nix.protocol.syntax.pretty import pretty
@@ -38,7 +39,7 @@ def model(path):
 
 
 def ir(path):
-    (module,) = Program([path.read_text(errors="replace")]).modules
+    (module,) = Program([Unit(path.read_text(errors="replace"), Dialect(), [], str)]).modules
     for read, names in ((module.function, module.definitions), (module.variable, module.global_texts)):
         for name in names:
             with suppress(Unsupported):

@@ -83,6 +83,8 @@ let
 
     model = file "./protocol.vp";
     law = file "./law.c";
+    compileCommands = rule (nullOr isFile) "a path without quotes, such as ./compile_commands.json";
+    mallocSucceeds = rule builtins.isBool "true or false";
     sessions = rule (atLeast 1) "a positive whole number";
     depth = rule (nullOr (atLeast 0)) "a whole number";
     checks = rule (

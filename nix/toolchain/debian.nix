@@ -22,6 +22,8 @@ in
   };
   environment = { };
 
+  lawEnvironment = _: { };
+
   qemuInclude = "${debian.qemu}/include";
   valgrindInclude = "/usr/include";
   valgrindIn = packages: packages.valgrind;

@@ -43,6 +43,13 @@ in
   # The compiler wrapper reads this at each call, and its -fwrapv would hide signed overflow from a law.
   environment.NIX_HARDENING_ENABLE = "";
 
+  # A law for another target needs the 32-bit C library, for its headers or for its replay.
+  lawEnvironment =
+    flags:
+    lib.optionalAttrs (
+      targets.native == "x86_64" && lib.any (flag: builtins.match "-m32|--?target.*" (toString flag) != null) flags
+    ) { VESTIGIA_CLANG = "${bin pkgs.clang_multi}/clang"; };
+
   qemuInclude = "${pkgs.qemu-user}/include";
   valgrindInclude = "${lib.getDev pkgs.valgrind-light}/include";
   valgrindIn = packages: packages.valgrind-light;

@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -68,6 +69,71 @@ def test_an_output_never_replaces_a_source(vestigia, law_file):
     law = law_file("assert(nondet_bool());")
     assert vestigia("prove", "--replay", law, law).status == 2
     assert "nondet_bool" in law.read_text()
+
+
+@pytest.mark.parametrize(("name", "language"), [("law.cpp", "C++"), ("law.rs", "Rust")])
+def test_other_languages_are_refused(vestigia, tmp_path, name, language):
+    (tmp_path / name).write_text("int main() {}")
+    done = vestigia("prove", tmp_path / name)
+    assert (done.status, f"is {language}, and laws are proved for C only" in done.err) == (2, True)
+
+
+def test_a_big_endian_target_is_refused(vestigia, tmp_path):
+    (tmp_path / "law.c").write_text("int main(void) {}")
+    assert "little-endian" in vestigia("prove", "--cflag=--target=powerpc-linux-gnu", tmp_path / "law.c").err
+
+
+def test_each_file_gets_its_flags_from_a_compilation_database(vestigia, law_file, tmp_path):
+    """The checkout has moved since the database was written, and one flag is gcc's own."""
+    (tmp_path / "headers").mkdir()
+    (tmp_path / "headers/step.h").write_text("int next(int);")
+    (tmp_path / "code.c").write_text("#include <step.h>\nint next(int x) { return x + STEP; }")
+    (tmp_path / "limit.c").write_text("int limit = STEP;")
+    law = law_file("int x = nondet_u32(); assert(next(x) - limit == x);", "#include <step.h>\nextern int limit;")
+    for step, status in ((2, 0), (3, 1)):
+        command = "gcc -I../headers -D STEP=2 -fwrapv -fconserve-stack -Werror -MD -MF x.d -o code.o -c ../code.c"
+        entries = [
+            {"directory": "/gone/build", "file": "../code.c", "command": command},
+            {"directory": "/gone", "file": "limit.c", "arguments": ["cc", f"-DSTEP={step}", "-c", "limit.c"]},
+        ]
+        (tmp_path / "commands.json").write_text("\ufeff" + json.dumps(entries))
+        done = vestigia("prove", "--compile-commands", "commands.json", law, "code.c", "limit.c", cwd=tmp_path)
+        assert done.status == status, done
+        assert ("replayed natively" if status else "-fconserve-stack") in done.out
+
+
+@pytest.mark.parametrize("text", ["", "{}x", '[{"file": "a.c"}]', "[1]", "[]"])
+def test_a_bad_compilation_database_is_refused(vestigia, law_file, tmp_path, text):
+    (tmp_path / "commands.json").write_text(text)
+    done = vestigia("prove", "--compile-commands", tmp_path / "commands.json", law_file("assert(1);"))
+    assert (done.status, "commands.json" in done.err) == (2, True)
+
+
+def test_malloc_may_be_taken_to_succeed(vestigia, law_file):
+    law = law_file("assert(malloc(nondet_u8()));")
+    assert [vestigia("prove", *option, law).status for option in ([], ["--malloc-succeeds"])] == [1, 0]
+
+
+def test_a_law_whose_calls_multiply_is_refused_early(vestigia, law_file):
+    levels = "".join(f"void f{n + 1}(void) {{ f{n}(); f{n}(); }}" for n in range(40))
+    law = law_file("if (RUNS) f40(); assert(!count || RUNS);", "unsigned count; void f0(void) { count++; }" + levels)
+    done = vestigia("prove", "-DRUNS=1", law)
+    assert (done.status, "with its calls inlined" in done.err) == (2, True)
+    assert vestigia("prove", "-DRUNS=count", law).status == 0
+
+
+def test_a_counterexample_is_short_and_shows_operands_and_bytes(decide):
+    body = """struct { unsigned sent; } state = { 0 }, *s = &state; uint8_t key[3], zero[3] = { 0 }; pick(key);
+        vestigia_assume(key[0] == 0xab && key[1] == 0 && key[2] == 1);
+        while (nondet_bool()) { s->sent += nondet_u8() % 4; assert(s->sent + 1 < 13 || !memcmp(key, zero, 3)); }"""
+    (finding,) = decide(body).findings
+    assert (finding.inputs[0].name, finding.inputs[0].value) == ("key", "hex:ab0001")
+    assert [each.name for each in finding.inputs].count("nondet_u8()") == 4
+    assert [(each.name, each.value) for each in finding.values] == [
+        ("s->sent + 1", "13"),
+        ("key", "hex:ab0001"),
+        ("zero", "hex:000000"),
+    ]
 
 
 def test_a_time_out_says_how_deep_the_search_got(vestigia, law_file):

@@ -1,17 +1,17 @@
 """The encoding against native execution, on seeded random programs."""
 
 import subprocess
-import time
 from random import Random
 
 import pytest
 
+from vestigia_nix.deadline import Deadline
 from vestigia_nix.law.encoding.executor import summarise
 from vestigia_nix.law.encoding.loops import SHORT
 from vestigia_nix.law.encoding.summary import Draw, Fault
 from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.debug import Name
-from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic.evaluate import evaluate
 from vestigia_nix.law.search.simulate import Simulator
 
@@ -102,9 +102,14 @@ def compare(seed, folder):
     law, driver, binary = folder / "law.c", folder / "driver.c", folder / "law"
     law.write_text(Writer(seed).program())
     driver.write_text(DRIVER)
-    build = Build([law], ["-fwrapv"] * (seed % 3 > 0), time.monotonic() + 300)
-    checks = build.arithmetic_checks
-    assert build.clang(f"-fsanitize={checks}", f"-fsanitize-trap={checks}", law, driver, "-o", binary).status == 0
+    build = Build([law], ["-fwrapv"] * (seed % 3 > 0), Deadline(300))
+    checks = build.arithmetic_checks(law)
+    assert (
+        build.clang(
+            *build.flags, "-w", f"-fsanitize={checks}", f"-fsanitize-trap={checks}", law, driver, "-o", binary
+        ).status
+        == 0
+    )
     events = summarise(Program([build.to_ir(law)]), SHORT).events
     draws = [event.input for event in events if isinstance(event, Draw)]
     simulator, random, ended = Simulator(events), Random(seed), 0

@@ -109,8 +109,8 @@ def test_a_fault_is_found_and_its_twin_is_proved(decide, kind, before, body, rig
 )
 def test_a_variable_of_an_earlier_iteration_has_ended(decide, body):
     body = "vestigia_assert(nondet_u8() < 256);" + body
-    (reason,) = decide(body.replace("@", "x")).reasons  # Natively the next variable has the same address.
-    assert "whose lifetime has ended" in reason.message
+    (finding,) = decide(body.replace("@", "x")).findings  # Natively the next variable has the same address.
+    assert (finding.kind, finding.confirmed) == ("lifetime", "inputs")
     assert decide(body.replace("@", "y")).verdict == "pass"
 
 
@@ -126,9 +126,9 @@ def test_a_walk_along_a_short_list_is_unrolled(decide):
     assert (report.verdict, report.coverage.method) == ("pass", "unrolling")
 
 
-def test_flags_cannot_hide_a_fault(decide):
-    report = decide("int x = nondet_u8(); vestigia_assert(1); assert(x != 7);", flags=["-O2", "-DNDEBUG"])
-    assert report.verdict == "fail"
+def test_optimisation_cannot_hide_a_fault(decide):
+    report = decide("int x = nondet_u32(); assert(x + 1 > x);", flags=["-O2"])
+    assert report.findings[0].kind == "overflow"
 
 
 def test_a_run_too_long_to_replay_is_confirmed_by_its_jumps(decide):

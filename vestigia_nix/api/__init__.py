@@ -54,6 +54,8 @@ def prove(
     defines: Sequence[str] = (),
     includes: Sequence[FileName] = (),
     cflags: Sequence[str] = (),
+    compile_commands: FileName | None = None,
+    malloc_succeeds: bool = False,
     certificate: FileName | None = None,
     replay: FileName | None = None,
     timeout: float = 120,

@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix.law import reporting
-from vestigia_nix.law.encoding.executor import TooLarge, summarise
+from vestigia_nix.law.encoding.executor import summarise
+from vestigia_nix.law.encoding.inlining import TooLarge
 from vestigia_nix.law.encoding.loops import LONG, SHORT
-from vestigia_nix.law.encoding.summary import Check, Event, Fault, Reach, Summary, loops_in, sliced, walk
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Summary, loops_in, sliced, walk
 from vestigia_nix.law.front.clang import Build
-from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
-from vestigia_nix.law.replay import MOST_INSTRUCTIONS, Replay
+from vestigia_nix.law.replay import Confirmation, Replay
 from vestigia_nix.law.search.followers import without_followers
 from vestigia_nix.law.search.run import Run
+from vestigia_nix.law.search.shorten import shortest
 from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
 from vestigia_nix.report.law import LawCoverage, LawFinding
 from vestigia_nix.report.model import Reason
@@ -58,9 +60,8 @@ def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
             if proof:
                 reached = prover.witness()
                 coverage = reporting.proof_coverage(prover.summary, proof, reached)
-                if not reached:
-                    asserts = any(isinstance(event, Reach) for event in walk(prover.events))
-                    return Outcome(True, reasons=(reporting.vacuous(asserts=asserts),))
+                if reasons := reporting.vacuous(program, reached):
+                    return Outcome(True, reasons=reasons)
                 text = certificate(proof.obligations, reporting.proof_notes(coverage)) if with_certificate else None
                 return Outcome(True, coverage=coverage, certificate=text)
             if not number:
@@ -77,14 +78,22 @@ def _is_unsupported(event: Event) -> bool:
     return isinstance(event, Check) and event.fault is Fault.UNSUPPORTED
 
 
+def _calls_missing(event: Event) -> bool:
+    return isinstance(event, Check) and event.calls_missing
+
+
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
     summary = without_followers(sliced(summarise(program, SHORT)))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
+    if any(map(_calls_missing, walk(summary.events))):
+        yield from search.by_simulation(_calls_missing, 60_000)
+        yield from search.by_unfolding(_calls_missing, SHALLOW[:1], first)
     for fuel, plan in ((60_000, SHALLOW[:2]), (1_500_000, SHALLOW[2:])):
         # A run with jumps is left for later, in case the solver finds a short one.
         runs = search.simulator.runs(fuel)
-        yield from (run for run in runs if run.failure and _is_fault(run.failure) and not run.jumps)
+        failing = (run for run in runs if run.failure and _is_fault(run.failure) and not run.jumps)
+        yield from (shortest(run, search, summary.size) for run in failing)
         yield from search.by_unfolding(_is_fault, plan, 2 * first, cleared)
     search.simulator.prepare(2 * first)
     yield from search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2))
@@ -112,29 +121,28 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
 def seek_failure(
     program: Program, build: Build, scratch: Path, cleared: Callable[[int], None], replay_name: str
 ) -> Outcome:
-    def failed(run: Run, *, native: bool) -> Outcome:
-        replay = Replay(run, program, build)
-        finding = reporting.finding(run, replay.sanitizer, native=native)
-        return Outcome(
-            True, (finding,), coverage=reporting.coverage("counterexample"), replay=replay.source(replay_name)
-        )
+    def failed(run: Run, confirmation: Confirmation, source: str) -> Outcome:
+        finding = reporting.finding(run, confirmation)
+        return Outcome(True, (finding,), coverage=reporting.coverage("counterexample"), replay=source)
 
     doubts: dict[Reason, None] = {}
-    too_long, waits, replays = None, True, 0
+    out_of_reach, waits, replays = None, True, 0
     for run in _failing_runs(program, cleared):
         if not run or not run.failure:
             waits = False
+        elif run.failure.calls_missing:
+            return Outcome(True, reasons=(reporting.missing(program, run.failure),))
         elif run.failure.fault is Fault.UNSUPPORTED:
             doubts[reporting.unsupported(run.failure)] = None
-        elif run.jumped_instructions > MOST_INSTRUCTIONS:
-            too_long = run
+        elif (replay := Replay(run, program, build)).is_out_of_reach:
+            out_of_reach = replay if run.jumps or not out_of_reach else out_of_reach
         elif replays < _MOST_REPLAYS:
             replays += 1
-            if Replay(run, program, build).fails(scratch):
-                return failed(run, native=True)
+            if confirmed := replay.confirm(scratch, replay_name):
+                return failed(run, *confirmed)
             doubts[reporting.unconfirmed(run.failure)] = None
         else:
             break
-        if too_long and not waits:
-            return failed(too_long, native=False)
+        if out_of_reach and not waits:
+            return failed(out_of_reach.run, Confirmation("solver"), out_of_reach.source(replay_name))
     return Outcome(False, reasons=tuple(doubts))

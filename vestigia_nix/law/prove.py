@@ -14,12 +14,16 @@ from typing import NamedTuple
 
 from vestigia_nix import tools
 from vestigia_nix.deadline import Deadline, OutOfTime
-from vestigia_nix.errors import ToolFailure
+from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.law import reporting
-from vestigia_nix.law.encoding.executor import MOST_INSTRUCTIONS, TooLarge
+from vestigia_nix.law.assumptions import assumptions
+from vestigia_nix.law.encoding.inlining import MOST_INSTRUCTIONS, TooLarge
+from vestigia_nix.law.encoding.library import missing_functions
+from vestigia_nix.law.front.claims import claims_of
 from vestigia_nix.law.front.clang import Build
+from vestigia_nix.law.front.flags import from_database
 from vestigia_nix.law.front.ir import Unsupported
-from vestigia_nix.law.front.module import Program
+from vestigia_nix.law.front.program import compile_program
 from vestigia_nix.law.lanes import Outcome, seek_failure, seek_proof
 from vestigia_nix.report.law import LawReport
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
@@ -59,11 +63,16 @@ def prove(
     timeout: float,
     with_certificate: bool = False,
     replay_name: str = "replay.c",
+    compile_commands: Path | None = None,
+    malloc_succeeds: bool = False,
 ) -> Result:
-    build, depth = Build(sources, flags, Deadline(timeout)), _Depth()
+    project_flags = from_database(compile_commands, sources) if compile_commands else {}
+    build, depth = Build(sources, flags, Deadline(timeout), project_flags), _Depth()
     program = None
     try:
-        program = Program([build.to_ir(source) for source in sources])
+        program = compile_program(build, malloc_succeeds=malloc_succeeds)
+        if not program.sv_comp:
+            claims_of(program)  # Once, for both lanes.
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
             outcome = _race(
                 build.deadline,
@@ -76,8 +85,8 @@ def prove(
         outcome = _doubt(TOOL_FAILURE, str(failure))
     coverage = outcome.coverage or reporting.coverage(None)
     if program:
-        coverage.compiler, coverage.architecture = f"clang {program.compiler}", program.architecture
-        coverage.assumptions = _assumptions(program, build)
+        coverage.compiler, coverage.architecture = f"clang {program.law.compiler}", program.target.architecture
+        coverage.assumptions = assumptions(program, build) + (coverage.assumptions or [])
     if not outcome.decided:
         coverage.depth = depth.value
         if not outcome.reasons:
@@ -85,6 +94,9 @@ def prove(
                 "undecided",
                 f"found neither a proof nor a failure; {depth}. A vestigia_invariant() in the loop may help",
             )
+        if program and outcome.reasons[0].kind in (TIMEOUT, "undecided") and (names := missing_functions(program)):
+            hint = f"the law may call {', '.join(names)}, which none of the source files defines"
+            outcome = outcome._replace(reasons=(*outcome.reasons, Reason("unsupported", hint)))
     report = LawReport(
         subject=str(sources[0]), findings=list(outcome.findings), reasons=list(outcome.reasons), coverage=coverage
     )
@@ -93,12 +105,6 @@ def prove(
 
 def _doubt(kind: str, message: str) -> Outcome:
     return Outcome(False, reasons=(Reason(kind, message),))
-
-
-def _assumptions(program: Program, build: Build) -> list[str]:
-    found = ["LP64, little-endian", "one thread", "runs need not end"]
-    found.append("signed overflow wraps" if build.wraps else "signed overflow is a failure")
-    return found + ["abort() ends a run and allocations succeed, as in SV-COMP"] * program.sv_comp
 
 
 def _race(deadline: Deadline, *lanes: Callable[[], Outcome]) -> Outcome:
@@ -113,9 +119,10 @@ def _race(deadline: Deadline, *lanes: Callable[[], Outcome]) -> Outcome:
         try:
             return lane()
         except TooLarge:
-            return _doubt(
-                "too-large", f"with its calls inlined, the law exceeds the limit of {MOST_INSTRUCTIONS:,} instructions"
-            )
+            raise Refused(
+                f"with its calls inlined, the law exceeds the limit of {MOST_INSTRUCTIONS:,} instructions;"
+                " replace the largest functions that it calls by stubs"
+            ) from None
         except Unsupported as construct:
             return _doubt("unsupported", f"this is not supported: {construct}")
 

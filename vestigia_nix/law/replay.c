@@ -1,11 +1,14 @@
 /* The inputs on which a law fails, written by `vestigia prove`. Build it for a debugger with:
  *
- *   $command -I"$$(vestigia include-dir)"
+ *   $command
  */
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#pragma clang attribute push(__attribute__((no_sanitize("thread"))), apply_to = function)
 
 static const struct input { uint64_t value; size_t size; } inputs[] = {
 $inputs
@@ -18,6 +21,22 @@ $stretches
 	{ 0, 0 }
 };
 
+void quick_exit(int status);
+unsigned alarm(unsigned seconds);
+
+static void all_drawn(void)
+{
+	fputs("replay: all the inputs are drawn\n", stderr);
+	if ($goes_unseen) /* No sanitizer stops the law at this fault, and it might not end by itself. */
+		alarm(2);
+}
+
+__attribute__((constructor)) static void before_any_input(void)
+{
+	if (!inputs[0].size)
+		all_drawn();
+}
+
 static struct input next(void)
 {
 	static size_t stretch, first, at;
@@ -26,13 +45,15 @@ static struct input next(void)
 
 	if (!input.size) {
 		fputs("replay: the law drew more inputs than the failing run has\n", stderr);
-		exit(0);
+		quick_exit(0);
 	}
 	if (++at == stretches[stretch].length) {
 		at = 0;
 		if (++round == stretches[stretch].times) {
 			round = 0;
 			first += stretches[stretch++].length;
+			if (!stretches[stretch].length)
+				all_drawn();
 		}
 	}
 	return input;
@@ -61,8 +82,9 @@ $functions
 
 #if $starves /* An allocation fails. */
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size);
-void *__wrap_malloc(size_t size) { return next().value ? NULL : __real_malloc(size); }
-void *__wrap_calloc(size_t count, size_t size) { return next().value ? NULL : __real_calloc(count, size); }
+static void *no_memory(void) { return errno = ENOMEM, NULL; }
+void *__wrap_malloc(size_t size) { return next().value ? no_memory() : __real_malloc(size); }
+void *__wrap_calloc(size_t count, size_t size) { return next().value ? no_memory() : __real_calloc(count, size); }
 #endif
 
 #if $compares /* C fixes only the sign of memcmp's result. */
@@ -85,3 +107,8 @@ void __msan_check_mem_is_initialized(const volatile void *start, size_t size);
 	void __sanitizer_cov_load##size(void *start) { __msan_check_mem_is_initialized(start, size); }
 CHECK_LOADS(1) CHECK_LOADS(2) CHECK_LOADS(4) CHECK_LOADS(8) CHECK_LOADS(16)
 #endif
+
+$threads
+#pragma clang attribute pop
+
+$libc

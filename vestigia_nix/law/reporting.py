@@ -1,18 +1,23 @@
 """Proofs and failing runs as parts of a report."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import TypedDict
 
-from vestigia_nix.law.encoding import library
-from vestigia_nix.law.encoding.summary import Check, Loop, Reach, Site, Summary, loops_in, walk
+from vestigia_nix.law.encoding import buffers, library
+from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, Site, Summary, loops_in, walk
+from vestigia_nix.law.front.claims import Claim, claims_of
 from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic import solver
 from vestigia_nix.law.logic.evaluate import evaluate
 from vestigia_nix.law.logic.term import Term, to_signed, variables
 from vestigia_nix.law.proof.notation import Notation, number_text
 from vestigia_nix.law.proof.strategy import Proof
+from vestigia_nix.law.replay import Confirmation
 from vestigia_nix.law.search.run import Input, Jump, Run
 from vestigia_nix.report import model
 from vestigia_nix.report.excerpt import excerpt
@@ -20,6 +25,8 @@ from vestigia_nix.report.law import Assertion, DrawnInput, LawCoverage, LawFindi
 from vestigia_nix.report.model import Reason
 
 _MOST_INPUTS = 1000  # The replay file has them all.
+_MOST_LISTED = 40
+_ELEMENT = re.compile(r"(.*)\[(\d+)(?::\d+)?\]")
 
 
 class _Place(TypedDict):
@@ -33,32 +40,61 @@ def _site(site: Site) -> _Place:
 
 
 def _value_text(name: Name, value: int, width: int) -> str:
+    if name.is_bytes:
+        return _hex(value.to_bytes(width // 8))
     return number_text(to_signed(value, width) if name.signed else value)
+
+
+def _hex(data: bytes) -> str:
+    return f"hex:{data.hex()}"
+
+
+def _is_remarkable(drawn: Input) -> bool:
+    """Of the choices that we make up for the machine, only a failure is worth showing."""
+    draw = drawn.draw
+    if draw.name.text == buffers.ALLOCATION or not draw.size:
+        return draw.input.width == 1 and bool(drawn.value)
+    return draw.name.text != buffers.MAGNITUDE
+
+
+def _arrays(drawn: list[Input]) -> Iterator[tuple[str, str, Site]]:
+    """Names and values. The bytes of an array that are drawn in order make one value."""
+    at = 0
+    while at < len(drawn):
+        first, count = drawn[at].draw, 1
+        if first.input.width == 8 and (element := _ELEMENT.fullmatch(first.name.text)):
+            stem, start = element[1], int(element[2])
+            while at + count < len(drawn) and _is_byte(drawn[at + count].draw, stem, start + count):
+                count += 1
+        if count > 1:
+            name = f"{stem}[{start}:{start + count}]" if start else stem
+            yield name, _hex(bytes(each.value for each in drawn[at : at + count])), first.site
+        else:
+            yield first.name.text, _value_text(first.name, drawn[at].value, first.input.width), first.site
+        at += count
+
+
+def _is_byte(draw: Draw, stem: str, index: int) -> bool:
+    element = _ELEMENT.fullmatch(draw.name.text)
+    return draw.input.width == 8 and element is not None and (element[1], int(element[2])) == (stem, index)
 
 
 def _inputs(run: Run) -> list[DrawnInput]:
     def shown(drawn: list[Input], jump: int | None = None, times: str | None = None) -> list[DrawnInput]:
-        unremarkable = (library.MAGNITUDE, library.ALLOCATION)
         return [
-            DrawnInput(
-                name=draw.name.text,
-                value=_value_text(draw.name, value, draw.input.width),
-                **_site(draw.site),
-                jump=jump,
-                times=times,
-            )
-            for draw, value in drawn
-            if draw.name.text not in unremarkable or (value and draw.name.text == library.ALLOCATION)
+            DrawnInput(name=name, value=value, **_site(site), jump=jump, times=times)
+            for name, value, site in _arrays(list(filter(_is_remarkable, drawn)))
         ]
 
     found, jumps = [], 0
+    plain: list[Input] = []
     for step in run.steps:
         if isinstance(step, Jump):
-            found += shown(step.inputs, jump=jumps, times=str(step.rounds))
-            jumps += 1
+            found += shown(plain) + shown(step.inputs, jump=jumps, times=str(step.rounds))
+            plain, jumps = [], jumps + 1
         else:
-            found += shown([step])
-    return found
+            plain.append(step)
+    return found + shown(plain)
 
 
 def _lines(file: str | None) -> list[str]:
@@ -66,7 +102,7 @@ def _lines(file: str | None) -> list[str]:
     return path.read_text(encoding="utf-8-sig", errors="replace").split("\n") if path.is_file() else []
 
 
-def finding(run: Run, sanitizer: str | None, *, native: bool) -> LawFinding:
+def finding(run: Run, confirmation: Confirmation) -> LawFinding:
     check = run.failure
     assert check
     (function, (file, line)), *callers = check.stack
@@ -93,8 +129,8 @@ def finding(run: Run, sanitizer: str | None, *, native: bool) -> LawFinding:
         jumps=[
             LoopJump(**_site(jump.loop.site), iterations=str(jump.rounds * len(jump.choices))) for jump in run.jumps
         ],
-        confirmed="native" if native else "solver",
-        sanitizer=sanitizer if native else None,
+        confirmed=confirmation.by,
+        sanitizer=confirmation.sanitizer,
     )
 
 
@@ -108,8 +144,8 @@ def proof_coverage(summary: Summary, proof: Proof, reached: list[Reach]) -> LawC
         notation = Notation(_names_at(summary, loop))
         conjuncts = [notation(conjunct) for conjunct in proof.invariants.get(loop, ())]
         invariants.append(LoopInvariant(**_site(loop.site), conjuncts=conjuncts))
-    seen = {reach.site for reach in reached}
-    sites = dict.fromkeys(event.site for event in walk(summary.events) if isinstance(event, Reach))
+    seen = {_claimed_at(reach) for reach in reached}
+    sites = dict.fromkeys(_claimed_at(event) for event in walk(summary.events) if isinstance(event, Reach))
     return replace(
         coverage(proof.method),
         k=proof.depth,
@@ -117,7 +153,12 @@ def proof_coverage(summary: Summary, proof: Proof, reached: list[Reach]) -> LawC
         obligations=len(proof.obligations),
         assertions=[Assertion(**_site(site), reached=site in seen) for site in sites],
         functions=summary.functions,
+        assumptions=summary.assumptions,
     )
+
+
+def _claimed_at(reach: Reach) -> Site:
+    return reach.site._replace(place=reach.claim.place) if reach.claim else reach.site
 
 
 def _names_at(summary: Summary, loop: Loop) -> dict[Term, Name]:
@@ -135,13 +176,36 @@ def proof_notes(proved: LawCoverage) -> list[str]:
     return [f"method: {proved.method}, k = {proved.k}", *conjuncts]
 
 
-def vacuous(*, asserts: bool) -> Reason:
-    if asserts:
-        return Reason(
-            "vacuous",
-            "no run fails, but none was found that reaches an assertion; do the assumptions contradict each other?",
+def vacuous(program: Program, reached: list[Reach]) -> tuple[Reason, ...]:
+    """Why a proof that no run fails is not a pass, if it is not."""
+    seen = {reach.claim for reach in reached}
+    claims = [] if program.sv_comp else claims_of(program)
+    messages = [_unreached(claim) for claim in claims if claim not in seen]
+    if program.sv_comp and not reached:
+        messages.append("no run fails, but none was found that reaches an assertion, so the law claims nothing")
+    elif not program.sv_comp and not messages and not any(claim.suffices for claim in claims):
+        file = program.law.place_of("main").file
+        messages.append(
+            f"no run fails, but {file} has no assertion, so the law claims nothing; add a vestigia_assert()"
         )
-    return Reason("vacuous", "no run fails, but none reaches an assertion, so the law claims nothing")
+    return tuple(Reason("vacuous", message) for message in dict.fromkeys(messages))
+
+
+def _unreached(claim: Claim) -> str:
+    if claim.test:
+        advice = "is the set-up complete, and do the assumptions agree with each other?"
+        return f"{claim.place}: no run fails, but none was found that reaches this assertion; {advice}"
+    if claim.function:
+        return f"{claim.place}: NDEBUG compiles this assertion out, so it claims nothing; write vestigia_assert()"
+    return f"{claim.place}: no run reaches this assertion, since its function is never called or its code is dead"
+
+
+def missing(program: Program, check: Check) -> Reason:
+    """Lists all that is missing, so that one round of stubs is enough."""
+    others = [name for name in library.missing_functions(program) if f" {name}," not in check.message]
+    more = f" and {len(others) - _MOST_LISTED} more" if len(others) > _MOST_LISTED else ""
+    listing = f"; other calls may need {', '.join(others[:_MOST_LISTED])}{more}" if others else ""
+    return Reason("unsupported", f"{unsupported(check).message}{listing}. Add their source files, or stubs in the law")
 
 
 def unsupported(check: Check) -> Reason:

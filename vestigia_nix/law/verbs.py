@@ -15,13 +15,21 @@ def prove(
     defines: Sequence[str],
     includes: Sequence[Path],
     cflags: Sequence[str],
+    compile_commands: Path | None,
+    malloc_succeeds: bool,
     certificate: Path | None,
     replay: Path | None,
     timeout: float,
 ) -> LawReport:
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in includes), *cflags]
     result = engine.prove(
-        [path, *sources], flags, timeout=timeout, with_certificate=bool(certificate), replay_name=str(replay)
+        [path, *sources],
+        flags,
+        timeout=timeout,
+        with_certificate=bool(certificate),
+        replay_name=str(replay),
+        compile_commands=compile_commands,
+        malloc_succeeds=malloc_succeeds,
     )
     if certificate and result.certificate:
         outputs.write(certificate, result.certificate.encode(errors="replace"))

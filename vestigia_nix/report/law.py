@@ -37,7 +37,10 @@ class LawFinding(Finding, Site):
     inputs_omitted: int
     values: Annotated[list[Variable], "At the fault."]
     jumps: list[LoopJump]
-    confirmed: Literal["native", "solver"]
+    confirmed: Annotated[
+        Literal["native", "inputs", "solver"],
+        "The compiled law failed; or it drew these inputs, but no sanitizer sees such a fault; or it could not be run.",
+    ]
     sanitizer: str | None
 
 

@@ -66,6 +66,8 @@ _RULES = {
     ),
     ("law", "assertion"): Rule("Failed assertion", _COUNTEREXAMPLE),
     ("law", "invariant"): Rule("Broken invariant", _COUNTEREXAMPLE),
+    ("law", "exit"): Rule("Exit with a failure", _COUNTEREXAMPLE),
+    ("law", "data-race"): Rule("Data race", _COUNTEREXAMPLE),
     ("law", "overflow"): Rule("Signed overflow", _COUNTEREXAMPLE),
     ("law", "shift"): Rule("Undefined shift", _COUNTEREXAMPLE),
     ("law", "division"): Rule("Undefined division", _COUNTEREXAMPLE),

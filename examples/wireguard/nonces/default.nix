@@ -18,6 +18,7 @@ let
       "-I${source}"
       "-I${emptyHeaders}"
       "-fno-strict-overflow" # As Linux is built.
+      "-fno-strict-aliasing"
       "-Wno-implicit-function-declaration"
       "-Wno-int-conversion"
     ];

@@ -19,6 +19,12 @@ def command(
     cflags: Annotated[
         list[str] | None, typer.Option("--cflag", metavar="FLAG", help="Give clang a flag, such as -fwrapv.")
     ] = None,
+    compile_commands: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take each file's flags from this compile_commands.json.")
+    ] = None,
+    malloc_succeeds: Annotated[
+        bool, typer.Option("--malloc-succeeds", help="Assume that malloc and its kin do not run out of memory.")
+    ] = False,
     certificate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a proof's obligations as SMT-LIB.")
     ] = None,
@@ -37,6 +43,8 @@ def command(
         defines=defines or [],
         includes=includes or [],
         cflags=cflags or [],
+        compile_commands=compile_commands,
+        malloc_succeeds=malloc_succeeds,
         certificate=certificate,
         replay=replay,
         timeout=timeout,

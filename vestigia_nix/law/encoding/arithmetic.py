@@ -3,14 +3,11 @@
 from collections.abc import Callable
 
 from vestigia_nix.law.encoding.memory import Memory
-from vestigia_nix.law.encoding.recorder import Recorder
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of
-from vestigia_nix.law.front.ir import Instruction, Type, Unsupported
+from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of, resized
+from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, signed_range, to_signed
-
-_FURTHEST = 1 << 62  # No object is this large, so a pointer that moves this far has left its object.
 
 
 def wrapping(op: str, left: Term, right: Term) -> Term:
@@ -52,12 +49,18 @@ def overflows(op: str, left: Term, right: Term, *, signed: bool) -> Term:
     return build.not_(build.equal(falls, build.less(right, const(0, width), signed=signed)))
 
 
-def binary(recorder: Recorder, instruction: Instruction, left: Value, right: Value) -> Value:
-    op = instruction.op
+def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) -> Value:
+    recorder, op = memory.recorder, instruction.op
     partly_set = (left.unset.high or right.unset.high) and left.origin is NO_ORIGIN is right.origin
     if partly_set and (unset := _still_unset(op, left, right)):
         return Value(wrapping(op, left.bits, right.bits), NO_ORIGIN, unset)
-    if op in ("add", "sub") and left.origin is not NO_ORIGIN and left.bits.width == 64:
+    if op in ("and", "urem") and left.origin is not NO_ORIGIN and right.bits.op == "const":
+        mask = right.bits.value - (op == "urem")
+        if mask & (mask + 1) == 0 and _is_aligned(memory, left, mask + 1):  # A test of its alignment.
+            return number(wrapping(op, recorder.defined(left).bits, right.bits))
+        if op == "and" and mask >> (right.bits.width - 1):
+            return masked(memory, left, right)
+    if op in ("add", "sub") and left.origin is not NO_ORIGIN and left.bits.width == memory.pointer_bits:
         same = build.equal(object_of(left.origin), object_of(right.origin))
         if op == "sub" and right.origin is not NO_ORIGIN:
             recorder.check(build.and_(same, _is_tracked(left)), Fault.UNSUPPORTED, "the distance between two objects")
@@ -88,15 +91,35 @@ def _still_unset(op: str, left: Value, right: Value) -> Term | None:
     return None
 
 
-def cast(recorder: Recorder, instruction: Instruction, value: Value) -> Value:
-    if value.bits.width == instruction.type.bits:
+def _is_aligned(memory: Memory, pointer: Value, align: int) -> bool:
+    """Whether the address agrees with the offset in its bits below this power of two."""
+    targets = ((leaf, memory.object(leaf)) for leaf in leaves(pointer.origin))
+    return all(leaf is NO_ORIGIN or (target and target.align >= align) for leaf, target in targets)
+
+
+def masked(memory: Memory, pointer: Value, mask: Value) -> Value:
+    """A pointer rounded down."""
+    bits = build.resize(memory.recorder.integer(mask), pointer.bits.width, signed=True)
+    if bits.op != "const" or not _is_aligned(memory, pointer, 1 << (bits.mask - bits.value).bit_length()):
+        memory.recorder.integer(pointer)
+    return memory.recorder.defined(pointer)._replace(bits=build.binary("band", pointer.bits, bits))
+
+
+def cast(memory: Memory, instruction: Instruction, value: Value) -> Value:
+    recorder, op, width = memory.recorder, instruction.op, instruction.type.bits
+    if value.bits.width == width and (op != "ptrtoint" or width == memory.pointer_bits):
         return value
+    if (op, memory.pointer_bits) in (("ptrtoint", width), ("inttoptr", value.bits.width)):
+        return resized(value, width, signed=True)
     if value.origin is not NO_ORIGIN:
         recorder.integer(value)
-    bits, unset = (
-        build.resize(part, instruction.type.bits, signed=instruction.op == "sext") for part in (value.bits, value.unset)
-    )
-    return Value(bits, NO_ORIGIN, unset)
+    if op == "ptrtoint":
+        value = resized(value, memory.pointer_bits)
+    elif op == "trunc" and str(instruction.result).startswith("sh_prom"):
+        # Clang 15 to 18 check a shift's count only after they have cut it to the width of what is shifted.
+        fits = build.less(recorder.integer(value), const(width, value.bits.width))
+        recorder.check(fits, Fault.SHIFT, "a shift by the width or more", vivid=FALSE)
+    return resized(value, width, signed=op == "sext")._replace(origin=NO_ORIGIN)
 
 
 def _is_tracked(pointer: Value) -> Term:
@@ -121,7 +144,11 @@ def compare(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
 def _same_object(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
     """Also checks that the comparison's result does not depend on where objects happen to lie."""
     same = build.equal(object_of(left.origin), object_of(right.origin))
-    whole = TRUE if left.bits.width == 64 else build.and_(build.is_(left.origin, 0), build.is_(right.origin, 0))
+    whole = (
+        TRUE
+        if left.bits.width in (64, memory.pointer_bits)
+        else build.and_(build.is_(left.origin, 0), build.is_(right.origin, 0))
+    )
     settled = build.and_(same, _is_tracked(left))
     if predicate in ("eq", "ne"):
         nulls = [build.and_(build.is_(side.origin, 0), build.is_(side.bits, 0)) for side in (left, right)]
@@ -144,28 +171,6 @@ def _is_inside(memory: Memory, pointer: Value) -> Term:
         return build.and_(content.live, build.less(pointer.bits, target.size))
 
     return build.or_(*(build.and_(build.equal(pointer.origin, leaf), inside(leaf)) for leaf in leaves(pointer.origin)))
-
-
-def element_pointer(memory: Memory, type_: Type, base: Value, indices: list[Value]) -> Value:
-    recorder = memory.recorder
-    offset, origin, _ = recorder.defined(base)
-    for position, index in enumerate(indices):
-        steps = build.resize(recorder.integer(index), 64, signed=True)
-        member = position > 0 and type_.kind == "struct"
-        if member:
-            offset, type_ = build.plus(offset, type_.offsets[steps.value]), type_.parts[steps.value]
-        else:
-            type_ = type_.parts[0] if position else type_
-            if type_.size > 1:  # The product would wrap around, perhaps back into the object.
-                most = _FURTHEST // type_.size
-                near = build.and_(
-                    build.less(const(-most, 64), steps, signed=True), build.less(steps, const(most, 64), signed=True)
-                )
-                recorder.check(near, Fault.BOUNDS, "a pointer moves far out of bounds")
-            offset = build.add(offset, build.times(steps, type_.size))
-        if type_.kind == "array" and offset.op == "const" and (member or not position):
-            origin = memory.viewed(origin, offset.value, type_.size, member=member)
-    return Value(offset, origin, base.unset)
 
 
 def _bits(term: Term) -> list[Term]:

@@ -1,139 +1,178 @@
 """Executes a program on symbolic inputs: inlines calls and merges paths."""
 
 import heapq
+from contextlib import suppress
 from typing import Any
 
 from vestigia_nix.law.encoding import assertions
+from vestigia_nix.law.encoding.aliasing import Aliasing
+from vestigia_nix.law.encoding.inlining import MOST_INSTRUCTIONS, TooLarge, most_inlined
 from vestigia_nix.law.encoding.instructions import Instructions
-from vestigia_nix.law.encoding.library import Library
+from vestigia_nix.law.encoding.jumps import AT_REST
+from vestigia_nix.law.encoding.library import Library, Missing
 from vestigia_nix.law.encoding.loops import Exits, Learnt, Loops, Unrolling
 from vestigia_nix.law.encoding.memory import Memory, NewSpan
 from vestigia_nix.law.encoding.recorder import PathEnds, Recorder
 from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Fault, Summary
-from vestigia_nix.law.encoding.values import LOST, Value, choose, leaves, number
+from vestigia_nix.law.encoding.threads import SUSPENDED, ThreadLessons, Threads
+from vestigia_nix.law.encoding.values import FIRST_OBJECT, LOST, Value, choose, leaves, number
+from vestigia_nix.law.front.claims import ASSERTIONS, Claim, claims_of
 from vestigia_nix.law.front.flow import NaturalLoop
 from vestigia_nix.law.front.function import Function, is_lifetime
 from vestigia_nix.law.front.ir import Instruction, Unsupported
-from vestigia_nix.law.front.module import Module, Program
+from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
+from vestigia_nix.law.front.module import Module
+from vestigia_nix.law.front.program import THREADS, Program
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
-MOST_INSTRUCTIONS = 5_000_000
 MOST_RECURSION = 16
 _RETURN = ""  # The label of the way out of a function.
 
 
-class TooLarge(Exception):
-    """The law has more instructions than we execute, once its calls are inlined."""
-
-
 def summarise(program: Program, unrolling: Unrolling) -> Summary:
-    learnt = Learnt()
+    learnt, lessons = Learnt(), ThreadLessons()
     while True:
-        try:
-            return _Executor(program, unrolling, learnt).run()
-        except NewSpan:
-            continue
+        lessons.is_stale = False
+        with suppress(NewSpan):
+            summary = Executor(program, unrolling, learnt).run(lessons)
+            if not lessons.is_stale:
+                return summary
 
 
-class _Executor:
+class Executor:
+    threads: Threads  # If the program has any.
+
     def __init__(self, program: Program, unrolling: Unrolling, learnt: Learnt) -> None:
         self.program = program
         self.learnt = learnt
         self.recorder = Recorder(self.only_reports)
-        self.memory = Memory(self.recorder, learnt.spans)
+        self.memory = Memory(self.recorder, learnt.spans, program.target.pointer_size * 8)
+        self.aliasing = Aliasing(self.memory)
         self.instructions = Instructions(program, self.memory)
-        self.library = Library(self.memory, sv_comp=program.sv_comp)
+        self.library = Library(self.instructions)
         self.handlers = self.instructions.handlers | {"call": self.call, "unsupported": self.refuse}
         self.loops = Loops(self.instructions, self.region, unrolling, learnt)
         self.functions: dict[str, None] = {}
+        self.inlined: set[tuple[Instruction, ...]] = set()  # The chains of calls.
+        self.room = most_inlined(program)
+        self.suspended: list[State] = []  # The runs in which a call of the current block stopped its thread.
+        self.claims: dict[Instruction | None, list[Claim]] = {}
+        for claim in [] if program.sv_comp else claims_of(program):
+            self.claims.setdefault(claim.test, []).append(claim)
 
     def only_reports(self, frame: Frame) -> bool:
         function = frame.function
-        doomed = assertions.doom(self.program, frame.module, function, function.entry)
-        return function.name == "__VERIFIER_assert" or assertions.is_stated(doomed)
+        fault = assertions.certain_fault(self.program, frame.module, function, function.entry)
+        return function.name in ASSERTIONS or assertions.is_stated(fault)
 
-    def run(self) -> Summary:
-        module = self.program.exports["main"]
-        main = module.function("main")
-        self.recorder.state = State({}, TRUE, {}, {})
-        frame = self.recorder.frame = Frame(module, main, None, ())
-        for name, width in zip(main.parameters, (32, 64, 64), strict=False):
-            frame.registers[name] = number(const(0, width))._replace(origin=LOST)
-        if self.program.runs_outside_main:
+    def run(self, lessons: ThreadLessons) -> Summary:
+        program, recorder = self.program, self.recorder
+        main = program.law.function("main")
+        recorder.state = State({}, TRUE, dict(AT_REST) if program.undefined.keys() & (LONGJMP | SETJMP) else {}, {})
+        frame = recorder.frame = Frame(program.law, main, None, ())
+        for name, type_ in zip(main.parameters, main.signature.takes, strict=True):
+            frame.registers[name] = number(const(0, type_.bits))._replace(origin=LOST)
+        if program.runs_outside_main:
             raise Unsupported("a constructor or destructor")
+        if THREADS in program.runtime:
+            self.threads = Threads(self, lessons)
         self.body(frame)
-        return Summary(self.recorder.events, self.recorder.names, self.learnt.unrolls_further, sorted(self.functions))
+        functions, assumptions = sorted(self.functions), sorted(recorder.assumptions)
+        return Summary(recorder.events, recorder.names, self.learnt.unrolls_further, functions, assumptions)
 
     def refuse(self, instruction: Instruction) -> None:
-        raise Unsupported(instruction.flags[0])
+        raise Unsupported(instruction.subject)
 
     def merged(self, states: list[State]) -> State:
         return merge(states, self.memory.untouched)
 
-    def body(self, frame: Frame) -> list[State]:
-        self.functions[frame.function.name] = None
-        return [state for _, state in self.region(frame, frame.function.entry, self.recorder.state, None)]
+    def body(self, frame: Frame) -> Exits:
+        if not frame.module.is_runtime:
+            self.functions[frame.function.name] = None
+        if frame.path not in self.inlined:
+            self.inlined.add(frame.path)
+            self.room -= len(frame.function.instructions)
+        return self.region(frame, frame.function.entry, self.recorder.state, None)
 
     def region(self, frame: Frame, start: str, state: State, loop: NaturalLoop | None) -> Exits:
         """Runs a function, or one iteration of a loop, and returns the edges that leave it or return to its header."""
+        return self.follow(frame, self.block(frame, start, state, loop), loop, loop)
+
+    def after_call(self, frame: Frame, call: Instruction, state: State, result: Any) -> Exits:
+        """Runs the rest of a function, for a thread that was suspended inside one of its calls."""
+        label, index = frame.function.positions[call]
+        self.recorder.frame, self.recorder.state, frame.at = frame, state, call
+        self.assign(frame, call, result)
+        edges = self.block(frame, label, state, None, index + 1)
+        for loop in reversed([loop for loop in frame.function.loops.values() if label in loop.blocks]):
+            edges = self.follow(frame, edges, loop, None)
+        return self.follow(frame, edges, None, None)
+
+    def follow(self, frame: Frame, edges: Exits, loop: NaturalLoop | None, tested: NaturalLoop | None) -> Exits:
+        """Runs on from these edges, within the loop. In a whole iteration, the loop's exits are also `tested`."""
         function, exits = frame.function, []
-        waiting, queue = {start: [state]}, [(function.order[start], start)]
-        while queue:
-            label = heapq.heappop(queue)[1]
-            state = self.merged(waiting.pop(label))
-            inner = function.loops.get(label)
-            edges = (
-                self.loops.run(frame, inner, state)
-                if inner and inner is not loop
-                else self.block(frame, label, state, loop)
-            )
+        waiting: dict[str, list[State]] = {}
+        queue: list[tuple[int, str]] = []
+        while True:
             while edges:
                 label, state = edges.pop()
-                if label == _RETURN or (loop and (label == loop.header or label not in loop.blocks)):
+                if label in (_RETURN, SUSPENDED) or (loop and (label == loop.header or label not in loop.blocks)):
                     exits.append((label, state))
-                elif label in function.transits:
+                elif label in function.cleanup_blocks:
                     edges += self.block(frame, label, state, None)
                 else:
                     if label not in waiting:
                         heapq.heappush(queue, (function.order[label], label))
                     waiting.setdefault(label, []).append(state)
-        return exits
+            if not queue:
+                return exits
+            label = heapq.heappop(queue)[1]
+            state, inner = self.merged(waiting.pop(label)), function.loops.get(label)
+            edges = self.loops.run(frame, inner, state) if inner else self.block(frame, label, state, tested)
 
-    def block(self, frame: Frame, label: str, state: State, loop: NaturalLoop | None) -> Exits:
+    def block(self, frame: Frame, label: str, state: State, loop: NaturalLoop | None, start: int = 0) -> Exits:
         recorder, instructions = self.recorder, frame.function.blocks[label]
         recorder.frame, recorder.state = frame, state
-        self.recorder.executed += len(instructions)
-        if self.recorder.executed > MOST_INSTRUCTIONS:
+        recorder.executed += len(instructions)
+        if recorder.executed > MOST_INSTRUCTIONS or self.room < 0:
             raise TooLarge
-        try:
+        outer, self.suspended, edges = self.suspended, [], []
+        with suppress(PathEnds):
             try:
-                for instruction in instructions[:-1]:
+                for instruction in instructions[start:-1]:
                     frame.at = instruction if instruction.location else frame.at
-                    result = self.handlers[instruction.op](instruction)
-                    if instruction.result in frame.function.outliving:
-                        recorder.state.slots[frame.slot(instruction.result)] = _scalar(result)
-                    elif instruction.result:
-                        frame.registers[instruction.result] = result
+                    self.assign(frame, instruction, self.handlers[instruction.op](instruction))
                 frame.at = instructions[-1] if instructions[-1].location else frame.at
-                return self.leave(frame, label, instructions[-1], loop)
+                edges = self.leave(frame, label, instructions[-1], loop)
             except Unsupported as construct:
                 recorder.frame = frame
-                recorder.fail(Fault.UNSUPPORTED, str(construct))
-        except PathEnds:
-            pass
-        return []
+                recorder.check(FALSE, Fault.UNSUPPORTED, str(construct), calls_missing=isinstance(construct, Missing))
+        edges += [(SUSPENDED, each) for each in self.suspended]
+        self.suspended = outer
+        return edges
+
+    def assign(self, frame: Frame, instruction: Instruction, result: Any) -> None:
+        if instruction.result in frame.function.outliving:
+            self.recorder.state.slots[frame.slot(instruction.result)] = _scalar(result)
+        elif instruction.result:
+            frame.registers[instruction.result] = result
+
+    def note_claims(self, test: Instruction) -> None:
+        for claim in self.claims.get(test, ()):
+            self.recorder.reach(claim)
 
     def leave(self, frame: Frame, label: str, end: Instruction, loop: NaturalLoop | None) -> Exits:
         recorder, state = self.recorder, self.recorder.state
+        self.note_claims(end)
         if end.op == "ret":
             result = self.instructions.value(end.operands[0]) if end.operands else []
             for position, part in enumerate(result if isinstance(result, list) else [result]):
                 state.slots[frame.slot(f"result {position}")] = _scalar(part)
             return [(_RETURN, state)]
         if end.op == "unreachable":
-            recorder.fail(Fault.UNDEFINED, "a point that is marked unreachable is reached")
+            recorder.check(FALSE, Fault.UNDEFINED, "a point that is marked unreachable is reached", vivid=FALSE)
         if end.op not in ("br", "switch"):
             self.refuse(end)
         ways = self.ways(end)
@@ -170,15 +209,15 @@ class _Executor:
     def without_failures(self, frame: Frame, ways: dict[str, Term]) -> dict[str, Term]:
         """Runs a branch that can only fail. The other need not assume its condition, which keeps paths short."""
         recorder, state, at = self.recorder, self.recorder.state, frame.at
-        dooms = {label: assertions.doom(self.program, frame.module, frame.function, label) for label in ways}
-        if any(map(assertions.is_stated, dooms.values())):
+        faults = {label: assertions.certain_fault(self.program, frame.module, frame.function, label) for label in ways}
+        if self.program.sv_comp and any(map(assertions.is_stated, faults.values())):
             recorder.reach()
-        safe = [label for label in ways if not dooms[label]]
+        safe = [label for label in ways if not faults[label]]
         if len(ways) != 2 or len(safe) != 1:
             return ways
-        failing = next(label for label in ways if dooms[label])
-        if ways[failing] is not FALSE and (doomed := state.copy()).assume(ways[failing]):
-            edges = [(failing, doomed)]
+        failing = next(label for label in ways if faults[label])
+        if ways[failing] is not FALSE and (failed := state.copy()).assume(ways[failing]):
+            edges = [(failing, failed)]
             while edges:
                 edges = self.block(frame, *edges[0], None)
             recorder.frame, recorder.state, frame.at = frame, state, at
@@ -186,6 +225,7 @@ class _Executor:
 
     def call(self, instruction: Instruction) -> Any:
         frame, name = self.recorder.frame, instruction.callee
+        self.note_claims(instruction)
         if is_lifetime(instruction):
             return self.instructions.renew(instruction.operands[-1].value, live=".start" in str(name))
         if str(name).startswith(("llvm.stacksave", "llvm.stackrestore")):
@@ -210,7 +250,8 @@ class _Executor:
                     continue
                 except Unsupported as construct:
                     self.recorder.frame, self.recorder.state = frame, state
-                    self.recorder.check(build.not_(when), Fault.UNSUPPORTED, str(construct))
+                    missing = isinstance(construct, Missing)
+                    self.recorder.check(build.not_(when), Fault.UNSUPPORTED, str(construct), calls_missing=missing)
         self.resume(frame, [state for _, state, _ in outcomes])
         return _chosen(outcomes)
 
@@ -237,21 +278,49 @@ class _Executor:
             return self.library.call(name, call, arguments)
         caller, (module, function) = self.recorder.frame, defined
         _check_call(function, call, caller)
-        frame = self.recorder.frame = Frame(module, function, caller, (*caller.path, call))
-        frame.registers = dict(zip(function.parameters, arguments, strict=False))
-        for position, type_ in (call.by_value or {}).items():
-            if position <= len(function.parameters):
-                size, register = const(type_.size, 64), function.parameters[position - 1]
-                frame.registers[register] = self.instructions.local(register, type_, size)
-                self.library.copy(frame.registers[register], arguments[position - 1], number(size))
-        self.resume(caller, self.body(frame))
+        if caller.thread:
+            frame = self.threads.frame(module, function, caller, call, caller.thread)
+        else:
+            frame = Frame(module, function, caller, (*caller.path, call), level=caller.level + 1, kept=caller.kept)
+        self.recorder.frame = frame
+        self.pass_arguments(frame, call, arguments)
+        try:
+            exits = self.body(frame)
+        finally:
+            self.aliasing.release(frame)
+        self.suspended += [state for label, state in exits if label == SUSPENDED]
+        self.resume(caller, [state for label, state in exits if label != SUSPENDED])
+        result = self.finish(frame)
+        if name in ASSERTIONS and not self.program.sv_comp:  # A body of the user's cannot make it say less.
+            self.library.call(name, call, arguments)
+        return result
+
+    def pass_arguments(self, frame: Frame, call: Instruction, arguments: list[Any]) -> None:
+        parameters = frame.function.parameters
+        frame.extra_arguments = arguments[len(parameters) :]
+        for position, (register, argument) in enumerate(zip(parameters, arguments, strict=False)):
+            if type_ := (call.by_value or {}).get(position + 1):
+                size = const(type_.size, 64)
+                frame.registers[register] = self.instructions.local(register, type_, size, max(type_.align, 16))
+                self.library.buffers.copy(frame.registers[register], argument, number(size))
+            elif position in frame.function.signature.restricted:
+                frame.registers[register] = self.aliasing.restrict(frame, position, argument)
+            else:
+                frame.registers[register] = argument
+
+    def finish(self, frame: Frame) -> Any:
+        """Ends the variables of a call that has returned, and gives its result."""
         state = self.recorder.state
-        results = [state.slots[slot] for n in range(16) if (slot := (len(frame.path), f"result {n}")) in frame.slots]
-        for slot in frame.slots:
+        slots = [slot for n in range(16) if (slot := (frame.level, f"result {n}")) in frame.slots]
+        results = [state.slots.pop(slot) for slot in slots]
+        for slot in () if frame.suspends else frame.slots:  # See Memory.end.
             state.slots.pop(slot, None)
-        for object_ in frame.objects:
-            state.memory.pop(object_, None)
-        return results[0] if call.type.bits else results
+        for target in (self.memory.objects[each - FIRST_OBJECT] for each in frame.objects):
+            self.memory.end(target)
+            if target.kind == "thread":
+                results = [self.memory.disowned(result, target) for result in results]
+                self.memory.disown(target)
+        return results[0] if frame.function.signature.returns.bits else results
 
 
 def _scalar(value: Any) -> Value:

@@ -7,6 +7,7 @@ from vestigia_nix.law.encoding.recorder import Recorder
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import (
     DEAD,
+    ENDLESS,
     FIRST_OBJECT,
     LOST,
     NO_ORIGIN,
@@ -15,13 +16,14 @@ from vestigia_nix.law.encoding.values import (
     Object,
     Span,
     Value,
+    View,
     choose,
     joined,
     leaves,
     number,
 )  # fmt: skip
 from vestigia_nix.law.front.debug import Name
-from vestigia_nix.law.front.ir import Unsupported
+from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, alignment, below, const
 
@@ -29,6 +31,7 @@ Key = TypeVar("Key")
 # An access that can touch more places than this moves them into an SMT array.
 _MOST_BYTES_WRITTEN, _MOST_WORDS_WRITTEN, _MOST_READ = 32, 12, 1024
 _MOST_OBJECTS = 1 << (32 - VIEW_BITS)
+LOST_POINTER = "a pointer that a loop allocates or keeps in a long array"
 _RED_ZONE = 8  # How far past an object AddressSanitizer is sure to notice an access.
 
 
@@ -43,21 +46,47 @@ class Target(NamedTuple):
     end: int  # The access lies between these offsets.
 
 
+class Access(NamedTuple):
+    """A read or write of one object, for the checks that compare it with others."""
+
+    when: Term
+    object: Object
+    offset: Term
+    length: Term
+    writing: bool
+    view: View = View()
+    instruction: Instruction | None = None
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        end = min(self.offset.high + self.length.high, self.view.end, self.object.size.high)
+        return max(self.offset.low, self.view.start), end
+
+
 class Memory:
-    def __init__(self, recorder: Recorder, spans: dict[Hashable, Span]) -> None:
+    def __init__(self, recorder: Recorder, spans: dict[Hashable, Span], pointer_bits: int) -> None:
+        self.pointer_bits = pointer_bits
         self.recorder = recorder
         self.spans = spans
         self.objects: list[Object] = []
         self.untouched: dict[int, Content] = {}  # The globals, as the program starts.
         self.stored: set[int] = set()  # The objects whose address has ever been written to memory.
+        self.observers: list[Callable[[Access], None]] = []
 
     def create(
-        self, key: Hashable, kind: str, size: Term, name: Callable[[int, int], Name], *, zeroed: bool = False
+        self,
+        key: Hashable,
+        kind: str,
+        size: Term,
+        name: Callable[[int, int], Name],
+        *,
+        zeroed: bool = False,
+        align: int = 16,
     ) -> Object:
         if len(self.objects) + FIRST_OBJECT >= _MOST_OBJECTS:
             raise Unsupported(f"more than {_MOST_OBJECTS:,} objects")
         self.objects.append(
-            Object(len(self.objects) + FIRST_OBJECT, key, kind, size, zeroed, self.spans.get(key), name)
+            Object(len(self.objects) + FIRST_OBJECT, key, kind, size, zeroed, self.spans.get(key), name, align)
         )
         return self.objects[-1]
 
@@ -68,15 +97,30 @@ class Memory:
     def content(self, target: Object) -> Content | None:
         return self.recorder.state.memory.get(target.number) or self.untouched.get(target.number)
 
+    def end(self, target: Object) -> None:
+        """A thread's variable keeps its last value out of reach, so that an invariant can still speak of it."""
+        content = self.recorder.state.memory.pop(target.number, None)
+        if content and target.kind == "thread":
+            self.recorder.state.memory[target.number] = Content(target, content.cells, content.words, FALSE)
+
+    def observe(self, access: Access) -> None:
+        for observer in self.observers:
+            observer(access)
+
+    def disowned(self, value: Value, ended: Object) -> Value:
+        return value._replace(
+            origin=build.map_choices(value.origin, lambda leaf: DEAD if _points(leaf, ended) else leaf)
+        )
+
     def disown(self, ended: Object) -> None:
         """Kills the pointers to a variable, since a loop's next iteration uses the same object for a new one."""
 
         def points(leaf: Term) -> bool:
-            return leaf.op == "const" and leaf.value >> VIEW_BITS == ended.number
+            return _points(leaf, ended)
 
         def killed(values: dict[Key, Value]) -> dict[Key, Value]:
             return {
-                key: value._replace(origin=build.map_choices(value.origin, lambda leaf: DEAD if points(leaf) else leaf))
+                key: self.disowned(value, ended)
                 for key, value in values.items()
                 if value.origin is not NO_ORIGIN and any(map(points, leaves(value.origin)))
             }
@@ -90,27 +134,32 @@ class Memory:
             if cells or words is not content.words:
                 state.memory[home] = Content(content.object, content.cells | cells, words, content.live)
 
-    def viewed(self, origin: Term, start: int, size: int, *, member: bool) -> Term:
-        """The origin of a pointer to an array, which keeps its variable indices from touching its neighbours."""
+    def with_view(self, origin: Term, change: Callable[[View], View]) -> Term:
+        """The origin of a pointer into the same object that may reach another part of it."""
 
-        def narrow(leaf: Term) -> Term:
+        def changed(leaf: Term) -> Term:
             target = self.object(leaf)
-            if not target or len(target.views) >> VIEW_BITS:
+            if not target:
                 return leaf
-            old, new = target.views[leaf.value & ((1 << VIEW_BITS) - 1)], (start, start + (size or 1 << 63))
-            if not member and old and old[0] <= new[0] and new[1] <= old[1]:
+            old = _view(target, leaf)
+            if (new := change(old)) == old:
                 return leaf
             if new not in target.views:
+                if len(target.views) >> VIEW_BITS:
+                    raise Unsupported(f"an object with more than {1 << VIEW_BITS:,} arrays in use")
                 target.views.append(new)
             return const(target.number << VIEW_BITS | target.views.index(new), 32)
 
-        return build.map_choices(origin, narrow)
+        return changed(origin) if origin.op == "const" else build.map_choices(origin, changed)
 
-    def targets(self, pointer: Value, length: Term, *, writing: bool, align: int = 1) -> list[Target]:
+    def targets(
+        self, pointer: Value, length: Term, *, writing: bool, align: int = 1, by: Instruction | None = None
+    ) -> list[Target]:
         """Checks an access, and says where it can be."""
         recorder, offset, found = self.recorder, pointer.bits, []
         recorder.defined(pointer)
         verb, idle = "write" if writing else "read", build.is_(length, 0)
+        ended = f"a {verb} of an object whose lifetime has ended"
         for leaf in leaves(pointer.origin):
             when = recorder.state.decide(build.and_(build.equal(pointer.origin, leaf), build.not_(idle)))
             elsewhere, target = build.not_(when), self.object(leaf)
@@ -118,26 +167,29 @@ class Memory:
             if when is FALSE:
                 continue
             if leaf is LOST:
-                recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer that a loop allocates or keeps in a long array")
+                recorder.check(elsewhere, Fault.UNSUPPORTED, LOST_POINTER)
             elif not target and leaf is not DEAD:
                 null = build.and_(when, build.less(offset, const(4096, 64)))
                 recorder.check(build.not_(null), Fault.NULL, f"a {verb} through a null pointer")
                 recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer made from a number")
             elif not target or not content or content.live is FALSE:
-                recorder.check(elsewhere, Fault.LIFETIME, f"a {verb} of an object whose lifetime has ended")
+                recorder.check(elsewhere, Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
             elif writing and target.kind == "constant":
                 recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant")
             else:
-                recorder.check(
-                    build.or_(elsewhere, content.live),
-                    Fault.LIFETIME,
-                    f"a {verb} of an object whose lifetime has ended",
-                )
-                exact = offset.choices and length.op == "const"
-                view = None if exact else target.views[leaf.value & ((1 << VIEW_BITS) - 1)]
+                recorder.check(build.or_(elsewhere, content.live), Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
+                view = _view(target, leaf)
+                if offset.choices and length.op == "const" and not view.is_member:
+                    view = view._replace(start=0, end=ENDLESS)  # Those bounds only served to limit an unknown index.
                 self._check_bounds(when, offset, length, target.size, view, verb)
-                start, end = view or (0, target.size.high)
-                found.append(Target(when, target, start, min(end, target.size.high)))
+                if align > target.align:
+                    message = (
+                        f"a {verb} that needs an alignment of {align} in an object declared with {target.align};"
+                        " if the target allows that, give the flag -fno-sanitize=alignment"
+                    )
+                    recorder.check(elsewhere, Fault.UNSUPPORTED, message)
+                self.observe(Access(when, target, offset, length, writing, view, by))
+                found.append(Target(when, target, view.start, min(view.end, target.size.high)))
         if alignment(offset) < align:
             recorder.check(
                 build.is_(build.binary("band", offset, const(align - 1, 64)), 0),
@@ -146,24 +198,29 @@ class Memory:
             )
         return found
 
-    def _check_bounds(
-        self, when: Term, offset: Term, length: Term, size: Term, view: tuple[int, int] | None, verb: str
-    ) -> None:
+    def _check_bounds(self, when: Term, offset: Term, length: Term, size: Term, view: View, verb: str) -> None:
         inside = _within(offset, length, size)
         if inside is not TRUE:
             near = _within(build.plus(offset, _RED_ZONE), length, build.plus(size, 2 * _RED_ZONE))
             self.recorder.check(build.implies(when, inside), Fault.BOUNDS, f"a {verb} out of bounds", vivid=near)
-        if view and (view[0] or view[1] < size.high):
-            inside = _within(build.plus(offset, -view[0]), length, const(view[1] - view[0], 64))
-            self.recorder.check(
-                build.implies(when, inside), Fault.BOUNDS, f"a {verb} past an array, into its neighbour"
-            )
+        inside = TRUE
+        if view.start or view.end < min(size.high, ENDLESS):
+            inside = _within(build.plus(offset, -view.start), length, const(view.end - view.start, 64))
+        if view.stride:
+            into = build.binary("urem", build.plus(offset, view.stride - view.phase), const(view.stride, 64))
+            inside = build.and_(inside, _within(into, length, const(view.size, 64)))
+        if inside is not TRUE:
+            message = f"a {verb} past an array, into its neighbour"
+            vivid = FALSE if view.is_member or view.stride else TRUE
+            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, message, vivid=vivid)
 
-    def load(self, pointer: Value, size: int, align: int) -> Value:
-        return self.get(self.targets(pointer, const(size, 64), writing=False, align=align), pointer.bits, size, align)
+    def load(self, pointer: Value, size: int, align: int, by: Instruction | None = None) -> Value:
+        targets = self.targets(pointer, const(size, 64), writing=False, align=align, by=by)
+        return self.get(targets, pointer.bits, size, align)
 
-    def store(self, pointer: Value, value: Value, align: int) -> None:
-        self.put(self.targets(pointer, const(value.size, 64), writing=True, align=align), pointer.bits, value, align)
+    def store(self, pointer: Value, value: Value, align: int, by: Instruction | None = None) -> None:
+        targets = self.targets(pointer, const(value.size, 64), writing=True, align=align, by=by)
+        self.put(targets, pointer.bits, value, align)
 
     def get(self, targets: list[Target], offset: Term, size: int, align: int = 1) -> Value:
         """Reads where an access has been checked. What lies out of bounds reads as anything."""
@@ -234,6 +291,19 @@ class Memory:
             self.spans[target.key] = span
             raise NewSpan
         return span
+
+
+def _points(origin: Term, target: Object) -> bool:
+    return bool(origin.op == "const" and origin.value >> VIEW_BITS == target.number)
+
+
+def _view(target: Object, origin: Term) -> View:
+    return target.views[int(origin.value) & ((1 << VIEW_BITS) - 1)]
+
+
+def _seen_if_freed(target: Object | None) -> Term:
+    """AddressSanitizer misses the end of a variable whose place is reused, or that has no lifetime markers."""
+    return TRUE if target and target.kind == "heap" else FALSE
 
 
 def _within(offset: Term, length: Term, size: Term) -> Term:

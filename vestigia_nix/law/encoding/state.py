@@ -10,7 +10,7 @@ from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, signed_range
 
-Slot = tuple[int, str]  # A call's depth, and a variable or register in it.
+Slot = tuple[int, str]  # A frame's level, and a variable or register in it.
 
 
 @dataclass(eq=False)
@@ -23,9 +23,14 @@ class Frame:
     registers: dict[str, Any] = field(default_factory=dict)  # Each a Value, or a list for an aggregate.
     objects: list[int] = field(default_factory=list)
     slots: set[Slot] = field(default_factory=set)
+    extra_arguments: list[Any] = field(default_factory=list)  # Those of a variadic function's `...`.
+    level: int = 0  # Tells its slots from other frames': in main's thread, its depth.
+    thread: int = 0
+    suspends: bool = False  # Its thread has been suspended inside it.
+    kept: dict[int, "Frame"] = field(default_factory=dict)  # All the frames of other threads than main's, by level.
 
     def slot(self, name: str) -> Slot:
-        slot = len(self.path), name
+        slot = self.level, name
         self.slots.add(slot)
         return slot
 
@@ -46,6 +51,23 @@ class State:
 
     def range_of(self, term: Term, *, signed: bool) -> tuple[int, int]:
         return self.ranges.get((term, signed)) or (signed_range(term) if signed else (term.low, term.high))
+
+    def greatest(self, term: Term) -> int:
+        """A bound on a length, which may have been tested before it was widened or offset."""
+        most = self.range_of(term, signed=False)[1]
+        least, most_signed = self.range_of(term, signed=True)
+        most = min(most, most_signed) if least >= 0 else most
+        if term.op == "zext" or (term.op == "sext" and self.range_of(term.args[0], signed=True)[0] >= 0):
+            wider = (
+                high
+                for (other, _), (low, high) in self.ranges.items()
+                if other.op == "zext" and other.args == term.args and low >= 0
+            )
+            most = min(most, self.greatest(term.args[0]), *wider)
+        elif term.op == "sum" and all(n >> (term.width - 1) == 0 for n in term.value[1]):
+            parts = zip(term.args, term.value[1], strict=True)
+            most = min(most, term.value[0] + sum(self.greatest(part) * factor for part, factor in parts))
+        return most
 
     def _learn(self, fact: Term) -> None:
         test, holds = (fact.args[0], False) if fact.op == "not" else (fact, True)

@@ -11,6 +11,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from vestigia_nix.law.front.claims import Claim
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Place
 from vestigia_nix.law.logic.term import TRUE, Term, below
@@ -20,6 +21,8 @@ class Fault(StrEnum):
     ASSERTION = "assertion"
     INVARIANT = "invariant"
     ABORT = "abort"
+    EXIT = "exit"
+    RACE = "data-race"
     OVERFLOW = "overflow"
     SHIFT = "shift"
     DIVISION = "division"
@@ -55,7 +58,8 @@ class Check:
     stack: tuple[Site, ...]  # Innermost first.
     watched: Callable[[], list[tuple[Name, Term]]]  # The variables to show beside it.
     claim: Term = TRUE  # What was asserted, without the path to it.
-    vivid: Term = TRUE  # It fails in a way that a sanitizer is sure to see.
+    vivid: Term = TRUE  # It fails in a way that a sanitizer is sure to see. FALSE if none looks for this fault.
+    calls_missing: bool = False  # What is unsupported is a function without a body.
 
 
 @dataclass(eq=False)
@@ -64,6 +68,7 @@ class Reach:
 
     when: Term
     site: Site
+    claim: Claim | None = None  # If a pass needs some run to get here.
 
 
 class Carried(NamedTuple):
@@ -95,6 +100,7 @@ class Summary:
     names: dict[Term, Name] = field(default_factory=dict)
     unrolls_further: bool = False  # A higher limit on unrolling would remove a loop.
     functions: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)  # What the encoding of this law takes for granted.
 
     @cached_property
     def size(self) -> int:

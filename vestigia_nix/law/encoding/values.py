@@ -15,6 +15,7 @@ DEAD = const(1 << VIEW_BITS, 32)  # An object that ended in an earlier iteration
 LOST = const(2 << VIEW_BITS, 32)  # An object that we have lost track of.
 FIRST_OBJECT = 3
 WIDEST_CELL = 16
+ENDLESS = 1 << 63  # Past the end of every object.
 
 
 class Value(NamedTuple):
@@ -38,6 +39,20 @@ class Value(NamedTuple):
 
 def number(bits: Term) -> Value:
     return Value(bits, NO_ORIGIN, const(0, bits.width))
+
+
+NULL = number(const(0, 64))
+
+
+def moved(pointer: Value, offset: int) -> Value:
+    return pointer._replace(bits=build.plus(pointer.bits, offset))
+
+
+def resized(value: Value, width: int, *, signed: bool = False) -> Value:
+    if width == value.bits.width:
+        return value
+    bits, unset = (build.resize(part, width, signed=signed) for part in (value.bits, value.unset))
+    return Value(bits, value.origin, unset)
 
 
 def uninitialised(width: int) -> Value:
@@ -89,16 +104,30 @@ class Span(NamedTuple):
     word: int
 
 
+class View(NamedTuple):
+    """The part of its object that a pointer may reach: the array that it came from."""
+
+    start: int = 0
+    end: int = ENDLESS
+    is_member: bool = False  # C itself sets these bounds, as it does for a struct's member.
+    # In an array of structs, a member of `size` bytes that starts at `phase` and then every `stride` bytes.
+    stride: int = 0
+    phase: int = 0
+    size: int = 0
+    restricts: frozenset[Hashable] = frozenset()  # The restrict parameters that the pointer is derived from.
+
+
 @dataclass(eq=False)
 class Object:
     number: int
     key: Hashable  # The same for every object that one declaration or allocation makes.
-    kind: str  # stack, heap, global, constant or function.
+    kind: str  # stack, thread (a thread's stack), heap, global, constant or function.
     size: Term
     zeroed: bool
     span: Span | None
     name: Callable[[int, int], Name]  # Of so many bytes at an offset.
-    views: list[tuple[int, int] | None] = field(default_factory=lambda: [None])
+    align: int
+    views: list[View] = field(default_factory=lambda: [View()])
 
     @property
     def pointer(self) -> Value:
@@ -152,6 +181,10 @@ class Content:
 
     def write(self, offset: int, value: Value) -> None:
         end, span = offset + value.size, self.object.span
+        if value.size > WIDEST_CELL:
+            self.write(offset, value.part(0, WIDEST_CELL))
+            self.write(offset + WIDEST_CELL, value.part(WIDEST_CELL, value.size - WIDEST_CELL))
+            return
         if span and offset < span.end and end > span.start:
             base = offset - offset % span.word
             stop = min(end, span.start if offset < span.start else base + span.word)

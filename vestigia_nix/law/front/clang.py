@@ -3,52 +3,97 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from vestigia_nix import files, tools
 from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.files import INCLUDE_DIR
+from vestigia_nix.law.front.ir import Place
 
 MOST_IR_BYTES = 64 << 20
+RUNTIME_DIR = Path(__file__).parent.with_name("runtime")
 _CHECKS = ("shift", "integer-divide-by-zero", "array-bounds", "bool", "vla-bound", "builtin")
 # Freestanding code defines these itself, and clang would not call its versions.
 _REPLACEABLE = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "bzero", "strlen")
-# No optimiser may run, since it would assume away the undefined behaviour that we look for. Sanitizer checks make
-# arithmetic faults explicit branches, even in constant expressions, and lifetime markers say where each scope ends.
+# No optimiser may run, since it would assume away the undefined behaviour that we look for. -O1 only makes clang state
+# the type of each access. Sanitizer checks make arithmetic faults explicit branches, even in constant expressions.
 _TO_IR = (
-    *("-S", "-emit-llvm", "-o", "-", "-fno-discard-value-names", "-fsanitize-minimal-runtime"),
+    *("-O1", "-isystem", str(RUNTIME_DIR / "include"), "-fno-discard-value-names", "-fsanitize-minimal-runtime"),
     *("-Xclang", "-disable-llvm-passes", "-Xclang", "-fsanitize-address-use-after-scope"),
 )
+# These would hide clang's warnings from us, stop at them, or rename the files that reports point to.
+_DROPPED = re.compile(r"-w|--no-warnings|-Werror.*|-pedantic-errors|-f(debug|file)-prefix-map=.*")
+_OTHER_LANGUAGES = {".rs": "Rust"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".hpp", ".hh"), "C++")
+_WARNING = re.compile(r"^(?:\./)?(.*):(\d+):\d+: warning: (.*) \[-W([\w-]+)\]$", re.MULTILINE)
+_UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument:?|unsupported option) '([^']+)'")
 
 
-@dataclass(frozen=True)
+class Dialect(NamedTuple):
+    """What the flags make of C."""
+
+    wraps: bool = False  # Signed overflow has a meaning.
+    optimises: bool = False
+    needs_alignment: bool = True
+    unsigned_char: bool = False
+
+
+class Diagnostic(NamedTuple):
+    place: Place
+    message: str
+    option: str  # Such as `unsequenced`, for -Wunsequenced.
+
+
+class Unit(NamedTuple):
+    """A compiled source file."""
+
+    ir: str
+    dialect: Dialect
+    warnings: list[Diagnostic]
+    preprocessed: Callable[[], str]
+
+
+@dataclass(frozen=True, eq=False)
 class Build:
-    """The law's file first, then the code under test, and the user's flags for all of them."""
+    """The law's file first, then the code under test."""
 
     sources: Sequence[Path]
-    flags: Sequence[str]
+    flags: Sequence[str]  # The user's, for all the files.
     deadline: Deadline
+    project_flags: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # From a compilation database.
+    unknown_flags: dict[str, None] = field(default_factory=dict)  # The project's that clang lacks, once they are met.
 
-    @property
-    def wraps(self) -> bool:
-        """Whether the flags give signed overflow a meaning. As in clang, -f[no-]wrapv outranks the other pair."""
-        for on, off in (("-fwrapv", "-fno-wrapv"), ("-fno-strict-overflow", "-fstrict-overflow")):
-            if given := [flag for flag in self.flags if flag in (on, off)]:
-                return given[-1] == on
-        return False
+    def flags_for(self, source: Path) -> list[str]:
+        """The runtime's files take only the law's flags that choose the machine."""
+        if source not in self.sources:
+            machine = re.findall(
+                r"(?:^|\0)(-target\0[^\0]*|--target=[^\0]*|-m(?!llvm)[^\0]*)",
+                "\0".join(self.flags_for(self.sources[0])),
+            )
+            return [flag.replace("-target\0", "--target=") for flag in machine]
+        project = [flag for flag in self.project_flags.get(source, ()) if flag not in self.unknown_flags]
+        return [flag for flag in (*project, *self.flags) if not _DROPPED.fullmatch(flag)]
 
-    @property
-    def arithmetic_checks(self) -> str:
-        return ",".join(_CHECKS if self.wraps else ("signed-integer-overflow", *_CHECKS))
+    def dialect(self, source: Path) -> Dialect:
+        flags = [flag for flag in self.flags_for(source) if not flag.startswith(("-D", "-I"))]
+        return _dialect(self, tuple(flags)) if flags else Dialect(unsigned_char=os.uname().machine != "x86_64")
+
+    def arithmetic_checks(self, source: Path) -> str:
+        return ",".join(_CHECKS if self.dialect(source).wraps else ("signed-integer-overflow", *_CHECKS))
+
+    def overrides(self, source: Path) -> list[str]:
+        """Flags that follow the user's. Whatever -O we pick, the source sees the macro that the user's would set."""
+        flags = ["-O0", "-g", "-fno-sanitize=all", "-fno-sanitize-recover=all", "-U_FORTIFY_SOURCE", "-D__NO_INLINE__"]
+        flags.append("-D__OPTIMIZE__" if self.dialect(source).optimises else "-U__OPTIMIZE__")
+        flags.append("-fbracket-depth=4096")  # Generated C can be deeper than clang's 256, and gcc has no limit.
+        return flags + [f"-fno-builtin-{name}" for name in _REPLACEABLE]
 
     def clang(self, *arguments: str | Path) -> tools.Finished:
-        ours = ["-O0", "-g", "-w", "-UNDEBUG", "-fdebug-compilation-dir=.", "-fno-sanitize-recover=all"]
-        ours.append("-fbracket-depth=4096")  # Generated C can be deeper than clang's 256, and gcc has no limit.
-        ours += [f"-fno-builtin-{name}" for name in _REPLACEABLE]
-        command = [tools.find("clang"), *self.flags, "-idirafter", INCLUDE_DIR, *ours, *arguments]
+        command = [tools.find("clang"), *arguments, "-idirafter", INCLUDE_DIR, "-fdebug-compilation-dir=."]
         # nixpkgs' wrapper would add -fno-strict-overflow and zero every local, which hides faults.
         return self.run(command, os.environ | {"NIX_HARDENING_ENABLE": ""})
 
@@ -58,20 +103,49 @@ class Build:
             raise OutOfTime
         return done
 
-    def to_ir(self, source: Path) -> str:
+    def to_ir(self, source: Path) -> Unit:
         source.open("rb").close()  # The system's message for a missing file is plainer than clang's.
+        if language := _OTHER_LANGUAGES.get(source.suffix):
+            raise Refused(f"{source} is {language}, and laws are proved for C only")
+        dialect = self.dialect(source)
+        flags = [*self.flags_for(source), *self.overrides(source), *_TO_IR, "-o", "-"]
+        flags += [f"-fsanitize={self.arithmetic_checks(source)}", "-fno-color-diagnostics"]
+        flags += ["-Wunsequenced", "-Wshift-count-overflow", "-fdiagnostics-show-option", *as_c(source)]
+        if source not in self.sources:
+            flags += ["-ffreestanding", "-fno-strict-aliasing"]
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
             rule = Path(scratch, "rule")
-            done = self.clang(*_TO_IR, "-MD", "-MF", rule, f"-fsanitize={self.arithmetic_checks}", *as_c(source))
+            done = self.clang(*flags, "-S", "-emit-llvm", "-MD", "-MF", rule)
             files.inputs.update(_prerequisites(rule) if rule.exists() else ())
         message = done.stderr.decode(errors="replace").rstrip()
         if done.status == 1 and "PLEASE submit a bug report" not in message:
-            raise Refused(f"{source} does not compile:\n{message}")
+            errors = self.clang(*flags, "-w", "-S", "-emit-llvm").stderr.decode(errors="replace").rstrip()
+            raise Refused(f"{source} does not compile as C:\n{errors or message}")
         if done.status:
             raise ToolFailure(f"clang crashed on {source}:\n{message[:2000]}")
         if len(done.stdout) > MOST_IR_BYTES:
             raise Refused(f"{source} compiles to more than the limit of {MOST_IR_BYTES:,} bytes of LLVM IR")
-        return done.stdout.decode(errors="replace")
+        warnings = [Diagnostic(Place(file, int(line)), *rest) for file, line, *rest in _WARNING.findall(message)]
+        return Unit(done.stdout.decode(errors="replace"), dialect, warnings, cache(partial(self._preprocess, flags)))
+
+    def _preprocess(self, flags: list[str]) -> str:
+        return self.clang(*flags, "-E", "-w").stdout.decode(errors="replace")
+
+
+@cache
+def _dialect(build: Build, flags: tuple[str, ...]) -> Dialect:
+    """Clang's driver says which of several flags wins, since its versions differ in that."""
+    plan = build.clang(*flags, "-###", "-c", "-x", "c", os.devnull).stderr.decode(errors="replace")
+    if unknown := [flag for flag in _UNKNOWN_FLAG.findall(plan) if flag in flags and flag not in build.flags]:
+        build.unknown_flags.update(dict.fromkeys(unknown))
+        return _dialect(build, tuple(flag for flag in flags if flag not in unknown))
+    levels = re.findall(r'"-O(\w*)"', plan)
+    return Dialect(
+        wraps='"-fwrapv"' in plan,
+        optimises=bool(levels) and levels[-1] != "0",
+        needs_alignment=not any(re.fullmatch(r"-fno-sanitize=(.*,)?alignment(,.*)?", flag) for flag in flags),
+        unsigned_char='"-fno-signed-char"' in plan,
+    )
 
 
 def _prerequisites(rule: Path) -> list[Path]:

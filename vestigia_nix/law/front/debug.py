@@ -14,6 +14,7 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 class Name(NamedTuple):
     text: str
     signed: bool = False
+    is_bytes: bool = False  # Its value is an array of bytes, the first of them the most significant.
 
 
 class DebugInfo:
@@ -33,10 +34,22 @@ class DebugInfo:
 
     def place(self, location: int | None) -> Place:
         fields = self.fields(f"!{location}")
-        file = self.fields(self.fields(fields.get("scope")).get("file")).get("filename")
+        file = self.fields(fields.get("file") or self.fields(fields.get("scope")).get("file")).get("filename")
         return Place(file and _text(file).removeprefix("./"), _number(fields, "line") or None)
 
-    def is_declared_late(self, variable: int) -> bool:
+    def scopes(self, node: int | None) -> list[str]:
+        """The blocks around a location or a variable, innermost first and ending with the function."""
+        found, scope = [], self.fields(f"!{node}").get("scope")
+        while scope and "DISubprogram" not in self.nodes.get(scope, "DISubprogram")[:30]:
+            found += [] if "DILexicalBlockFile" in self.nodes[scope][:30] else [scope]
+            scope = self.fields(scope).get("scope")
+        return [*found, scope] if scope else []
+
+    @cached_property
+    def member_names(self) -> set[str]:
+        return set(re.findall(r'DW_TAG_member, name: "(\w+)"', self.text))
+
+    def is_declared_late(self, variable: int | None) -> bool:
         """Whether its value is stored before its declaration, as a parameter's is."""
         fields = self.fields(f"!{variable}")
         return "arg" in fields or "DIFlagArtificial" in fields.get("flags", "")

@@ -1,12 +1,10 @@
 """The order of a function's blocks and its loops. A loop with several entrances is first given a single one."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from vestigia_nix.law.front.ir import Instruction, Operand, Type, Unsupported
+from vestigia_nix.law.front.ir import ADDRESS, INT, Blocks, Instruction, Operand, Unsupported
 
-Blocks = dict[str, list[Instruction]]
-_SELECTOR = Type("int", 4, 4, 32)
 _MOST_REPAIRS = 200
 
 
@@ -18,6 +16,27 @@ class NaturalLoop:
 
 def successors(block: list[Instruction]) -> list[str]:
     return block[-1].labels if block[-1].op in ("br", "switch") else []
+
+
+def reachable(blocks: Blocks, starts: Iterable[str], avoiding: Container[str] = ()) -> set[str]:
+    found, stack = set(), list(starts)
+    while stack:
+        if (label := stack.pop()) not in found and label not in avoiding and label in blocks:
+            found.add(label)
+            stack += successors(blocks[label])
+    return found
+
+
+def immediate_dominators(blocks: Blocks, order: dict[str, int]) -> dict[str, str]:
+    """For each reachable block but the first. Every loop has one entrance, so one pass in order suffices."""
+    found: dict[str, str] = {}
+    for label in order:
+        for successor in (successor for successor in successors(blocks[label]) if order[successor] > order[label]):
+            one, other = label, found.get(successor, label)
+            while one != other:
+                one, other = (found[one], other) if order[one] > order[other] else (one, found[other])
+            found[successor] = one
+    return found
 
 
 def _order(blocks: Blocks) -> dict[str, int]:
@@ -78,14 +97,14 @@ def _funnel(blocks: Blocks, entrances: list[str], serial: int) -> None:
     if any(blocks[label][0].op == "phi" for label in entrances):
         raise Unsupported("a jump into the middle of an expression")
     name = f"entrance {serial}"
-    slot, loaded = Operand("register", Type("ptr", 8, 8, 64), name), Operand("register", _SELECTOR, f"{name} loaded")
-    cases = [Operand("number", _SELECTOR, number) for number in range(len(entrances))]
+    slot, loaded = Operand("register", ADDRESS, name), Operand("register", INT, f"{name} loaded")
+    cases = [Operand("number", INT, number) for number in range(len(entrances))]
     for source, block in list(blocks.items()):
         for position, label in enumerate(successors(block)):
             if label in entrances:
                 edge = successors(block)[position] = f"{name} {source} {label}"
                 choice = Instruction("store", operands=[cases[entrances.index(label)], slot])
                 blocks[edge] = [choice, Instruction("br", labels=[name])]
-    next(iter(blocks.values())).insert(0, Instruction("alloca", _SELECTOR, result=name))
+    next(iter(blocks.values())).insert(0, Instruction("alloca", INT, result=name))
     switch = Instruction("switch", operands=[loaded, *cases[1:]], labels=entrances)
-    blocks[name] = [Instruction("load", _SELECTOR, [slot], result=loaded.value), switch]
+    blocks[name] = [Instruction("load", INT, [slot], result=loaded.value), switch]

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from vestigia_nix.law.front.flow import NaturalLoop, analyse, successors
-from vestigia_nix.law.front.ir import Instruction, Signature, Unsupported
+from vestigia_nix.law.front.flow import NaturalLoop, analyse, immediate_dominators, successors
+from vestigia_nix.law.front.ir import Blocks, Instruction, Signature
 
 CLEANUP_SLOT = "cleanup.dest.slot"  # Where clang notes how to go on after leaving a scope.
 
@@ -13,9 +13,7 @@ def is_lifetime(instruction: Instruction) -> bool:
 
 
 class Function:
-    def __init__(self, name: str, signature: Signature, blocks: dict[str, list[Instruction]]) -> None:
-        if not blocks or not all(blocks.values()):
-            raise Unsupported(f"the function {name}, which has an empty block")
+    def __init__(self, name: str, signature: Signature, blocks: Blocks) -> None:
         self.name = name
         self.signature = signature
         self.parameters = signature.parameters
@@ -23,15 +21,13 @@ class Function:
         self.entry = next(iter(blocks))
         self.order, self.loops = analyse(blocks)
         self.instructions = [instruction for block in blocks.values() for instruction in block]
-        self.variables = {i.flags[0]: i.number for i in self.instructions if i.op == "declare"}
+        self.variables = {i.subject: i.variable for i in self.instructions if i.op == "declare"}
 
     @cached_property
     def plain(self) -> dict[str, Instruction]:
         """The scalar variables whose address is never taken. They need no model of memory."""
         found = {
-            i.result: i
-            for i in self.instructions
-            if i.op == "alloca" and i.result and i.type.kind in ("int", "ptr") and not i.operands
+            i.result: i for i in self.instructions if i.op == "alloca" and i.result and i.type.bits and not i.operands
         }
         for instruction in self.instructions:
             for position, operand in enumerate(instruction.operands):
@@ -65,9 +61,57 @@ class Function:
         }
 
     @cached_property
-    def loose(self) -> set[str | None]:
+    def definitions(self) -> dict[str, Instruction]:
+        return {instruction.result: instruction for instruction in self.instructions if instruction.result}
+
+    @cached_property
+    def positions(self) -> dict[Instruction, tuple[str, int]]:
+        """Each instruction's block, and its index there."""
+        return {i: (label, index) for label, block in self.blocks.items() for index, i in enumerate(block)}
+
+    @cached_property
+    def dominators(self) -> dict[str, str]:
+        return immediate_dominators(self.blocks, self.order)
+
+    def needed_after(self, point: Instruction) -> list[str]:
+        """The registers, variables apart, that are set on every path to an instruction and may be used after it."""
+        label, index = self.positions[point]
+        earlier, above = self.blocks[label][:index], label
+        while above in self.dominators:
+            above = self.dominators[above]
+            earlier = self.blocks[above] + earlier
+        before = set(earlier)
+        used = {name for i in self.instructions if i not in before and i is not point for name in i.registers}
+        in_loop = [loop.blocks for loop in self.loops.values() if label in loop.blocks]
+        for blocks in in_loop:  # The next iteration uses again what was set before the loop.
+            inside = [i for each in blocks for i in self.blocks[each]]
+            used |= {name for i in inside for name in i.registers} - {i.result for i in inside}
+        return [i.result for i in earlier if i.result in used and i.op != "alloca" and i.result not in self.outliving]
+
+    @cached_property
+    def kept_pointers(self) -> set[str]:
+        """The registers that are stored, passed or compared, rather than only accessed through."""
+        return {
+            operand.value
+            for i in self.instructions
+            if i.op != "getelementptr"
+            for operand in i.operands
+            if operand.kind == "register" and operand is not i.address
+        }
+
+    @cached_property
+    def escaping(self) -> set[str]:
+        """The registers from which a kept pointer is derived."""
+        found = set(self.kept_pointers)
+        for instruction in reversed(self.instructions):
+            if instruction.op == "getelementptr" and instruction.result in found:
+                found.update(instruction.registers[:1])
+        return found
+
+    @cached_property
+    def partial_loads(self) -> set[str | None]:
         """The loads that may see uninitialised bits: of bit-fields, and of structs on their way to or from a call."""
-        passed = {name for instruction in self.instructions for name in instruction.loose}
+        passed = {name for instruction in self.instructions for name in instruction.passed_on}
         return {
             i.result
             for i in self.instructions
@@ -75,7 +119,7 @@ class Function:
         }
 
     @cached_property
-    def transits(self) -> set[str]:
+    def cleanup_blocks(self) -> set[str]:
         """The blocks that only end lifetimes. Paths that meet in one part again, so they are better left unmerged."""
         return {
             label

@@ -13,13 +13,15 @@ class Type(NamedTuple):
     size: int
     align: int
     bits: int = 0
-    parts: tuple["Type", ...] = ()  # A struct's fields, or an array's element.
+    parts: tuple["Type", ...] = ()  # A struct's fields, or the element of an array or a vector.
     offsets: tuple[int, ...] = ()
     length: int = 0
 
 
 VOID = Type("void", 0, 1)
-POINTER = Type("ptr", 8, 8, 64)
+ADDRESS = Type("ptr", 8, 8, 64)  # For pointers that are never stored, whose size does not matter.
+FLAG = Type("int", 1, 1, 1)
+INT = Type("int", 4, 4, 32)
 
 
 class Operand(NamedTuple):
@@ -34,22 +36,50 @@ class Instruction:
     type: Type = VOID  # Of the result; for alloca and getelementptr, of the memory.
     operands: list[Operand] = field(default_factory=list)  # A call's first is its callee.
     labels: list[str] = field(default_factory=list)
-    flags: tuple[str, ...] = ()  # Such as nsw, a comparison's predicate, or what is unsupported.
-    number: int = 1  # An alignment, an index into an aggregate, or the metadata of a declared variable.
+    flags: tuple[str, ...] = ()  # Such as nsw, a memory order, or a comparison's predicate.
     result: str | None = None
     location: int | None = None
+    align: int = 1
+    index: int = 0  # Into an aggregate.
+    subject: str = ""  # The register of a declared variable, or the construct that is unsupported or undefined.
+    variable: int | None = None  # A declared variable's metadata.
+    access_tag: int | None = None  # The metadata that says by what type a load or store accesses memory.
     by_value: dict[int, Type] | None = None  # The operands that a call copies.
-    loose: tuple[str, ...] = ()  # The registers that a call or return passes on without needing them initialised.
+    restricted: tuple[int, ...] = ()  # The operands that are declared `restrict`.
+    passed_on: tuple[str, ...] = ()  # The registers that a call or return does not need to be initialised.
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.op in ("atomicrmw", "cmpxchg") or "atomic" in self.flags
+
+    @property
+    def address(self) -> Operand | None:
+        """Where it accesses memory, if it does."""
+        if self.op in ("load", "store", "atomicrmw", "cmpxchg"):
+            return self.operands[1 if self.op == "store" else 0]
+        return None
+
+    @property
+    def registers(self) -> list[str]:
+        return [operand.value for operand in self.operands if operand.kind == "register"]
 
     @property
     def callee(self) -> str | None:
         return self.operands[0].value if self.op == "call" and self.operands[0].kind == "global" else None
 
 
+Blocks = dict[str, list[Instruction]]
+
+
+def call_of(name: str, *arguments: Operand, returns: Type = VOID, result: str | None = None) -> Instruction:
+    return Instruction("call", returns, [Operand("global", ADDRESS, name), *arguments], result=result)
+
+
 class Signature(NamedTuple):
     returns: Type
     takes: list[Type]
     parameters: list[str]
+    restricted: tuple[int, ...] = ()  # The positions of the parameters that are declared `restrict`.
 
 
 class Global(NamedTuple):
@@ -57,6 +87,8 @@ class Global(NamedTuple):
     initial: Operand | None  # None if it is only declared.
     constant: bool
     variable: int | None  # Its metadata.
+    align: int
+    thread_local: bool
 
 
 class Place(NamedTuple):

@@ -1,22 +1,30 @@
 """Parses one line of LLVM's textual IR: types, operands and instructions."""
 
 import re
+import struct as packing
 from collections.abc import Callable
 
-from vestigia_nix.law.front.ir import POINTER, VOID, Instruction, Operand, Type, Unsupported
+from vestigia_nix.law.front.ir import VOID, Instruction, Operand, Type, Unsupported
+from vestigia_nix.law.front.target import Target
 
 DEEPEST = 100
 _TOKEN = re.compile(r'[%@c]?"[^"]*"|[%@!#]?[-\w.$+]+|\S')
 _INTEGER = re.compile(r"i([1-9]\d{0,3})")
 _NUMBER = re.compile(r"-?\d{1,400}")
-_FLOATS = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "x86_fp80": 16, "fp128": 16}
+_FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128}
 _CONSTANTS = {"true": ("number", 1), "false": ("number", 0), "null": ("zero", None), "zeroinitializer": ("zero", None)}
 _CONSTANTS |= dict.fromkeys(("undef", "poison"), ("undefined", None))
 BINARY = {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
-CASTS = {"trunc", "zext", "sext", "ptrtoint", "inttoptr"}
+CASTS = {"trunc", "zext", "sext", "ptrtoint", "inttoptr", "bitcast"}
+_VECTOR_OPERATIONS = {"extractelement": 2, "insertelement": 3, "shufflevector": 3}
 _EXPRESSIONS = BINARY | CASTS | {"getelementptr", "icmp"}
 _FLOATING = re.compile(r"f(add|sub|mul|div|rem|neg|cmp|p.*)|[su]itofp")
-_CONSTRUCTS = {"va_arg": "a variable argument list", "indirectbr": "a computed goto", "callbr": "inline assembly"}
+_ORDERS = {"unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"}
+_CONSTRUCTS = {
+    "va_arg": "variable arguments on this target",
+    "indirectbr": "a computed goto",
+    "callbr": "inline assembly",
+}
 
 
 def unquote(text: str) -> bytes:
@@ -37,10 +45,10 @@ def struct(fields: list[Type], *, packed: bool) -> Type:
 class Line:
     """A cursor over a line's tokens. Whatever it cannot read is `Unsupported`."""
 
-    def __init__(self, text: str, named_type: Callable[[str, int], Type], widest_align: int, depth: int = 0) -> None:
+    def __init__(self, text: str, named_type: Callable[[str, int], Type], target: Target, depth: int = 0) -> None:
         self.tokens = _TOKEN.findall(text)[::-1]
         self.named_type = named_type
-        self.widest_align = widest_align
+        self.target = target
         self.depth = depth
 
     def peek(self) -> str:
@@ -105,15 +113,16 @@ class Line:
     def type(self) -> Type:
         token = self.take()
         if token == "ptr" and self.peek() != "addrspace":
-            return POINTER
+            return self.target.pointer
         if width := _INTEGER.fullmatch(token):
             bits = int(width[1])
             size = 1 << ((bits + 7) // 8 - 1).bit_length()
-            return Type("int", size, min(size, self.widest_align), bits)
+            return Type("int", size, self.target.alignment("i", size * 8), bits)
         if token == "void":
             return VOID
         if token in _FLOATS:
-            return Type("float", _FLOATS[token], _FLOATS[token], _FLOATS[token] * 8)
+            bits, align = _FLOATS[token], self.target.alignment("f", _FLOATS[token])
+            return Type("float", bits // 8 + -(bits // 8) % align, align, bits)
         if token[0] == "%":
             return self.named_type(token, self.depth + 1)
         if token == "{" or (token == "<" and self.accept("{")):
@@ -128,7 +137,8 @@ class Line:
             self.expect("]" if token == "[" else ">")
             if token == "<":
                 size = 1 << (length * element.size - 1).bit_length()
-                return Type("vector", size, size)
+                bits = length * lane_width(element)
+                return Type("vector", size, self.target.alignment("v", size * 8), bits, (element,), length=length)
             return Type("array", length * element.size, element.align, parts=(element,), length=length)
         raise Unsupported(f"the LLVM type `{token}`")
 
@@ -137,14 +147,14 @@ class Line:
 
     def operand(self, type_: Type) -> Operand:
         token = self.take()
-        if type_.kind == "vector":
-            raise Unsupported("a vector operation")
         if token[0] in "%@":
             return Operand("register" if token[0] == "%" else "global", type_, token[1:])
         if token in _CONSTANTS:
             return Operand(_CONSTANTS[token][0], type_, _CONSTANTS[token][1])
         if type_.kind == "float":
-            raise Unsupported("floating point")
+            return Operand("number", type_, _float_bits(token, type_))
+        if type_.kind == "vector" and token in ("<", "splat"):
+            return self.vector(type_, is_splat=token == "splat" and self.accept("("))
         if _NUMBER.fullmatch(token):
             return Operand("number", type_, int(token))
         if token.startswith('c"'):
@@ -156,6 +166,15 @@ class Line:
         if token in _EXPRESSIONS:
             return Operand("expression", type_, self.expression(token, type_))
         raise Unsupported(f"the LLVM constant `{token}`")
+
+    def vector(self, type_: Type, *, is_splat: bool) -> Operand:
+        """A constant vector, as the number whose digits are its lanes."""
+        lanes = self.nested(self.typed, ")") * type_.length if is_splat else self.nested(self.typed, ">")
+        if any(lane.kind not in ("number", "undefined") for lane in lanes):
+            raise Unsupported("a vector of addresses")
+        width = lane_width(type_.parts[0])
+        digits = ((lane.value or 0) % (1 << lane.type.bits) << at * width for at, lane in enumerate(lanes))
+        return Operand("number", type_, sum(digits))
 
     def expression(self, op: str, type_: Type) -> Instruction:
         flags = []
@@ -174,11 +193,13 @@ class Line:
         return _checked(Instruction(op, type_, self.nested(operand, ")"), flags=tuple(flags)))
 
     def rest(self, instruction: Instruction) -> Instruction:
-        """Reads further operands and an alignment."""
+        """Reads further operands, memory orders and an alignment."""
         while self.tokens and self.peek()[0] != "!":
             token = self.take()
             if token == "align":
-                instruction.number = max(self.count(), 1)
+                instruction.align = max(self.count(), 1)
+            elif token in _ORDERS:
+                instruction.flags = (token, *instruction.flags)
             elif token == "," and self.at_type():
                 instruction.operands.append(self.typed())
         return _checked(instruction)
@@ -197,13 +218,13 @@ class Line:
         try:
             instruction = self.operation(op)
         except Unsupported as construct:
-            instruction = Instruction("unsupported", flags=(str(construct),))
+            instruction = Instruction("unsupported", subject=str(construct))
         instruction.result = result
         return instruction
 
     def operation(self, op: str) -> Instruction:
         if op in ("unreachable", "fence"):
-            return Instruction(op)
+            return self.rest(Instruction(op))
         if op == "br":
             return self.branch()
         if op == "call":
@@ -219,21 +240,24 @@ class Line:
             source = self.typed()
             self.expect("to")
             return Instruction(op, self.type(), [source])
+        if op == "freeze":
+            source = self.typed()
+            return Instruction("bitcast", source.type, [source])
         if op in ("load", "alloca", "getelementptr"):
             return self.rest(Instruction(op, self.type(), flags=flags))
-        if op in ("store", "select", "atomicrmw", "cmpxchg", "insertvalue", "extractvalue"):
+        if op in ("store", "select", "atomicrmw", "cmpxchg", "insertvalue", "extractvalue", *_VECTOR_OPERATIONS):
             instruction = Instruction(op, operands=[self.typed()], flags=flags)
             if op == "insertvalue":
                 self.expect(",")
                 instruction.operands.append(self.typed())
             if op.endswith("value"):
                 self.expect(",")
-                instruction.number = self.count()
+                instruction.index = self.count()
             return self.rest(instruction)
         if op == "ret":
             type_ = self.type()
             operands = [] if type_ is VOID else [self.operand(type_)]
-            return Instruction(op, type_, operands, loose=tuple(o.value for o in operands if o.kind == "register"))
+            return Instruction(op, type_, operands, passed_on=tuple(o.value for o in operands if o.kind == "register"))
         if op in ("phi", "switch"):
             return self.phi() if op == "phi" else self.switch()
         raise Unsupported(_CONSTRUCTS.get(op, f"the LLVM instruction `{op}`"))
@@ -274,7 +298,7 @@ class Line:
         self.skip_brackets()
         if self.accept("asm"):
             return self.barrier(instruction)
-        instruction.operands.append(self.operand(POINTER))
+        instruction.operands.append(self.operand(self.target.pointer))
         self.expect("(")
         self.nested(lambda: self.argument(instruction), ")")
         return instruction
@@ -282,8 +306,8 @@ class Line:
     def barrier(self, call: Instruction) -> Instruction:
         """Assembly without instructions, which only hides memory or one value from the optimiser."""
         self.accept("sideeffect")
-        if self.accept('""') and self.accept(","):
-            if call.type is VOID:
+        if self.take() in ('""', '"pause"', '"yield"') and self.accept(","):
+            if call.type is VOID and "=" not in self.peek():
                 return Instruction("fence")
             if re.fullmatch(r'"=&?[a-z]+,0(,~[^,]*)*"', self.take()) and self.accept("("):
                 return Instruction("zext", call.type, [self.typed()])  # To its own width.
@@ -296,7 +320,12 @@ class Line:
         ):
             attribute = self.take()
             needed |= attribute == "noundef"
-            if attribute == "byval":
+            if attribute == "noalias":
+                call.restricted += (len(call.operands),)
+            elif attribute == "sret":  # The room for a result is no parameter of the user's.
+                call.restricted = ()
+                self.skip_brackets()
+            elif attribute == "byval":
                 self.expect("(")
                 call.by_value = (call.by_value or {}) | {len(call.operands): self.type()}
                 self.expect(")")
@@ -306,11 +335,24 @@ class Line:
                 self.skip_brackets()
         call.operands.append(self.operand(type_))
         if not needed and call.operands[-1].kind == "register" and not str(call.callee).startswith("llvm."):
-            call.loose += (call.operands[-1].value,)
+            call.passed_on += (call.operands[-1].value,)
 
 
 _ARITIES = dict.fromkeys((*BINARY, "icmp", "store", "atomicrmw", "insertvalue"), 2)
-_ARITIES |= dict.fromkeys((*CASTS, "load", "extractvalue"), 1) | {"select": 3, "cmpxchg": 3}
+_ARITIES |= dict.fromkeys((*CASTS, "load", "extractvalue"), 1) | {"select": 3, "cmpxchg": 3} | _VECTOR_OPERATIONS
+
+
+def lane_width(element: Type) -> int:
+    """A lane that is a truth value takes a byte."""
+    return max(element.bits, 8)
+
+
+def _float_bits(token: str, type_: Type) -> int:
+    """Such a value can be moved and printed, though not computed with. LLVM writes a float as the equal double."""
+    if type_.bits not in (32, 64) or not re.fullmatch(r"0x[0-9A-F]{16}|-?\d\.\d+e[-+]\d+", token):
+        raise Unsupported("floating point")
+    value = packing.unpack(">d", bytes.fromhex(token[2:]))[0] if token.startswith("0x") else float(token)
+    return int.from_bytes(packing.pack(">d" if type_.bits == 64 else ">f", value))
 
 
 def _checked(instruction: Instruction) -> Instruction:

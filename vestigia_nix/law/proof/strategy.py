@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
@@ -137,28 +138,37 @@ class Prover:
         return any(self.search.by_unfolding(lambda event: isinstance(event, Check), SHALLOW[:2], effort))
 
     def witness(self) -> list[Reach]:
-        """The assertions that runs are seen to reach. Much effort goes into the first, and a little into the rest."""
-        waiting = {event.site for event in walk(self.events) if isinstance(event, Reach)}
+        """The assertions that runs are seen to reach. Much effort goes into each claim, or else into the first."""
+        waiting = {event.claim or event.site for event in walk(self.events) if isinstance(event, Reach)}
+        claims = {event.claim for event in walk(self.events) if isinstance(event, Reach) and event.claim}
 
         def wanted(event: object) -> bool:
-            return isinstance(event, Reach) and event.site in waiting
+            return isinstance(event, Reach) and (event.claim or event.site) in waiting
+
+        def needed() -> bool:
+            return not self.reached or not claims.isdisjoint(waiting)
+
+        def solved(plan: tuple[tuple[int, bool], ...], effort: int) -> Iterator[Iterator[Run]]:
+            before = None
+            while before != len(waiting):  # One run need not reach them all.
+                before = len(waiting)
+                yield islice(self.search.by_unfolding(wanted, plan, effort), 1)
 
         def searches() -> Iterator[Iterator[Run]]:
             yield self.search.by_simulation(wanted, _FUEL // 8 * min(self.summary.size, 3) ** 2)
-            for _ in range(3):
-                yield self.search.by_unfolding(wanted, SHALLOW, 2)
-            if not self.reached:
+            yield from solved(SHALLOW, 2 * self.summary.size)
+            if needed():
                 self.search.simulator.prepare(10)
                 yield self.search.by_simulation(wanted, _FUEL)
-            if not self.reached:
+            if needed():
                 yield self.search.by_simulation(wanted, _FUEL * 20, patient=True)
-            if not self.reached:
-                yield self.search.by_unfolding(wanted, DEEP, 300)
+            if needed():
+                yield from solved(DEEP, 300)
 
         for runs in searches() if waiting else ():
             for run in runs:
                 self.reached |= run.reached
-                waiting -= {reach.site for reach in run.reached}
-                if not waiting:
+                waiting -= {reach.claim or reach.site for reach in run.reached}
+                if not (claims & waiting if claims else waiting):
                     return list(self.reached)
         return list(self.reached)

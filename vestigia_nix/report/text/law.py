@@ -36,6 +36,10 @@ def _failure(finding: LawFinding) -> Iterator[str]:
         yield f"  jump {number}: {int(jump.iterations):,} iterations of the loop at {jump.where}"
     if finding.confirmed == "native":
         yield "  replayed natively" + (f", with the {finding.sanitizer} sanitizer" if finding.sanitizer else "")
+    elif finding.confirmed == "inputs":
+        yield "  the native replay draws the same inputs; no sanitizer can see this kind of fault"
+    elif not finding.jumps:
+        yield "  not replayed natively, since the machine cannot be made to take this run's choices"
     else:
         yield "  too long to replay natively; a separate check proved every iteration of each jump"
 
@@ -46,7 +50,7 @@ def _proof(coverage: LawCoverage) -> Iterator[str]:
     method = methods.get(coverage.method or "") or (
         f"invariants and {induction}" if (coverage.k or 1) > 1 else "invariants"
     )
-    yield f"proved for runs of any length by {method}, and re-checked"
+    yield f"proved for runs of any length by {method}"
     for loop in coverage.invariants or ():
         if loop.conjuncts:
             yield f"  at the head of the loop at {loop.where}:"

@@ -1,0 +1,123 @@
+"""Threads: each law holds in every interleaving, and its twin fails in one that is replayed natively."""
+
+import pytest
+
+PRELUDE = """#include <pthread.h>
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, other = PTHREAD_MUTEX_INITIALIZER;
+#define LOCKED(lock, code) pthread_mutex_lock(&lock); code; pthread_mutex_unlock(&lock);
+#define THREAD(name, ...) void *name(void *argument) { __VA_ARGS__; return argument; }
+pthread_t a, b;
+#define BOTH(f, g) pthread_create(&a, 0, f, 0); pthread_create(&b, 0, g, 0); pthread_join(a, 0); pthread_join(b, 0);
+"""
+COUNT = "BOTH(f, f) assert(n == 2);"
+# The kind, what comes before main, its body, and what fills the hole to make it right and wrong.
+CASES = {
+    "a lost update": ("assertion", "_Atomic int n; THREAD(f, @)", COUNT, "n++", "n = n + 1"),
+    "no lock": ("data-race", "int n; THREAD(f, @)", COUNT, "LOCKED(lock, n++)", "n++"),
+    "two locks": (
+        "data-race",
+        "int n; THREAD(f, LOCKED(lock, n++)) THREAD(g, LOCKED(@, n++))",
+        "BOTH(f, g) assert(n == 2);",
+        "lock",
+        "other",
+    ),
+    "a lock that is let go": (
+        "assertion",
+        "int n; int get(void) { int x; LOCKED(lock, x = n @) return x; }"
+        "THREAD(f, int x = get(); LOCKED(lock, if (n <= x) n = x + 1))",
+        COUNT,
+        "++",
+        "",
+    ),
+    "before the join": (
+        "data-race",
+        "int n; THREAD(f, n = 1)",
+        "pthread_create(&a, 0, f, 0); @; assert(n < 2);",
+        "pthread_join(a, 0)",
+        "",
+    ),
+    "never joined": (
+        "assertion",
+        "_Atomic int n; THREAD(f, assert(n < 2))",
+        "pthread_create(&a, 0, f, 0); n = @;",
+        "1",
+        "2",
+    ),
+    "publishing": (
+        "data-race",
+        "int n; _Atomic int ready; THREAD(f, n = 1; atomic_store_explicit(&ready, 1, memory_order_@))"
+        "THREAD(g, if (ready) assert(n == 1))",
+        "BOTH(f, g)",
+        "release",
+        "relaxed",
+    ),
+    "a slot each": (
+        "data-race",
+        "_Atomic int n; int slots[2]; THREAD(f, slots[n++ @] = 1)",
+        COUNT,
+        "",
+        "/ 2",
+    ),
+    "compare and exchange": (
+        "assertion",
+        "_Atomic int n; THREAD(f, int old = n; @ (!atomic_compare_exchange_strong(&n, &old, old + 1)) {})",
+        COUNT,
+        "while",
+        "if",
+    ),
+    "a variable of each thread": ("data-race", "@ int n; THREAD(f, n++; assert(n))", "BOTH(f, f)", "_Thread_local", ""),
+    "a condition": (
+        "assertion",
+        "int n; pthread_cond_t c; THREAD(f, LOCKED(lock, @ (!n) pthread_cond_wait(&c, &lock); assert(n)))"
+        "THREAD(g, LOCKED(lock, n = 1; pthread_cond_signal(&c)))",
+        "BOTH(f, g)",
+        "while",
+        "if",
+    ),
+    "a trylock": (
+        "assertion",
+        "THREAD(f, LOCKED(@, )) THREAD(g, assert(!pthread_mutex_trylock(&lock)))",
+        "BOTH(f, g)",
+        "other",
+        "lock",
+    ),
+    "a result": (
+        "assertion",
+        "THREAD(f, argument = (char *)argument + 1)",
+        "char t[2]; void *p; pthread_create(&a, 0, f, t); pthread_join(a, &p); assert(p == t + @);",
+        "1",
+        "0",
+    ),
+    "any number of nonces": (
+        "assertion",
+        """uint64_t n, least;
+        THREAD(f, while (nondet_bool()) { LOCKED(lock, if (n @) { assert(n >= least); n++; least = n | !n; }) })""",
+        "n = least = nondet_u64(); BOTH(f, f)",
+        "< UINT64_MAX",
+        "",
+    ),
+    "freed too soon": (
+        "lifetime",
+        "_Atomic int n; THREAD(f, n++; *(char *)argument = 0)",
+        "char *p = malloc(1); if (!p) return 0; pthread_create(&a, 0, f, p); assert(n < 2); if (@) return 0; free(p);",
+        "pthread_join(a, 0)",
+        "0",
+    ),
+}
+
+
+@pytest.mark.parametrize(("kind", "before", "body", "right", "wrong"), CASES.values(), ids=CASES)
+def test_every_interleaving_is_covered(twins, kind, before, body, right, wrong):
+    report = twins(PRELUDE + before, body, right, wrong)
+    assert [(found.kind, found.confirmed) for found in report.findings] == [(kind, "native")], report.reasons
+
+
+def test_a_thread_that_spins_does_not_hide_a_race(twins):
+    before = PRELUDE + "@ int ready; THREAD(f, while (!ready) {})"
+    report = twins(before, "assert(1); pthread_create(&a, 0, f, 0); ready = 1; pthread_join(a, 0);", "_Atomic", "")
+    assert [finding.kind for finding in report.findings] == ["data-race"]
+
+
+def test_threads_on_32_bits(twins):
+    report = twins(PRELUDE + CASES["a lost update"][1], *CASES["a lost update"][2:], ["-m32"])
+    assert report.findings[0].confirmed == "native"

@@ -1,0 +1,254 @@
+"""The C library's functions that allocate, copy, fill, compare and scan ranges of bytes."""
+
+from vestigia_nix.law.encoding import arithmetic
+from vestigia_nix.law.encoding.memory import LOST_POINTER, Access, Memory, Target
+from vestigia_nix.law.encoding.recorder import site_of
+from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.values import (
+    LOST,
+    NO_ORIGIN,
+    NULL,
+    Span,
+    Value,
+    choose,
+    joined,
+    leaves,
+    moved,
+    number,
+    object_of,
+)
+from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.ir import Unsupported
+from vestigia_nix.law.front.program import Program
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
+
+# The names of the inputs that the C library makes up.
+ALLOCATION, MAGNITUDE = "(an allocation fails)", "(the magnitude of memcmp's result, less 1)"
+MOST_BYTES = 1 << 16  # In one call of memcpy and its like.
+MOST_UNBOUNDED_BYTES = 2048  # The same, when neither the length nor the objects show a bound below MOST_BYTES.
+MOST_UNKNOWN_LETTERS = 256  # In one string, how many letters may or may not be its end.
+_ENOMEM = 12
+
+
+class Buffers:
+    def __init__(self, program: Program, memory: Memory) -> None:
+        self.program = program
+        self.memory = memory
+        self.recorder = memory.recorder
+        self.size_bits = program.target.pointer_size * 8
+        self.errnos: dict[int, Value] = {}  # By thread.
+
+    def length(self, value: Value) -> Term:
+        return build.resize(self.recorder.integer(value), 64)
+
+    def size_t(self, length: Term) -> Value:
+        return number(build.resize(length, self.size_bits))
+
+    def extent(self, length: Term, *accesses: list[Target]) -> list[Term]:
+        """For each byte that a call of this length may touch, whether it does."""
+        most = min(
+            self.recorder.state.greatest(length),
+            *(max((target.end - target.start for target in targets), default=0) for targets in accesses),
+        )
+        if most > MOST_BYTES:
+            most = MOST_BYTES if length.op == "const" else MOST_UNBOUNDED_BYTES
+            self.recorder.check(
+                build.at_most(length, const(most, 64)), Fault.UNSUPPORTED, f"more than {most:,} bytes in one call"
+            )
+        return [build.less(const(at, 64), length) for at in range(most)]
+
+    def read(self, targets: list[Target], offset: Term, extent: list[Term]) -> list[Value]:
+        if len(targets) == 1 and offset.op == "const" and extent and extent[-1] is TRUE:
+            content = self.memory.content(targets[0].object)
+            assert content
+            return [self.recorder.state.narrowed(piece) for piece in content.pieces(offset.value, len(extent))]
+        return [self.memory.get(targets, build.plus(offset, at), 1) for at in range(len(extent))]
+
+    def copy(self, to: Value, source: Value, size: Value) -> Value:
+        length = self.length(size)
+        reads = self.memory.targets(source, length, writing=False)
+        writes = self.memory.targets(to, length, writing=True)
+        extent = self.extent(length, reads, writes)
+        self.memory.put_all(writes, to.bits, list(zip(extent, self.read(reads, source.bits, extent), strict=False)))
+        return to
+
+    def copy_apart(self, to: Value, source: Value, size: Value) -> Value:
+        """Equal pointers are allowed, since clang makes this call for the assignment of a struct to itself."""
+        length = self.length(size)
+        same = build.equal(object_of(to.origin), object_of(source.origin))
+        near = [build.less(build.subtract(a.bits, b.bits), length) for a, b in ((to, source), (source, to))]
+        overlap = build.and_(
+            same, build.nonzero(to.origin), build.not_(build.equal(to.bits, source.bits)), build.or_(*near)
+        )
+        self.copy(to, source, size)
+        self.recorder.check(build.not_(overlap), Fault.UNDEFINED, "memcpy is given ranges that overlap")
+        return to
+
+    def set(self, to: Value, byte: Value, size: Value) -> Value:
+        length, value = self.length(size), number(build.resize(self.recorder.integer(byte), 8))
+        targets = self.memory.targets(to, length, writing=True)
+        if (
+            len(targets) == 1
+            and to.bits is const(0, 64)
+            and length is (target := targets[0].object).size
+            and length.high > 4096
+        ):
+            span = self.memory.hold(
+                target, Span(0, length.high, target.span.word if target.span else 8 if length.high % 8 == 0 else 1)
+            )
+            content = self.recorder.state.memory[target.number] = target.empty()
+            content.words = Value(*map(build.fill, joined([value] * span.word)))
+            return to
+        extent = self.extent(length, targets)
+        if length.op == "const" == to.bits.op:
+            sizes = [min(-to.bits.value % 8, len(extent))]
+            sizes += [8] * ((len(extent) - sizes[0]) // 8) + [(len(extent) - sizes[0]) % 8]
+            self.memory.put_all(targets, to.bits, [(TRUE, joined([value] * size)) for size in sizes if size])
+        else:
+            self.memory.put_all(targets, to.bits, [(when, value) for when in extent])
+        return to
+
+    def clear(self, to: Value, size: Value) -> None:
+        self.set(to, number(const(0, 8)), size)
+
+    def draw_bytes(self, to: Value, size: Value) -> None:
+        length = self.length(size)
+        targets = self.memory.targets(to, length, writing=True)
+        extent = self.extent(length, targets)
+        known = len(targets) == 1 and to.bits.op == "const"
+
+        def name(at: int, count: int) -> Name:
+            return targets[0].object.name(to.bits.value + at, count) if known else Name(f"nondet_bytes()[{at}]")
+
+        whole = length.op == "const" and length.value in (2, 4, 8) and "*" not in name(0, length.value).text
+        step = length.value if whole else 1
+        pieces = [
+            (extent[at], number(self.recorder.draw(step * 8, name(at, step), when=extent[at])))
+            for at in range(0, len(extent), step)
+        ]
+        self.memory.put_all(targets, to.bits, pieces)
+
+    def bytes_at(self, targets: list[Target], pointer: Value, extent: list[Term]) -> list[Term]:
+        blank = number(const(0, 8))
+        values = (self.memory.get(targets, build.plus(pointer.bits, at), 1) for at in range(len(extent)))
+        return [self.recorder.integer(choose(when, value, blank)) for when, value in zip(extent, values, strict=True)]
+
+    def compare(self, left: Value, right: Value, size: Value) -> Value:
+        """C fixes only the result's sign, so its magnitude is an input."""
+        length = self.length(size)
+        accesses = [self.memory.targets(side, length, writing=False) for side in (left, right)]
+        extent = self.extent(length, *accesses)
+        if not extent:
+            return number(const(0, 32))
+        one, other = (
+            build.concat_all(self.bytes_at(targets, side, extent))
+            for targets, side in zip(accesses, (left, right), strict=True)
+        )
+        drawn = self.recorder.draw(8, Name(MAGNITUDE), when=build.nonzero(length))
+        magnitude = build.plus(build.resize(drawn, 32), 1)
+        return number(
+            build.ite(
+                build.equal(one, other),
+                const(0, 32),
+                build.ite(build.less(one, other), build.times(magnitude, -1), magnitude),
+            )
+        )
+
+    def scan(self, start: Value, wanted: Term, most: Term | None = None) -> Term:
+        """How many bytes come before the first that is wanted, or `most` if none of so many is."""
+        going, unknown, certain = TRUE, 0, 0
+        steps: list[tuple[Term, int]] = []
+        while certain + len(steps) < MOST_BYTES and unknown < MOST_UNKNOWN_LETTERS:
+            at = certain + len(steps)
+            going = build.and_(going, build.less(const(at, 64), most)) if most else going
+            if (going := self.recorder.state.decide(going)) is FALSE:
+                break
+            targets = self.memory.targets(moved(start, at), build.resize(going, 64), writing=False)
+            byte = self.bytes_at(targets, moved(start, at), [going])[0]
+            going = build.and_(going, build.not_(build.equal(byte, wanted))) if targets else FALSE
+            unknown += byte.op != "const"
+            if going is TRUE:
+                certain += 1
+            else:
+                steps.append((build.resize(going, 64), 1))
+        else:
+            message = f"a string with {MOST_UNKNOWN_LETTERS} unknown bytes or more, or of {MOST_BYTES:,} in all"
+            self.recorder.check(build.not_(going), Fault.UNSUPPORTED, message)
+        return build.linear(64, steps, certain)
+
+    def string_length(self, text: Value, most: Value | None = None) -> Value:
+        return self.size_t(self.scan(text, const(0, 8), most and self.length(most)))
+
+    def find(self, start: Value, byte: Value, size: Value) -> Value:
+        before = self.scan(start, build.resize(self.recorder.integer(byte), 8), self.length(size))
+        return choose(build.equal(before, self.length(size)), NULL, start._replace(bits=build.add(start.bits, before)))
+
+    def errno(self) -> Value:
+        thread = self.recorder.frame.thread
+        if thread not in self.errnos:
+            target = self.memory.create(
+                ("errno", thread), "global", const(4, 64), lambda *_: Name("errno"), zeroed=True
+            )
+            self.memory.untouched[target.number] = target.empty()
+            self.errnos[thread] = target.pointer
+        return self.errnos[thread]
+
+    def allocate(self, *factors: Value) -> Value:
+        """Two factors are calloc's."""
+        recorder, size, fails = self.recorder, self.recorder.integer(factors[0]), FALSE
+        if zeroed := len(factors) == 2:
+            fails = arithmetic.overflows("mul", size, recorder.integer(factors[1]), signed=False)
+            size = build.binary("mul", size, recorder.integer(factors[1]))
+        fails = build.or_(fails, build.less(size, const(0, size.width), signed=True))
+        if not self.program.malloc_succeeds:
+            fails = build.or_(fails, recorder.draw(1, Name(ALLOCATION)))
+        elif not self.program.sv_comp:
+            recorder.assumptions["allocations succeed"] = None
+        if self.program.undefined.keys() & {"__errno_location", "__errno"}:
+            before = self.memory.load(self.errno(), 4, 4)
+            self.memory.store(self.errno(), choose(fails, number(const(_ENOMEM, 32)), before), 4)
+        label = f"heap@{site_of(recorder.frame).place.line}"
+        target = self.memory.create(
+            (*recorder.frame.path, recorder.frame.at),
+            "heap",
+            build.resize(size, 64),
+            lambda at, count: Name(f"{label}[{at}:{at + count}]"),
+            zeroed=zeroed,
+            align=8 if self.program.target.family == "arm" else 16,
+        )
+        recorder.state.memory[target.number] = target.empty()
+        return target.pointer._replace(origin=build.ite(fails, NO_ORIGIN, target.pointer.origin))
+
+    def allocated_size(self, pointer: Value) -> Value:
+        if not self.recorder.frame.module.is_runtime:
+            raise Unsupported("a call of malloc_usable_size")
+
+        def size(leaf: Term) -> Term:
+            target = self.memory.object(leaf)
+            return target.size if target else const(1, 64)  # So that an access finds what is wrong with the pointer.
+
+        return self.size_t(build.map_choices(self.recorder.state.narrowed(pointer).origin, size))
+
+    def free(self, pointer: Value) -> None:
+        recorder = self.recorder
+        recorder.check(
+            build.is_(recorder.defined(pointer).bits, 0), Fault.LIFETIME, "free is given what malloc did not return"
+        )
+        for leaf in leaves(pointer.origin):
+            elsewhere, target = (
+                build.not_(recorder.state.decide(build.equal(pointer.origin, leaf))),
+                self.memory.object(leaf),
+            )
+            content = target and self.memory.content(target)
+            if leaf is LOST:
+                recorder.check(elsewhere, Fault.UNSUPPORTED, LOST_POINTER)
+            elif target and content and target.kind == "heap":
+                recorder.check(build.or_(elsewhere, content.live), Fault.LIFETIME, "memory is freed twice")
+                self.memory.observe(Access(build.not_(elsewhere), target, const(0, 64), target.size, writing=True))
+                content = recorder.state.memory[target.number] = content.copy()
+                content.live = build.and_(content.live, elsewhere)
+            elif leaf is not NO_ORIGIN:
+                recorder.check(
+                    elsewhere, Fault.LIFETIME, "free is given what malloc did not return, or was freed before"
+                )

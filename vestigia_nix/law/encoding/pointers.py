@@ -1,0 +1,140 @@
+"""Pointer arithmetic, and the array that it confines a pointer to."""
+
+from math import gcd
+from typing import NamedTuple
+
+from vestigia_nix.law.encoding.memory import Memory
+from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.values import ENDLESS, Value, View, leaves
+from vestigia_nix.law.front.ir import Instruction, Type
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, to_signed
+
+_FURTHEST = 1 << 62  # No object is this large, so a pointer that moves this far has left its object.
+_SLACK = 4096  # No object lies this near to either end of the address space.
+
+
+class Usage(NamedTuple):
+    """What a function does with a pointer that it computes."""
+
+    kept: bool  # It is stored, passed or compared.
+    escapes: bool  # It is kept, or one that is derived from it is.
+
+
+def element_pointer(memory: Memory, instruction: Instruction, operands: list[Value], usage: Usage) -> Value:
+    recorder, type_, (base, *indices) = memory.recorder, instruction.type, operands
+    offset, origin, _ = recorder.defined(base)
+    for position, index in enumerate(indices):
+        steps = build.resize(recorder.integer(index), 64, signed=True)
+        if position and type_.kind == "struct":
+            origin = _out_of_first_member(memory, origin, offset, type_)
+            # An array of at most one element at a struct's end stands for one of any length.
+            is_last, start = steps.value >= len(type_.parts) - 2, type_.offsets[steps.value]
+            struct = offset, type_.size
+            offset, type_ = build.plus(offset, start), type_.parts[steps.value]
+            if type_.kind == "array":
+                size = ENDLESS if not type_.length or (is_last and type_.length == 1) else type_.size
+                # Clang checks a plain index itself, so at an unknown offset only a pointer that escapes is confined.
+                if offset.op == "const" or (usage.escapes and size != ENDLESS):
+                    origin = _into_member(memory, origin, offset, size, struct)
+            continue
+        type_ = type_.parts[0] if position else type_
+        if type_.size > 1:  # The product would wrap around, perhaps back into the object.
+            most = _FURTHEST // type_.size
+            near = build.and_(
+                build.less(const(-most, 64), steps, signed=True), build.less(steps, const(most, 64), signed=True)
+            )
+            recorder.check(near, Fault.BOUNDS, "a pointer moves far out of bounds")
+        offset = build.add(offset, build.times(steps, type_.size))
+        if type_.kind == "array" and offset.op == "const" and not position:
+            origin = _into_array(memory, origin, offset.value, type_.size or ENDLESS)
+        elif type_.size == 1 and steps.op == "const" and str(instruction.result).startswith("add.ptr") and usage.kept:
+            origin = _to_container(memory, origin, offset, to_signed(steps.value, 64))
+    pointer = Value(offset, origin, base.unset)
+    if usage.kept and offset is not base.bits:
+        _check_formed(memory, pointer, must_stay="inbounds" in instruction.flags)
+    return pointer
+
+
+def _check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
+    """A compiler takes a pointer to stay within its object or just past it, unless a flag lets pointers wrap."""
+    for leaf in leaves(pointer.origin):
+        if target := memory.object(leaf):
+            slack = 0 if must_stay else _SLACK
+            inside = build.at_most(build.plus(pointer.bits, slack), build.plus(target.size, 2 * slack))
+            holds = build.implies(build.equal(pointer.origin, leaf), inside)
+            if must_stay:
+                memory.recorder.check(holds, Fault.BOUNDS, "a pointer is formed outside its object", vivid=FALSE)
+            elif holds is not TRUE:
+                memory.recorder.check(holds, Fault.UNSUPPORTED, "a pointer so far outside its object that it may wrap")
+
+
+def _into_array(memory: Memory, origin: Term, start: int, size: int) -> Term:
+    def narrowed(view: View) -> View:
+        is_known = view.end != ENDLESS or view.is_member
+        if view.is_member or view.stride or (is_known and view.start <= start and start + size <= view.end):
+            return view
+        return view._replace(start=start, end=min(start + size, ENDLESS))
+
+    return memory.with_view(origin, narrowed)
+
+
+def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: tuple[Term, int]) -> Term:
+    """`struct` is the offset and size of the struct that has this array."""
+    if offset.op == "const":
+
+        def narrowed(view: View) -> View:
+            start, end = offset.value, min(offset.value + size, ENDLESS)
+            if view.is_member and not view.stride:
+                start, end = max(start, view.start), min(end, view.end)
+            return View(start, end, True, restricts=view.restricts) if start < end else view
+
+        return memory.with_view(origin, narrowed)
+    if offset.choices:
+        return build.map_choices(offset, lambda leaf: _into_member(memory, origin, leaf, size, struct))
+    first, parts = build.linear_parts(offset)
+    stride = 0
+    for part, coefficient in parts.items():
+        first += coefficient * min(part.choices or [0])
+        stride = gcd(
+            stride, to_signed(coefficient, 64) * gcd(*(n - min(part.choices or [0]) for n in part.choices or [1]))
+        )
+    regular = TRUE
+    if (
+        stride <= size
+    ):  # A pointer that a loop moves shows no stride, but tends to be at a multiple of the struct's size.
+        stride, first = struct[1], build.subtract(offset, struct[0]).value
+        regular = build.is_(build.binary("urem", struct[0], const(stride, 64)), 0) if stride > size else FALSE
+    phase = to_signed(first % (1 << 64), 64) % stride
+    confined = memory.with_view(origin, lambda view: view._replace(stride=stride, phase=phase, size=size))
+    return build.ite(regular, confined, origin)
+
+
+def _out_of_first_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> Term:
+    """A pointer to a member's array that is used as one to the struct around it regains the whole object."""
+
+    def widened(view: View) -> View:
+        if view.stride and struct.size > view.size:
+            return view._replace(stride=0, phase=0, size=0)
+        if view.is_member and offset.op == "const" and _has_array(struct, view.start - offset.value, view):
+            return View(restricts=view.restricts) if struct.size > view.end - view.start else view
+        return view
+
+    return memory.with_view(origin, widened)
+
+
+def _has_array(type_: Type, offset: int, view: View) -> bool:
+    if type_.kind == "array":
+        return offset == 0 and type_.size == view.end - view.start
+    members = zip(type_.offsets, type_.parts, strict=False)
+    return any(0 <= offset - at < member.size and _has_array(member, offset - at, view) for at, member in members)
+
+
+def _to_container(memory: Memory, origin: Term, offset: Term, step: int) -> Term:
+    """`container_of` takes a constant from the address of a member."""
+
+    def widened(view: View) -> View:
+        leaves_it = step < 0 and (view.stride or (offset.op == "const" and offset.value < view.start))
+        return View(restricts=view.restricts) if leaves_it else view
+
+    return memory.with_view(origin, widened) if step < 0 else origin

@@ -1,0 +1,155 @@
+"""Finds data races: conflicting accesses of two threads, neither of which happens before the other.
+
+This is the method of vector clocks, with a bit for each kind of access in place of a number for each thread. Each
+thread, lock and atomic object has a vector, whose bit is set while the latest such access does not happen before it.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vestigia_nix.law.encoding.memory import Access, Memory
+from vestigia_nix.law.encoding.recorder import site_of
+from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.values import Value, number
+from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.ir import Instruction, Place, Unsupported
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
+
+_MOST_BITS = 1 << 16
+_MOST_LOCKS_IN_AN_ARRAY = 64
+_ACQUIRING, _RELEASING = {"acquire", "acq_rel", "seq_cst"}, {"release", "acq_rel", "seq_cst"}
+Holder = Hashable  # A thread's number, or the object and offset of a lock or an atomic.
+
+
+@dataclass
+class Sharing:
+    """What earlier executions found. An execution that adds to it is stale, and is done again."""
+
+    objects: set[int] = field(default_factory=set)  # Those that several threads access.
+    holders: dict[Holder, None] = field(default_factory=lambda: {0: None})
+    is_stale: bool = False
+
+
+class _Kind(NamedTuple):
+    thread: int
+    object: int
+    extent: (
+        tuple[int, int] | None
+    )  # None if it depends on the run. The access then counts if it covers the watched byte.
+    writing: bool
+    atomic: bool
+
+
+class Races:
+    def __init__(self, memory: Memory, sharing: Sharing, *, has_fences: bool) -> None:
+        self.memory, self.recorder, self.sharing = memory, memory.recorder, sharing
+        self.has_fences = has_fences
+        self.first_users: dict[int, int] = {}  # For each object, the thread that first accessed it.
+        self.kinds: dict[_Kind, Place] = {}
+        self.offsets: dict[tuple[Holder, _Kind], int] = {}
+        self.bits = memory.create("races", "global", const(_MOST_BITS, 64), self._name, zeroed=True)
+        memory.untouched[self.bits.number] = self.bits.empty()
+        self.watched = build.resize(self.recorder.draw(32, Name("(a watched byte)"), native=False), 64)
+        memory.observers.append(self.access)
+
+    def _name(self, offset: int, _size: int) -> Name:
+        holder, kind = list(self.offsets)[offset]
+        observer = f"thread {holder}" if isinstance(holder, int) else "a lock or atomic"
+        return Name(f"(thread {kind.thread}'s access at line {self.kinds[kind].line} is unordered with {observer})")
+
+    def _offset(self, holder: Holder, kind: _Kind) -> int:
+        if len(self.offsets) >= _MOST_BITS:
+            raise Unsupported("threads that share too many objects")
+        return self.offsets.setdefault((holder, kind), len(self.offsets))
+
+    def _get(self, holder: Holder, kind: _Kind) -> Term:
+        content = self.memory.content(self.bits)
+        assert content
+        return self.recorder.state.decide(build.nonzero(content.read(self._offset(holder, kind), 1).bits))
+
+    def _set(self, changes: dict[tuple[Holder, _Kind], Term], when: Term) -> None:
+        old = self.memory.content(self.bits)
+        assert old
+        values = {self._offset(*at): build.ite(when, bit, self._get(*at)) for at, bit in changes.items()}
+        content = self.recorder.state.memory[self.bits.number] = old.copy()
+        for offset, bit in values.items():
+            content.write(offset, number(build.resize(bit, 8)))
+
+    def _known(self, holder: Holder) -> Holder:
+        self.sharing.is_stale |= holder not in self.sharing.holders
+        self.sharing.holders[holder] = None
+        return holder
+
+    def learn(self, learner: Holder, source: Holder, when: Term = TRUE) -> None:
+        """All that happened before the source now happens before the learner too."""
+        self._known(learner), self._known(source)
+        self._set({(learner, k): build.and_(self._get(learner, k), self._get(source, k)) for k in self.kinds}, when)
+
+    def synchronise(self, lock: Value, *, acquires: bool) -> None:
+        thread = self.recorder.frame.thread
+        for target in self.memory.targets(lock, const(1, 64), writing=False):
+            for when, holder in self._holders(target.object.number, lock.bits, range(target.start, target.end, 4)):
+                learner, source = (thread, holder) if acquires else (holder, thread)
+                self.learn(learner, source, build.and_(target.when, when))
+
+    def _holders(self, object_: int, offset: Term, anywhere: range) -> list[tuple[Term, Holder]]:
+        places = sorted(offset.choices) if offset.choices else anywhere
+        if len(places) > _MOST_LOCKS_IN_AN_ARRAY:
+            raise Unsupported(f"an unknown index into more than {_MOST_LOCKS_IN_AN_ARRAY} locks or atomics")
+        return [(build.is_(offset, at), (object_, at)) for at in places]
+
+    def access(self, access: Access) -> None:
+        frame, target = self.recorder.frame, access.object.number
+        if "__vestigia_yield" in frame.module.definitions or access.object.kind == "constant":
+            return  # The scheduler's own variables, and the inside of a lock.
+        if self.first_users.setdefault(target, frame.thread) != frame.thread and target not in self.sharing.objects:
+            self.sharing.objects.add(target)
+            self.sharing.is_stale = True
+        if target not in self.sharing.objects:
+            return
+        atomic = access.instruction if access.instruction and access.instruction.is_atomic else None
+        if atomic and not access.writing:
+            self._order(access, atomic)
+        exact = access.offset.op == "const" == access.length.op
+        extent = (access.offset.value, access.length.value) if exact else None
+        kind = _Kind(frame.thread, target, extent, access.writing, bool(atomic))
+        self._check(access, kind)
+        self.kinds.setdefault(kind, site_of(frame).place)
+        others = {(holder, kind): TRUE for holder in self.sharing.holders if holder != frame.thread}
+        self._set(others, build.and_(access.when, TRUE if exact else _covers(access, self.watched)))
+        if atomic and access.writing:
+            self._order(access, atomic)
+
+    def _order(self, access: Access, atomic: Instruction) -> None:
+        """A relaxed operation orders nothing, unless a fence may stand beside it."""
+        thread, size = self.recorder.frame.thread, access.length.value
+        orders = _RELEASING if access.writing else _ACQUIRING
+        if orders.isdisjoint(atomic.flags) and not self.has_fences:
+            return
+        for when, holder in self._holders(access.object.number, access.offset, range(*access.bounds, size)):
+            here = build.and_(access.when, when)
+            if access.writing and atomic.op == "store":  # It ends the release sequences that came before it.
+                self._set({(self._known(holder), kind): self._get(thread, kind) for kind in self.kinds}, here)
+            elif access.writing:
+                self.learn(holder, thread, here)
+            else:
+                self.learn(thread, holder, here)
+
+    def _check(self, access: Access, kind: _Kind) -> None:
+        for other, place in list(self.kinds.items()):
+            conflicts = (kind.writing or other.writing) and not (kind.atomic and other.atomic)
+            if conflicts and other.object == kind.object and other.thread != kind.thread:
+                overlaps = _covers(access, self.watched)
+                if other.extent:
+                    start, size = (const(number, 64) for number in other.extent)
+                    overlaps = build.or_(_covers(access, start), build.less(build.subtract(access.offset, start), size))
+                races = build.and_(access.when, overlaps, self._get(kind.thread, other))
+                verbs = ["write" if each.writing else "read" for each in (kind, other)]
+                message = f"a {verbs[0]} races with another thread's {verbs[1]} at {place}"
+                self.recorder.check(build.not_(races) if races is not FALSE else TRUE, Fault.RACE, message)
+
+
+def _covers(access: Access, byte: Term) -> Term:
+    return build.less(build.subtract(byte, access.offset), access.length)
