@@ -22,10 +22,16 @@ static Address checked(IRExpr *atom, Int size, Bool is_write, Addr instruction) 
 
 static Address after(Address address, Word distance) { return (Address){address.base, address.offset + distance}; }
 
-static IRExpr *load_shadow(Address address, IRType type) {
-  if (type == Ity_I128) return binary(Iop_64HLto128, load_shadow(after(address, 8), Ity_I64), load_shadow(address, Ity_I64));
-  IRExpr *stored = atom_of(IRExpr_Load(Iend_LE, shadow_type(type), shadow_of_memory_at(address)));
-  return bit_or(stored, shadow_from_address(address, type));
+static IRExpr *stored_shadow(Address address, IRType type) {
+  if (type == Ity_I128)
+    return binary(Iop_64HLto128, stored_shadow(after(address, 8), Ity_I64), stored_shadow(address, Ity_I64));
+  return atom_of(IRExpr_Load(Iend_LE, shadow_type(type), shadow_of_memory_at(address)));
+}
+
+/* A quick run ends at a secret address, so what it would have loaded does not matter. */
+static IRExpr *load_shadow(Address address, IRType type, Addr instruction) {
+  if (is_quick && is_real_access(instruction)) return stored_shadow(address, type);
+  return bit_or(stored_shadow(address, type), shadow_from_address(address, type));
 }
 
 static void store_shadow(Address address, IRExpr *shadow, IRType type) {
@@ -41,7 +47,7 @@ static void load(IRStmt *statement, IRTemp result, IRExpr *atom, const IRExpr *d
   IRType type = type_of(IRExpr_RdTmp(result));
   Address address = checked(atom, sizeofIRType(type), False, instruction);
   emit(statement);
-  define(result, definition, instruction, load_shadow(address, type));
+  define(result, definition, instruction, load_shadow(address, type, instruction));
 }
 
 static void store(IRStmt *statement, Addr instruction) {
@@ -105,7 +111,7 @@ static void compare_and_swap(IRStmt *statement, Addr instruction) {
 
   IRExpr *old_shadows[2], *differences = NULL, *doubt = NULL;
   for (Int i = 0; i < halves; i++) {
-    old_shadows[i] = load_shadow(after(address, i * size), type);
+    old_shadows[i] = load_shadow(after(address, i * size), type, instruction);
     define(old[i], NULL, instruction, old_shadows[i]);
     differences = bit_or(differences, taint_of(bit_xor(IRExpr_RdTmp(old[i]), expected[i])));
     doubt = bit_or(doubt, taint_of(bit_or(old_shadows[i], shadow_of(expected[i]))));
@@ -125,7 +131,7 @@ static void store_conditional(IRStmt *statement, Addr instruction) {
   for (Int offset = 0; offset < sizeofIRType(type); offset += sizeofIRType(part)) {
     IRExpr *shadow = shadow_of(data);
     if (shadow && part != type) shadow = unary(offset ? Iop_128HIto64 : Iop_128to64, shadow);
-    store_shadow(after(address, offset), choose(has_stored, shadow, load_shadow(after(address, offset), part)), part);
+    store_shadow(after(address, offset), choose(has_stored, shadow, stored_shadow(after(address, offset), part)), part);
   }
 }
 

@@ -40,6 +40,10 @@ typedef struct {
   Tracked setter, operands[3];
 } FlagQuery;
 
+/* If a byte and its shadow agreed in their low address bits, a CPU's first-level cache would mistake one for the other,
+ * which halves the speed. */
+enum { SHADOW_SKEW = 0x1a5840 };
+
 typedef struct {
   Int return_address_size; /* What a call pushes. */
   Addr shadow_offset;      /* From a byte of memory to its shadow. */

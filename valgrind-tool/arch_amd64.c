@@ -60,7 +60,7 @@ static Bool only_seems_to_access(const UChar *code) {
 
 const Architecture arch = {
     .return_address_size = 8,
-    .shadow_offset = 1UL << 37, /* valgrind maps nothing from here on, unless a program insists. */
+    .shadow_offset = (1UL << 37) + SHADOW_SKEW, /* valgrind maps nothing from here on, unless a program insists. */
     .flags = {CARRY, ZERO, SIGN, OVERFLOW, PARITY, ADJUST},
     .flag_setter = flag_setter,
     .is_flag_query = is_flag_query,

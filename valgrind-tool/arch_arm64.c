@@ -30,7 +30,7 @@ static FlagQuestion question_in(UWord *number) {
 }
 
 const Architecture arch = {
-    .shadow_offset = 1UL << 37, /* valgrind maps nothing from here on, unless a program insists. */
+    .shadow_offset = (1UL << 37) + SHADOW_SKEW, /* valgrind maps nothing from here on, unless a program insists. */
     .flags = {.sign = 1U << 31, .zero = 1 << 30, .carry = 1 << 29, .overflow = 1 << 28},
     .flag_setter = flag_setter,
     .is_flag_query = is_flag_query,

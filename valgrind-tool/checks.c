@@ -59,6 +59,7 @@ static Word compare_leaks(const void *left, const void *right) {
 void report_leak(LeakKind kind, ThreadId thread, Addr instruction) {
   static const HChar *const names[] = {"control", "address", "operand", "syscall", "assertion"};
   static VgHashTable *leaks;
+  pace_note_leak();
   if (!leaks) leaks = VG_(HT_construct)("leaks");
   const Chain *chain = chain_of(thread);
   Leak wanted = {NULL, instruction + (chain ? chain->key : 0), instruction, kind, object_at(instruction), chain, -1};
@@ -126,12 +127,12 @@ static Batch *batch;
 static Check checks[LONGEST_BATCH];
 static Access accesses[LONGEST_BATCH];
 static Saved taints, bases;
-static IRExpr *any_taint;
+static IRExpr *any_taint, *last_taint;
 
 void checks_begin_block(void) {
   batch = NULL;
   taints.count = bases.count = 0;
-  any_taint = NULL;
+  any_taint = last_taint = NULL;
 }
 
 static void make_room(void) {
@@ -151,6 +152,10 @@ static Int slot_for(IRExpr *atom, Saved *saved, Int offset) {
 
 void check(LeakKind kind, Addr instruction, IRExpr *taint) {
   if (!taint) return;
+  if (is_quick) { /* Any leak ends the run, so it does not matter which. */
+    if (taint != last_taint) any_taint = bit_or(any_taint, last_taint = taint);
+    return;
+  }
   make_room();
   if (!batch->check_count) emit(IRStmt_Put(SLOTS_OFFSET + offsetof(Slots, batch), word((HWord)batch)));
   Int known = taints.count, slot = slot_for(taint, &taints, offsetof(Slots, taints));
@@ -159,6 +164,7 @@ void check(LeakKind kind, Addr instruction, IRExpr *taint) {
 }
 
 void watch_access(IRExpr *base, Word offset, Int size, Bool is_write) {
+  if (is_quick) return;
   make_room();
   if (base->tag == Iex_Const) offset += value_of(base), base = word(0);
   accesses[batch->access_count++] = (Access){offset, size, slot_for(base, &bases, offsetof(Slots, bases)), is_write};
@@ -169,6 +175,12 @@ static void *lasting_copy(const void *items, SizeT size) {
 }
 
 void checks_flush(void) {
+  if (is_quick && any_taint) {
+    IRDirty *call = CALL(pace_note_leak, mkIRExprVec_0());
+    call->guard = is_nonzero(any_taint);
+    emit(IRStmt_Dirty(call));
+    checks_begin_block();
+  }
   if (!batch) return;
   batch->taint_count = taints.count, batch->base_count = bases.count;
   batch->checks = lasting_copy(checks, batch->check_count * sizeof *checks);

@@ -141,6 +141,7 @@ IRExpr *shadow_of_flags(const FlagQuery *query) {
   for (Int i = 0; i < 3; i++) taint = bit_or(taint, query->operands[i].shadow);
   if (!taint) return NULL;
   if (apply_inline_rule(query, &shadow)) return shadow;
+  if (is_quick && query->question == ASKS_ALL) return bit_and(spread(taint, WORD), word(every_flag()));
 
   store_variable(&asked.number, query->setter.value);
   store_variable(&asked.setter_taint, query->setter.shadow);

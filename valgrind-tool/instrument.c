@@ -58,6 +58,15 @@ static IRExpr *excusing_free(const Operation *operation, IRExpr *taint) {
   return taint;
 }
 
+/* VEX renders a rotation as the or of two shifts, where no public 1 can hide a secret bit. */
+static Bool is_rotation(const IRExpr *value) {
+  if (value->tag != Iex_Binop || (value->Iex.Binop.op != Iop_Or32 && value->Iex.Binop.op != Iop_Or64)) return False;
+  IRType type = type_of(value);
+  IRExpr *a = value->Iex.Binop.arg1, *b = value->Iex.Binop.arg2;
+  return (defined_by(SIZED(Shl, type), a) && defined_by(SIZED(Shr, type), b)) ||
+         (defined_by(SIZED(Shr, type), a) && defined_by(SIZED(Shl, type), b));
+}
+
 static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
   switch (value->tag) {
     case Iex_Const:
@@ -74,6 +83,7 @@ static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
     case Iex_CCall: return shadow_of_call(value);
     default: {
       Operation operation = operation_of(IRExpr_RdTmp(result), value);
+      if (is_rotation(value)) return bit_or(operation.operands[0].shadow, operation.operands[1].shadow);
       if (is_division(value))
         check(LEAK_OPERAND, instruction, bit_or(taint_of(operation.operands[0].shadow), taint_of(operation.operands[1].shadow)));
       return excusing_free(&operation, shadow_of_operation(&operation));

@@ -19,6 +19,16 @@ IRExpr *atom_of(IRExpr *expression) {
 
 IRExpr *unary(IROp op, IRExpr *a) { return atom_of(IRExpr_Unop(op, a)); }
 
+IRExpr *operand_if(IROp op, IRExpr *atom) {
+  for (Int i = output->stmts_used, left = 48; atom && atom->tag == Iex_RdTmp && i-- && left--;) {
+    const IRStmt *statement = output->stmts[i];
+    if (statement->tag != Ist_WrTmp || statement->Ist.WrTmp.tmp != atom->Iex.RdTmp.tmp) continue;
+    const IRExpr *value = statement->Ist.WrTmp.data;
+    return value->tag == Iex_Unop && value->Iex.Unop.op == op ? value->Iex.Unop.arg : atom;
+  }
+  return atom;
+}
+
 IRExpr *binary(IROp op, IRExpr *a, IRExpr *b) { return atom_of(IRExpr_Binop(op, a, b)); }
 
 static Bool is_narrow(IRType type) { return type == Ity_I8 || type == Ity_I16; }

@@ -8,7 +8,7 @@
  *
  * Either is NULL where it is known to be zero, so that public values cost no code. */
 #pragma once
-#include "tool.h"
+#include "pace.h"
 
 #define WORD (sizeof(HWord) == 8 ? Ity_I64 : Ity_I32)
 /* The variant of an operation for an integer type, or for a word: SIZED(Add, Ity_I32) is Iop_Add32. */
@@ -26,6 +26,8 @@ IRTemp new_temporary(IRType type);
 IRType type_of(const IRExpr *expression);
 IRExpr *atom_of(IRExpr *expression);
 IRExpr *unary(IROp op, IRExpr *a);
+/* If this atom was lately made by that operation, its operand, and else the atom. */
+IRExpr *operand_if(IROp op, IRExpr *atom);
 IRExpr *binary(IROp op, IRExpr *a, IRExpr *b);
 IRExpr *choose(IRExpr *condition, IRExpr *if_true, IRExpr *if_false);
 

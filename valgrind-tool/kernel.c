@@ -87,7 +87,10 @@ static void on_register_restored(CorePart part, ThreadId thread, Addr start, Ptr
   if (is_tracking) VG_(set_shadow_regs_area)(thread, 1, offset, size, shadow_at(start));
 }
 
+static Bool is_fault(Int signal) { return signal == VKI_SIGSEGV || signal == VKI_SIGBUS || signal == VKI_SIGFPE; }
+
 static void on_signal(ThreadId thread, Int signal, Bool has_own_stack) {
+  if (is_fault(signal) && is_quick) pace_note_leak(); /* The quick rules save nothing to catch up with. */
   checks_catch_up(thread);
   calls_begin_handler(thread, has_own_stack);
 }
@@ -95,10 +98,7 @@ static void on_signal(ThreadId thread, Int signal, Bool has_own_stack) {
 static void on_signal_return(ThreadId thread, Int signal) {
   calls_end_handler(thread);
   /* The registers were not up to date at the fault, so the program would go on wrongly. */
-  if ((signal == VKI_SIGSEGV || signal == VKI_SIGBUS || signal == VKI_SIGFPE) && !options.exact_faults) {
-    RECORD("needs-exact-faults");
-    VG_(exit)(1);
-  }
+  if (is_fault(signal) && !options.exact_faults) ask_for("exact-faults");
 }
 
 static void on_thread_creation(ThreadId parent, ThreadId child) { calls_begin_thread(child); }
@@ -108,6 +108,8 @@ static void on_thread_start(ThreadId thread) {
 }
 
 static void on_thread_run(ThreadId thread, ULong blocks_so_far) { calls_switch_to(thread); }
+
+static void on_thread_pause(ThreadId thread, ULong blocks_so_far) { pace_note_progress(blocks_so_far); }
 
 static void on_fork_in_parent(ThreadId thread) { RECORD("fork"); }
 
@@ -137,6 +139,7 @@ void kernel_declare(void) {
   VG_(track_pre_thread_first_insn)(on_thread_start);
   VG_(track_pre_thread_ll_exit)(checks_catch_up);
   VG_(track_start_client_code)(on_thread_run);
+  VG_(track_stop_client_code)(on_thread_pause);
 }
 
 void kernel_start(void) {

@@ -14,20 +14,20 @@
 #include "cpu.h"
 #include "instrument.h"
 #include "kernel.h"
-#include "memory.h"
 #include "objects.h"
+#include "pace.h"
 #include "prepare.h"
 #include "requests.h"
 
-Options options;
+Options options = {.quick_after = -1};
 const VexGuestLayout *guest_layout;
-Bool is_tracking;
 
 static void print_usage(void) {
   VG_(printf)("    --randomness=after-mark|secret|public  which of the system's randomness is secret [after-mark]\n"
               "    --seed=N                 chooses the values of secret randomness [0]\n"
               "    --only-marks=KEY,...     ignore all marks but these, by their keys in an earlier run's log\n"
               "    --cpu=N:N:...            what the program is told about the CPU, as cpu.h describes\n"
+              "    --quick-after=N          change to the quick rules after N blocks without a leak [never]\n"
               "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
               "    --watch-publics=no|yes   record whether a declassified value is used [no]\n"
               "    --exact-faults=no|yes    let a handler resume after a memory fault, which is slower [no]\n");
@@ -40,6 +40,7 @@ static Bool take_option(const HChar *argument) {
   } else if VG_INT_CLO (argument, "--seed", options.seed) {
   } else if VG_STR_CLO (argument, "--only-marks", options.only_marks) {
   } else if VG_STR_CLO (argument, "--cpu", options.cpu) {
+  } else if VG_INT_CLO (argument, "--quick-after", options.quick_after) {
   } else if VG_BOOL_CLO (argument, "--list-blocks", options.list_blocks) {
   } else if VG_BOOL_CLO (argument, "--watch-publics", options.watch_publics) {
   } else if VG_BOOL_CLO (argument, "--exact-faults", options.exact_faults) {
@@ -54,14 +55,9 @@ void give_up(const HChar *cause) {
   VG_(exit)(1);
 }
 
-/* The public variant of this function serves client requests only. */
-extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
-
-void start_tracking(void) {
-  if (is_tracking) return;
-  is_tracking = True;
-  memory_start();
-  VG_(discard_translations)(0x1000, (Addr)-1 - 0x1000, "vestigia");
+void ask_for(const HChar *what) {
+  RECORD("needs-%s", what);
+  VG_(exit)(1);
 }
 
 /* Reading debug information is most of valgrind's start-up, and some versions give up on some compilers' output. */

@@ -5,6 +5,7 @@
 
 #include "calls.h"
 #include "memory.h"
+#include "pace.h"
 
 /* Watching is slow, so declassified bytes count as read once they have waited for this many blocks. */
 enum { PATIENCE = 100000 };
@@ -26,6 +27,7 @@ Addr lowest_waiting = -1, highest_waiting;
 
 static void wait_for_read(Mark *mark, Addr start, SizeT size) {
   if (mark->is_read) return;
+  slow_down();
   if (!mark->unread) {
     mark->unread = VG_(newRangeMap)(VG_(malloc), "vestigia", VG_(free), 0);
     mark->next_waiting = waiting;

@@ -6,7 +6,7 @@
 
 enum { CHUNK = 1 << 22, WORTH_REMAPPING = 1 << 18 };
 
-/* The starts of the program's chunks that have a shadow. */
+/* The starts of the chunks of shadow that are mapped. */
 static OSet *covered;
 
 /* valgrind's own allocator of address space does not reach as far as the shadow. */
@@ -25,12 +25,13 @@ static void map_zeros(UChar *shadow, SizeT size, UInt flags) {
   if (sr_Res(mapped) != (Addr)shadow) give_up("the harness maps memory at a fixed address that taint needs");
 }
 
-static Addr chunk_of(Addr address) { return address & ~(Addr)(CHUNK - 1); }
+/* The chunk that holds the shadow of this byte. */
+static Addr chunk_of(Addr address) { return (Addr)shadow_at(address) & ~(Addr)(CHUNK - 1); }
 
 static Bool is_covered(Addr address) { return covered && VG_(OSetWord_Contains)(covered, chunk_of(address)); }
 
-/* How much of a range lies in the chunk of its start. */
-static SizeT first_piece(Addr start, SizeT size) { return VG_MIN(size, CHUNK - start % CHUNK); }
+/* How much of a range has its shadow in one chunk. */
+static SizeT first_piece(Addr start, SizeT size) { return VG_MIN(size, CHUNK - (Addr)shadow_at(start) % CHUNK); }
 
 void memory_cover(Addr start, SizeT size) {
   if (!covered) return;
@@ -38,7 +39,7 @@ void memory_cover(Addr start, SizeT size) {
     piece = first_piece(start, size);
     if (is_covered(start - arch.shadow_offset)) give_up("the harness maps memory at a fixed address that taint needs");
     if (is_covered(start)) continue;
-    map_zeros(shadow_at(chunk_of(start)), CHUNK, 0);
+    map_zeros((UChar *)chunk_of(start), CHUNK, 0);
     VG_(OSetWord_Insert)(covered, chunk_of(start));
   }
 }
@@ -56,14 +57,20 @@ void memory_start(void) {
   VG_(free)(starts);
 }
 
+/* Fresh pages take no memory until they are written. */
+static void clear(UChar *start, UChar *end) {
+  UChar *first_page = (UChar *)VG_PGROUNDUP(start), *last_page = (UChar *)VG_PGROUNDDN(end);
+  VG_(memset)(start, 0, first_page - start);
+  map_zeros(first_page, last_page - first_page, VKI_MAP_FIXED);
+  VG_(memset)(last_page, 0, end - last_page);
+}
+
 void memory_fill(Addr start, SizeT size, UChar shadow) {
   for (SizeT piece; covered && size; start += piece, size -= piece) {
     piece = first_piece(start, size);
     if (!is_covered(start)) continue;
-    if (shadow == PUBLIC_BYTE && piece >= WORTH_REMAPPING && VG_IS_PAGE_ALIGNED(start | piece))
-      map_zeros(shadow_at(start), piece, VKI_MAP_FIXED);
-    else
-      VG_(memset)(shadow_at(start), shadow, piece);
+    if (shadow == PUBLIC_BYTE && piece >= WORTH_REMAPPING) clear(shadow_at(start), shadow_at(start) + piece);
+    else VG_(memset)(shadow_at(start), shadow, piece);
   }
 }
 

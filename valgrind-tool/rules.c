@@ -47,6 +47,12 @@ static Tracked widened(Tracked a) {
   return type == Ity_I8 || type == Ity_I16 ? (Tracked){resize(a.value, WORD), resize(a.shadow, WORD)} : a;
 }
 
+/* Carries go only upwards. In a chain of sums it is enough to smear once, at the end. */
+static IRExpr *upwards(Tracked a, Tracked b) {
+  IROp smear = SIZED(Left, type_of(a.value));
+  return unary(smear, bit_or(operand_if(smear, a.shadow), operand_if(smear, b.shadow)));
+}
+
 /* A bit of a & b is secret where one is secret and the other is not a public 0. */
 static IRExpr *conjunction(Tracked a, Tracked b) {
   return bit_or(bit_and(a.shadow, greatest(b, NULL)), bit_and(b.shadow, a.value));
@@ -54,12 +60,14 @@ static IRExpr *conjunction(Tracked a, Tracked b) {
 
 /* A bit of a | b is secret where one is secret and the other is not a public 1. */
 static IRExpr *disjunction(Tracked a, Tracked b) {
+  if (is_quick && b.value->tag != Iex_Const) return bit_or(a.shadow, b.shadow);
   return bit_or(bit_and_not(a.shadow, least(b, NULL)), bit_and_not(b.shadow, a.value));
 }
 
 /* A carry is secret where the least and the greatest result disagree on it. This is the optimal rule for tristate
  * numbers (Vishwanathan et al., "Sound, Precise, and Fast Abstract Interpretation with Tristate Numbers", 2022). */
 static IRExpr *sum(Tracked a, Tracked b, Bool subtracts) {
+  if (is_quick) return upwards(a, b);
   IRType type = type_of(a.value);
   IRExpr *high = subtracts ? binary(SIZED(Sub, type), greatest(a, NULL), least(b, NULL))
                            : binary(SIZED(Add, type), greatest(a, NULL), greatest(b, NULL));
@@ -68,22 +76,28 @@ static IRExpr *sum(Tracked a, Tracked b, Bool subtracts) {
   return bit_or(bit_or(bit_xor(low, high), a.shadow), b.shadow);
 }
 
-/* A bit of a product depends on no higher bit of its factors. */
-static IRExpr *product(Tracked a, Tracked b) { return unary(SIZED(Left, type_of(a.value)), bit_or(a.shadow, b.shadow)); }
-
 /* One public bit that differs settles it. */
 static IRExpr *equality(Tracked a, Tracked b) {
   IRExpr *secret = bit_or(a.shadow, b.shadow);
+  if (is_quick) return taint_of(secret);
   IRExpr *differences = taint_of(bit_and_not(bit_xor(a.value, b.value), secret));
   return bit_and_not(taint_of(secret), spread(differences, WORD));
 }
 
 /* It is public if both extremes give one answer. */
 static IRExpr *order(IROp op, Tracked a, Tracked b, Bool is_signed) {
+  if (is_quick) return taint_of(bit_or(a.shadow, b.shadow));
   IRType type = type_of(a.value);
   IRExpr *signs = is_signed ? integer(type, 1ULL << (8 * sizeofIRType(type) - 1)) : NULL;
   return bit_xor(resize(binary(op, least(a, signs), greatest(b, signs)), WORD),
                  resize(binary(op, greatest(a, signs), least(b, signs)), WORD));
+}
+
+/* VEX widens most conditions to a word, only to narrow them again. */
+static IRExpr *lowest_bit(IRExpr *shadow) {
+  IRExpr *is_secret = operand_if(WORD == Ity_I64 ? Iop_1Uto64 : Iop_1Uto32, shadow);
+  IRExpr *taint = operand_if(WORD_OP(CmpNEZ), is_secret);
+  return taint != is_secret ? taint : bit_and(shadow, word(1));
 }
 
 static IRExpr *bit_count(IRExpr *taint, IRType type) { return bit_and(spread(taint, type), integer(type, 127)); }
@@ -120,7 +134,7 @@ IRExpr *shadow_of_operation(const Operation *operation) {
     case EACH_SIZE(Or): case Iop_OrV128: case Iop_OrV256: return disjunction(a, b);
     case EACH_SIZE(Add): return resize(sum(widened(a), widened(b), False), type);
     case EACH_SIZE(Sub): return resize(sum(widened(a), widened(b), True), type);
-    case EACH_SIZE(Mul): return resize(product(widened(a), widened(b)), type);
+    case EACH_SIZE(Mul): return resize(upwards(widened(a), widened(b)), type);
     case EACH_SIZE(Shl): case EACH_SIZE(Shr): case EACH_SIZE(Sar): return moved(operation, 1);
 
     case EACH_SIZE(CmpEQ): case EACH_SIZE(CmpNE): case EACH_SIZE(ExpCmpNE):
@@ -136,7 +150,7 @@ IRExpr *shadow_of_operation(const Operation *operation) {
     case Iop_CtzNat32: case Iop_CtzNat64: return trailing_zeros(a);
     case Iop_ClzNat32: case Iop_ClzNat64: return leading_zeros(a);
 
-    case Iop_32to1: case Iop_64to1: return bit_and(resize(a.shadow, WORD), word(1));
+    case Iop_32to1: case Iop_64to1: return lowest_bit(resize(a.shadow, WORD));
     case Iop_1Uto8: case Iop_1Uto32: case Iop_1Uto64: return resize(resize(is_nonzero(a.shadow), WORD), type);
 
     case Iop_8Uto16: case Iop_8Uto32: case Iop_8Uto64: case Iop_16Uto32: case Iop_16Uto64: case Iop_32Uto64:

@@ -38,8 +38,7 @@ const IRExpr *source_of(const IRExpr *atom, Addr *instruction) {
   return temporary->definition;
 }
 
-/* The atom's definition, if that is this operation. */
-static const IRExpr *defined_by(IROp op, const IRExpr *atom) {
+const IRExpr *defined_by(IROp op, const IRExpr *atom) {
   const IRExpr *definition = temporary_of(atom) ? temporary_of(atom)->definition : NULL;
   return definition && definition->tag == Iex_Binop && definition->Iex.Binop.op == op ? definition : NULL;
 }
@@ -58,7 +57,10 @@ static IRExpr *taint_of_sum(const IRExpr *atom) {
   if (!temporary || !temporary->shadow) return NULL;
   if (!temporary->taint) {
     const IRExpr *sum = defined_by(WORD_OP(Add), atom);
-    temporary->taint = sum ? bit_or(taint_of_sum(sum->Iex.Binop.arg1), taint_of_sum(sum->Iex.Binop.arg2)) : temporary->shadow;
+    const IRExpr *scaled = is_quick ? defined_by(WORD_OP(Shl), atom) : NULL;
+    if (sum) temporary->taint = bit_or(taint_of_sum(sum->Iex.Binop.arg1), taint_of_sum(sum->Iex.Binop.arg2));
+    else if (scaled && scaled->Iex.Binop.arg2->tag == Iex_Const) temporary->taint = taint_of_sum(scaled->Iex.Binop.arg1);
+    else temporary->taint = temporary->shadow;
   }
   return temporary->taint;
 }

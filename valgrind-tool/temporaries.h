@@ -14,6 +14,9 @@ Tracked tracked(IRExpr *atom);
 /* The expression that gave the atom its value, looking through conversions. NULL if there is none. */
 const IRExpr *source_of(const IRExpr *atom, Addr *instruction);
 
+/* The atom's definition, if that is this operation on two operands. */
+const IRExpr *defined_by(IROp op, const IRExpr *atom);
+
 /* An address, as a base and a constant. Most accesses of a block share a few bases, and with them the work below. */
 typedef struct {
   IRExpr *base;

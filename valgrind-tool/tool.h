@@ -25,7 +25,7 @@ typedef enum { RANDOMNESS_AFTER_MARK, RANDOMNESS_SECRET, RANDOMNESS_PUBLIC } Ran
 /* main.c says what each means. */
 typedef struct {
   Randomness randomness;
-  Long seed;
+  Long seed, quick_after;
   const HChar *only_marks, *cpu;
   Bool list_blocks, watch_publics, exact_faults;
 } Options;
@@ -33,16 +33,13 @@ typedef struct {
 extern Options options;
 extern const VexGuestLayout *guest_layout;
 
-/* Until there is a secret, only calls and returns are instrumented. */
-extern Bool is_tracking;
-
-/* Call it from a client request or a system call, never from generated code, which it discards. */
-void start_tracking(void);
-
 /* A line for vestigia, in valgrind's log. taint/log.py reads them. */
 #define RECORD(format, ...) VG_(printf)("@" format "\n", ##__VA_ARGS__)
 
 __attribute__((noreturn)) void give_up(const HChar *cause);
+
+/* Ends the run, for vestigia to repeat it with another option. */
+__attribute__((noreturn)) void ask_for(const HChar *what);
 
 /* SplitMix64's finaliser. */
 static inline ULong scramble(ULong x) {

@@ -111,3 +111,18 @@ def test_xml_from_elsewhere_shows_leaks_but_never_passes(vestigia, audit, build,
         outcome = vestigia("read", xml)
         assert outcome.status == 2
         assert "truncated" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("ending", "found", "doubts"),
+    [
+        ("fetch(((k & 15) + sink) >> 20)", [], []),  # The quick rules take every carry for secret.
+        ("fetch(k)", [("address", "fetch")], []),
+        ("vestigia_secret(&argc, 4)", [], ["unread-mark"]),
+        ("vestigia_secret(&argc, 4); sink = argc", [], []),
+    ],
+)
+def test_a_long_run_has_the_verdict_of_a_short_one(audit, build, ending, found, doubts):
+    body = f"SECRET(k); table[0] = k; for (int i = 0; i < 3000000; i++) sink = 1; {ending}"
+    report = audit("run", "--", build(LOOKUP + main(body)), 5)
+    assert (report["found"], report["doubts"]) == (found, doubts)

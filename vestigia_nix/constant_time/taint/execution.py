@@ -19,7 +19,11 @@ _OPTIONS = (
     "--command-line-only=yes",  # A user's .valgrindrc is meant for other tools.
     "--vgdb=no",
     "--quiet",
+    "--quick-after=1000000",  # Blocks of code. A shorter run would not make up for translating its code again.
 )
+PRECISE = "--quick-after=-1"
+# The tool stops early to ask for these slower ways.
+_REMEDIES = {"needs-precise-rules": PRECISE, "needs-exact-faults": "--exact-faults=yes"}
 
 
 class Execution(NamedTuple):
@@ -62,8 +66,9 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
         log = read_log(own, harness.path)
         children = [read_log(path, harness.path) for path in sorted(folder.glob("*.log")) if path != own]
 
-    if any("needs-exact-faults" in each.events for each in (log, *children)):
-        return _execute(harness, [*options, "--exact-faults=yes"], deadline)
+    for need, option in _REMEDIES.items():
+        if option not in options and any(need in each.events for each in (log, *children)):
+            return _execute(harness, [*options, option], deadline)
     log.objects = [path for path in log.objects if Path(path) != program.resolve()]
     reasons = doubts_about(status, "taint")
     if status is not None and "end" not in log.events:

@@ -7,7 +7,7 @@ from pathlib import Path
 from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.taint.attribution import LeakKey, marks_reaching
-from vestigia_nix.constant_time.taint.execution import execute
+from vestigia_nix.constant_time.taint.execution import PRECISE, execute
 from vestigia_nix.constant_time.taint.log import Log
 from vestigia_nix.constant_time.taint.run import Sighting, TaintRun
 from vestigia_nix.deadline import Deadline
@@ -30,14 +30,16 @@ class TaintSettings:
 
 def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: Collection[LeakKey] = ()) -> TaintRun:
     """`known` are leaks whose marks another run has already found."""
-    options = settings.options(harness)
+    options = settings.options(harness) + ([PRECISE] if known else [])
     status, log, reasons, complaints, cpu = execute(harness, options, deadline)
     if not log.marks and not log.bad_marks:
         refuse_unmarked(status, complaints)
     marks = marks_reaching(
         log,
         [leak for leak in log.leaks if leak not in known],
-        lambda keys: execute(replace(harness, cpu=cpu), [*options, f"--only-marks={','.join(keys)}"], deadline),
+        lambda keys: execute(
+            replace(harness, cpu=cpu), [*options, PRECISE, f"--only-marks={','.join(keys)}"], deadline
+        ),
     )
     was_read = set(log.in_play)
     return TaintRun(

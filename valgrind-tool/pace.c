@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pace.h"
+
+#include "marks.h"
+#include "memory.h"
+
+Bool is_tracking, is_quick;
+static Bool has_been_quick, has_leaked;
+static ULong blocks, blocks_at_change;
+
+/* The public variant of this function serves client requests only. */
+extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
+
+static void change_pace(void) {
+  blocks_at_change = blocks;
+  VG_(discard_translations)(0x1000, (Addr)-1 - 0x1000, "vestigia");
+}
+
+void start_tracking(void) {
+  if (is_tracking) return;
+  is_tracking = True;
+  memory_start();
+  change_pace();
+}
+
+void slow_down(void) {
+  if (!is_quick) return;
+  is_quick = False;
+  change_pace();
+}
+
+void pace_note_progress(ULong blocks_so_far) {
+  blocks = blocks_so_far;
+  if (!is_tracking || is_quick || has_leaked || marks_are_waiting || options.quick_after < 0) return;
+  if (blocks - blocks_at_change < options.quick_after) return;
+  is_quick = has_been_quick = True;
+  change_pace();
+}
+
+void pace_note_leak(void) {
+  if (has_been_quick) ask_for("precise-rules");
+  has_leaked = True;
+}
