@@ -83,13 +83,19 @@ static void guarded_load(IRStmt *statement, Addr instruction) {
   define(load->dst, NULL, instruction, bit_or(IRExpr_RdTmp(shadow), spread(taint, type)));
 }
 
+static void fill_shadow(Addr start, SizeT size, UWord shadow) { memory_fill(start, size, shadow); }
+
 static void guarded_store(IRStmt *statement, Addr instruction) {
   const IRStoreG *store = statement->Ist.StoreG.details;
   IRType type = type_of(store->data);
   check_guarded(store->guard, store->addr, sizeofIRType(type), True, instruction);
   emit(statement);
-  IRExpr *shadow = or_zero(bit_or(shadow_of(store->data), spread(shadow_of(store->guard), type)), type);
-  emit(IRStmt_StoreG(Iend_LE, shadow_address(store->addr), shadow, store->guard));
+  emit(IRStmt_StoreG(Iend_LE, shadow_address(store->addr), or_zero(shadow_of(store->data), type), store->guard));
+  if (!shadow_of(store->guard)) return;
+  /* If a secret decides whether to store, the memory is secret either way. It may not be mapped, hence the call. */
+  IRDirty *fill = CALL(fill_shadow, mkIRExprVec_3(store->addr, word(sizeofIRType(type)), word(SECRET_BYTE)));
+  fill->guard = is_nonzero(shadow_of(store->guard));
+  emit(IRStmt_Dirty(fill));
 }
 
 /* VEX renders an atomic update as a load, then a compare-and-swap against what it loaded. That one always succeeds. */
@@ -169,8 +175,6 @@ static IRExpr *visit_registers(const IRDirty *call, Bool is_write, IRExpr *writt
   }
   return taint;
 }
-
-static void fill_shadow(Addr start, SizeT size, UWord shadow) { memory_fill(start, size, shadow); }
 
 void instrument_helper(IRStmt *statement, Addr instruction) {
   const IRDirty *call = statement->Ist.Dirty.details;

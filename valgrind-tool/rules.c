@@ -115,6 +115,12 @@ static IRExpr *leading_zeros(Tracked a) {
   return bit_count(resize(is_secret, WORD), type);
 }
 
+/* The older operations give any value at all for zero. */
+static inline IRExpr *undefined_at_zero(Tracked a) {
+  IRType type = type_of(a.value);
+  return bit_and_not(spread(taint_of(a.shadow), type), spread(taint_of(least(a, NULL)), type));
+}
+
 IRExpr *shadow_of_operation(const Operation *operation) {
   Bool is_public = True;
   for (Int i = 0; i < operation->count; i++) is_public &= !operation->operands[i].shadow;
@@ -144,8 +150,8 @@ IRExpr *shadow_of_operation(const Operation *operation) {
     case Iop_CmpLT32S: case Iop_CmpLT64S: case Iop_CmpLE32S: case Iop_CmpLE64S: return order(operation->op, a, b, True);
 
 #if __VALGRIND_MAJOR__ == 3 && __VALGRIND_MINOR__ < 26
-    case Iop_Ctz32: case Iop_Ctz64: return trailing_zeros(a);
-    case Iop_Clz32: case Iop_Clz64: return leading_zeros(a);
+    case Iop_Ctz32: case Iop_Ctz64: return bit_or(trailing_zeros(a), undefined_at_zero(a));
+    case Iop_Clz32: case Iop_Clz64: return bit_or(leading_zeros(a), undefined_at_zero(a));
 #endif
     case Iop_CtzNat32: case Iop_CtzNat64: return trailing_zeros(a);
     case Iop_ClzNat32: case Iop_ClzNat64: return leading_zeros(a);
@@ -167,8 +173,9 @@ IRExpr *shadow_of_operation(const Operation *operation) {
 IRExpr *shadow_of_choice(Tracked condition, Tracked if_true, Tracked if_false) {
   IRType type = type_of(if_true.value);
   IRExpr *chosen = choose(condition.value, if_true.shadow, if_false.shadow), *doubt = spread(condition.shadow, type);
-  /* A secret choice changes only the bits in which its alternatives can differ. */
-  if (doubt && type == shadow_type(type))
+  /* A secret choice changes only the bits in which its alternatives can differ. Not so for vectors: VEX chooses
+   * among them to guard a shift, whose value is not the one that it stands for while the count is out of range. */
+  if (doubt && type == shadow_type(type) && type != Ity_V128 && type != Ity_V256)
     doubt = bit_and(doubt, bit_or(bit_xor(if_true.value, if_false.value), bit_or(if_true.shadow, if_false.shadow)));
   return bit_or(chosen, doubt);
 }
