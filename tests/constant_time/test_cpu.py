@@ -65,6 +65,19 @@ def test_a_function_that_the_compiler_cloned_for_avx512_is_no_pass_in_a_static_p
     assert (report["doubts"], report["reasons"][0]["message"][:3]) == (["unaudited-path"], "mix")
 
 
+def test_a_choice_that_is_left_to_glibc_is_no_pass(audit, build, tmp_path):
+    body = "SECRET(k); sink = k; if (CPU_FEATURE_ACTIVE(AVX512F)) wide(k)"
+    asking = build("#include <sys/platform/x86.h>\n" + AVX512 + main(body), name="asking")
+    (tmp_path / "glibc-hwcaps/x86-64-v4").mkdir(parents=True)
+    build(AVX512, "-shared", name="glibc-hwcaps/x86-64-v4/libwide.so")
+    build(WIDE % "nop", "-shared", name="libwide.so")
+    loading = build(main("SECRET(k); wide(k)"), "-L.", "-lwide", f"-Wl,-rpath,{tmp_path}")
+    for harness in (asking, loading):
+        report = audit("check", "--seeds", 2, "--", harness, "{seed}")
+        assert len(report["reasons"]) == 1
+        assert audit("run", "--cpu", remedy(report), "--", harness, 5)["verdict"] == "pass"
+
+
 def test_a_cpu_of_qemus_keeps_the_features_that_qemu_lacks(audit, build):
     harness = build(AVX512 + main(f"SECRET(k); sink = k; if ({has('avx512f')}) wide(k)"))
     assert remedy(audit("run", "--cpu", "Icelake-Server", "--", harness, 5)) == "Icelake-Server,-avx512f"
@@ -128,9 +141,18 @@ def test_all_finds_a_leak_that_only_one_generation_has(audit, build):
     assert report["coverage"]["cpus"] == names_in("all", "x86_64")
 
 
-def test_one_run_cannot_have_all_cpus(vestigia, build):
-    outcome = vestigia("run", "--cpu", "all", "--", build(main("SECRET(k)")), 5)
-    assert (outcome.status, "`vestigia check` takes --cpu all" in outcome.err) == (2, True)
+@pytest.mark.parametrize(
+    ("cpu", "says"),
+    [
+        ("all", "`vestigia check` takes --cpu all"),
+        ("host", "--cpu host is not offered"),
+        ("", "needs a model"),
+        ("max,-avx513", "no CPU max,-avx513"),
+    ],
+)
+def test_a_cpu_that_a_run_cannot_have_is_refused(vestigia, build, cpu, says):
+    outcome = vestigia("run", "--cpu", cpu, "--", build(main("SECRET(k)")), 5)
+    assert (outcome.status, says in outcome.err) == (2, True), outcome.err
 
 
 @pytest.mark.parametrize(("cc", "architecture"), [("gcc", "x86_64"), (ARM, "aarch64")])

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
+from vestigia_nix.constant_time.cpu.glibc import with_tunables
 from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import TIMEOUT, Reason
@@ -55,7 +56,9 @@ class Harness:
             raise Refused(f"the harness {name} is not executable; try chmod +x")
         cpu = Cpu.newest(elf.architecture)
         # Lazy binding would run the loader in the middle of the code under audit.
-        return cls(path, elf.architecture, tuple(arguments), cpu, cpu.environment(os.environ) | {"LD_BIND_NOW": "1"})
+        return cls(
+            path, elf.architecture, tuple(arguments), cpu, with_tunables(os.environ, cpu.family) | {"LD_BIND_NOW": "1"}
+        )
 
     @property
     def takes_seed(self) -> bool:

@@ -37,6 +37,8 @@ def on_cpu(harness: Harness, name: str, deadline: Deadline) -> Harness:
     model, *parts = name.split(",")
     if model == ALL:
         raise Refused("one run has one CPU; `vestigia check` takes --cpu all, and so does checkOf")
+    if model == "host":
+        raise Refused(f"--cpu host is not offered, since both instruments emulate; {NEWEST} stands for the newest CPU")
     if not model:
         raise Refused(f"--cpu needs a model before any feature, as in {NEWEST},-avx512f")
     hidden = [feature for part in parts if (feature := _hidden_by(part, family))]

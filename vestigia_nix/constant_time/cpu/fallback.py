@@ -10,10 +10,12 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from vestigia_nix.constant_time.binary.locations import Stack
+from vestigia_nix.constant_time.cpu.glibc import dispatch_through_glibc
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.report.binary import Instrument
 from vestigia_nix.report.model import Reason
 
+UNAUDITED = "unaudited-path"
 Result = TypeVar("Result")
 
 
@@ -29,6 +31,7 @@ class Attempt(NamedTuple, Generic[Result]):
     status: int | None
     reasons: list[Reason]
     illegal: Sequence[Illegal]
+    objects: Sequence[str]  # The paths of those that ran.
 
 
 def with_fallback(
@@ -38,7 +41,7 @@ def with_fallback(
     cpu, family = harness.cpu, harness.cpu.family
     avoided: dict[str, Illegal] = {}
     while True:
-        result, status, reasons, illegal = run(replace(harness, cpu=cpu))
+        result, status, reasons, illegal, objects = run(replace(harness, cpu=cpu))
         met = [(family.feature_of(each.code), each) for each in illegal]
         shown = {feature: each for feature, each in reversed(met) if feature and feature in cpu.model.features}
         if not shown:
@@ -51,21 +54,21 @@ def with_fallback(
     if status == -signal.SIGILL and met:
         failures, reasons = met[-1:], [each for each in reasons if each.kind != "harness-failed"]
         avoided.pop(met[-1][0] or "", None)
-    remedy = ",-".join([harness.cpu.name, *avoided])
+    unseen = list(dispatch_through_glibc(objects)) if "avx512f" in cpu.model.features else []
+    advice = "to accept an audit of the path for CPUs without it, pass --cpu "
+    advice += ",-".join([harness.cpu.name, *avoided, *(["avx512f"] if unseen else [])])
     reasons = [
-        *(_unaudited(harness, instrument, feature, each, remedy) for feature, each in avoided.items()),
+        *(_unaudited(harness, instrument, feature, each, advice) for feature, each in avoided.items()),
+        *(Reason(UNAUDITED, f"{how}, so it may have a path for avx512f that did not run; {advice}") for how in unseen),
         *(_failure(harness, instrument, feature, each) for feature, each in failures),
         *reasons,
     ]
     return result, reasons
 
 
-def _unaudited(harness: Harness, instrument: Instrument, feature: str, illegal: Illegal, remedy: str) -> Reason:
-    return Reason(
-        "unaudited-path",
-        f"{_place(harness, illegal)} takes a path for {feature}, which {_who(harness, instrument, feature)} run; to "
-        f"accept an audit of the path for CPUs without it, pass --cpu {remedy}",
-    )
+def _unaudited(harness: Harness, instrument: Instrument, feature: str, illegal: Illegal, advice: str) -> Reason:
+    place, who = _place(harness, illegal), _who(harness, instrument, feature)
+    return Reason(UNAUDITED, f"{place} takes a path for {feature}, which {who} run; {advice}")
 
 
 def _failure(harness: Harness, instrument: Instrument, feature: str | None, illegal: Illegal) -> Reason:

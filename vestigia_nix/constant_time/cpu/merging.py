@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from vestigia_nix.constant_time.cpu.choice import ALL
+from vestigia_nix.constant_time.cpu.fallback import UNAUDITED
 from vestigia_nix.constant_time.cpu.model import NEWEST
 from vestigia_nix.constant_time.evidence import Evidence
 from vestigia_nix.report.binary import DifferentialCoverage, TaintCoverage
@@ -48,7 +49,7 @@ def _reasons(by_cpu: Mapping[str, Evidence]) -> list[Reason]:
             is_everywhere = all(reason in each.reasons for each in by_cpu.values())
             if is_everywhere:
                 reasons.append(reason)
-            elif reason.kind == "unaudited-path":
+            elif reason.kind == UNAUDITED:
                 reasons.append(Reason(reason.kind, reason.message.replace(f"--cpu {cpu},", f"--cpu {name_of_all},")))
             elif reason.kind != "unreached":  # What must be reached need be so on one CPU only.
                 reasons.append(Reason(reason.kind, f"with --cpu {cpu} {reason.message}"))

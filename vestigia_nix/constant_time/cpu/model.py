@@ -1,6 +1,6 @@
 """One CPU, as the harness is shown it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vestigia_nix.constant_time.cpu.aarch64 import AARCH64
@@ -43,17 +43,6 @@ class Cpu(NamedTuple):
             for question, word, value in self.family.features[name].bits:
                 answers.setdefault(question, [0, 0, 0, 0])[word] += value
         return ":".join(f"{number:x}" for question, words in answers.items() for number in (*question, *words))
-
-    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
-        """Keeps glibc's own string functions off the features that cannot be audited, which others still see."""
-        if not self.family.hidden_from_glibc:
-            return dict(given)
-        tunables = dict(each.partition("=")[::2] for each in given.get("GLIBC_TUNABLES", "").split(":") if each)
-        hidden = [
-            f"-{name}{suffix}" for name in self.family.hidden_from_glibc for suffix in ("", "_Usable")
-        ]  # To 2.32.
-        tunables["glibc.cpu.hwcaps"] = ",".join(filter(None, [tunables.get("glibc.cpu.hwcaps"), *hidden]))
-        return {**given, "GLIBC_TUNABLES": ":".join(map("=".join, tunables.items()))}
 
 
 def features_in_words(architecture: str, words: Sequence[int]) -> list[str]:

@@ -161,4 +161,6 @@ def _attempt(harness: Harness, settings: Settings, deadline: Deadline, publics: 
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
     recording = Recording(Dump(str(harness.seed), header, body), saved, complaints, answers)
-    return Attempt(recording, header.status, header.reasons, _illegal(header, *last))
+    return Attempt(
+        recording, header.status, header.reasons, _illegal(header, *last), [each.path for each in header.mappings]
+    )

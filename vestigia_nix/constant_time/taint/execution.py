@@ -39,7 +39,7 @@ def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Exe
 
     def attempt(shown: Harness) -> Attempt[Execution]:
         done = _execute(shown, [*options, f"--cpu={shown.cpu.answers()}"], deadline)
-        return Attempt(done, done.status, done.reasons, done.log.illegal)
+        return Attempt(done, done.status, done.reasons, done.log.illegal, done.log.objects)
 
     execution, reasons = with_fallback(harness, "taint", attempt)
     return execution._replace(reasons=reasons)

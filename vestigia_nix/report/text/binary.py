@@ -58,7 +58,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
     if differential := coverage.differential:
         contract = f", contract {coverage.contract}" if coverage.contract else ""
         runs, qemu, cpu = len(differential.runs), differential.qemu, differential.cpu
-        yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{shown(differential.features)}"
+        features = "" if taint and taint.features == differential.features else shown(differential.features)
+        yield f"differential: {runs} runs, QEMU {qemu}, CPU {cpu}{contract}{features}"
         lists = {"ran after the mark": differential.functions, "left out, on other threads": differential.left_out}
         for title, by_object in lists.items():
             for name, all_functions in (by_object or {}).items():
