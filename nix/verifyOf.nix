@@ -11,8 +11,11 @@
 {
   name,
   model ? null,
-  sessions ? 2,
+  sessions ? null,
   depth ? null,
+  allowReplays ? false,
+  peers ? "any",
+  autoQueries ? false,
   law ? null,
   sources ? [ ],
   flags ? [ ],
@@ -29,7 +32,8 @@ let
   isModel = given ? model;
   isCode = isModel && lib.isString expect && builtins.match "([acefu][01])+" expect != null;
   ofLaws = [ "sources" "flags" "compileCommands" "mallocSucceeds" ];
-  foreign = lib.filter (name: given ? ${name}) (if isModel then ofLaws else [ "sessions" "depth" ]);
+  ofModels = [ "sessions" "depth" "allowReplays" "peers" "autoQueries" ];
+  foreign = lib.filter (name: given ? ${name}) (if isModel then ofLaws else ofModels);
 
   tree = sourceTreeOf demand (if isModel then [ model ] else [ law ] ++ sources);
   cflag = tree.includeFlags ++ flags;
@@ -38,7 +42,13 @@ let
       {
         program = programs.protocol;
         verb = "verify";
-        words = "${options { inherit sessions depth timeout; }} ${shellWords tree.names}";
+        words = "${
+          options {
+            inherit sessions depth peers timeout;
+            allow-replays = allowReplays;
+            auto-queries = autoQueries;
+          }
+        } ${shellWords tree.names}";
       }
     else
       {

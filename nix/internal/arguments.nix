@@ -85,7 +85,10 @@ let
     law = file "./law.c";
     compileCommands = rule (nullOr isFile) "a path without quotes, such as ./compile_commands.json";
     mallocSucceeds = rule builtins.isBool "true or false";
-    sessions = rule (atLeast 1) "a positive whole number";
+    sessions = rule (nullOr (value: atLeast 1 value && value <= 16)) "a positive whole number, up to 16";
+    allowReplays = rule builtins.isBool "true or false";
+    peers = rule (oneOf [ "any" "fixed" ]) ''"any" or "fixed"'';
+    autoQueries = rule builtins.isBool "true or false";
     depth = rule (nullOr (atLeast 0)) "a whole number";
     checks = rule (
       value: some isGate (if isAttrs value && !lib.isDerivation value then lib.attrValues value else value)

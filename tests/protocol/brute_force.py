@@ -2,17 +2,17 @@
 
 from itertools import product
 
+from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.replay.execution import Execution, Impossible, Trace, Turn
-from vestigia_nix.protocol.replay.judge import violation
-from vestigia_nix.protocol.terms import OWN, Terms
+from vestigia_nix.protocol.replay.queries import violation
+from vestigia_nix.protocol.terms import GENERATED, OWN, Terms
 
 
-def pool(execution, turn_role, session, name):
+def pool(execution, honest):
     """What the attacker holds, values of its own, and the item's honest value with one argument changed."""
     terms, knowledge = execution.terms, execution.knowledge()
     own = terms.atom(OWN, "1")
     values = [*knowledge.held, own, terms.call("PUBKEY", (own,))]
-    honest = honest_run(execution.model, terms, session).sessions[turn_role, session].values[name]
     near = [
         terms.call(honest.head, (*honest.args[:position], value, *honest.args[position + 1 :]))
         for position in range(len(honest.args))
@@ -21,16 +21,20 @@ def pool(execution, turn_role, session, name):
     return [value for value in dict.fromkeys([*values, honest, *near]) if knowledge.derive(value)]
 
 
-def honest_run(model, terms, session):
-    turns = tuple(Turn(step.role, session, {}) for step in model.steps if step.place == step.block)
-    return Execution.of(model, terms, Trace(turns, session, 0))
+def in_session(terms, term, number):
+    if term.args:
+        return terms.call(term.head, tuple(in_session(terms, argument, number) for argument in term.args))
+    return terms.atom(term.head, term.label, number if term.head == GENERATED else 0)
 
 
-def attacked_queries(model, sessions, substitutions):
-    """The indices of the queries that some execution with so many substitutions violates."""
-    terms, found, seen = Terms(), set(), set()
+def attacked_queries(analysis, sessions, substitutions, limit=3_000):
+    """The indices of the queries that some execution with so many substitutions violates, among the first so many."""
+    model, questions = analysis.model, [outcome.question for outcome in analysis.outcomes]
+    honest, terms, found, seen = HonestRun(model), Terms(), set(), set()
     stack = [((), substitutions)]
-    while stack:
+    for _ in range(limit):
+        if not stack:
+            break
         turns, left = stack.pop()
         try:
             execution = Execution.of(model, terms, Trace(turns, sessions, 0))
@@ -43,13 +47,12 @@ def attacked_queries(model, sessions, substitutions):
         for (role, number), session in execution.sessions.items():
             for step in model.roles[role].steps[session.done :][: not session.halted]:
                 probe = Execution.of(model, terms, Trace(turns, sessions, step.phase))
-                choices = [[None, *(pool(probe, role, number, name) if left else ())] for name in step.exposed]
+                usual = [honest.values[role].get(name, honest.terms.nil) for name in step.exposed]
+                choices = [[None, *(pool(probe, in_session(terms, each, number)) if left else ())] for each in usual]
                 for values in product(*choices):
                     supplied = {name: value for name, value in zip(step.exposed, values, strict=True) if value}
                     if len(supplied) <= left:
                         stack.append(((*turns, Turn(role, number, supplied)), left - len(supplied)))
         execution.phase = model.last_phase
-        found |= {
-            index for index, query in enumerate(model.queries) if index not in found and violation(execution, query)
-        }
+        found |= {index for index, each in enumerate(questions) if index not in found and violation(execution, each)}
     return found

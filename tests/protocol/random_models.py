@@ -3,8 +3,9 @@
 from itertools import count, product
 from random import Random
 
-from vestigia_nix.protocol.terms import GENERATED, Terms, forbidden_argument, passes
-from vestigia_nix.protocol.theory import DESTRUCTORS, PRIMITIVES, SYMBOLS
+from vestigia_nix.protocol.syntax.tree import Call, Name, Span
+from vestigia_nix.protocol.terms import GENERATED, Terms, passes
+from vestigia_nix.protocol.theory import DESTRUCTORS, JOIN, PRIMITIVES, SYMBOLS, primitive_of
 
 FAMILIES = [
     ["ENC", "DEC", "HASH", "CONCAT", "SPLIT"],
@@ -18,14 +19,18 @@ FAMILIES = [
     ["PUBKEY", "RINGSIGN", "RINGSIGNVERIF", "MAC"],
     ["MAC", "HASH", "ENC", "DEC"],
 ]
+IN_1_6 = {"SHAMIR_SPLIT": "THRESHOLD_SPLIT", "SHAMIR_JOIN": JOIN, "PW_HASH": "THRESHOLD_SIGN"}
+REDUCING = DESTRUCTORS | {"SHAMIR_JOIN", "ASSERT"}
 
 
 class _Writer:
-    def __init__(self, seed):
+    def __init__(self, seed, families):
         self.random = random = Random(seed)
         self.terms = Terms()
+        self.is_new = random.random() < 0.5  # In the dialect of 1.6.
         self.roles = ["Alice", "Bob", "Carol"][: random.choice([2, 2, 2, 3])]
-        self.primitives = random.choice(FAMILIES) + (random.choice(FAMILIES) if random.random() < 0.3 else [])
+        primitives = random.choice(families) + (random.choice(families) if random.random() < 0.3 else [])
+        self.primitives = [IN_1_6.get(name, name) if self.is_new else name for name in primitives]
         self.weakness_rate = random.choice([0, 0.05, 0.3])
         self.values = {"nil": self.terms.nil}
         self.held = {role: [] for role in self.roles}
@@ -57,11 +62,11 @@ class _Writer:
     def arguments(self, role, primitive):
         """Mostly ones that make a destructor succeed, or that give a public key where one is expected."""
         random, row = self.random, PRIMITIVES[primitive]
-        width = random.choice(row.arguments[:2])
-        if row.reduces:
-            for _ in range(150):
+        width = 3 + self.is_new if primitive.startswith("AEAD") else random.choice(row.arguments[:2])
+        if primitive in REDUCING:
+            for _ in range(400):
                 names = [self.pick(role) for _ in range(width)]
-                if passes(primitive, tuple(self.values[name] for name in names)):
+                if passes(primitive.replace("SHAMIR", "THRESHOLD"), tuple(self.values[name] for name in names)):
                     return names
             return [self.pick(role) for _ in range(width)] if random.random() < 0.25 else None
         names = [self.pick(role) for _ in range(width)]
@@ -74,19 +79,24 @@ class _Writer:
 
     def assign(self, role):
         random = self.random
-        primitive = random.choice(self.primitives + [name for name in self.primitives if name in DESTRUCTORS])
+        primitive = random.choice(self.primitives + [name for name in self.primitives if name in REDUCING])
         row, names = PRIMITIVES[primitive], self.arguments(role, primitive)
         args = names and tuple(self.values[name] for name in names)
-        if not names or forbidden_argument(primitive, args) is not None:
+        if not names or any(primitive_of(x.head).name in heads for x, heads in zip(args, row.forbidden, strict=False)):
             return
-        checked = row.checkable and passes(primitive, args) and random.random() < 0.75
+        width = 2 if primitive == "SPLIT" else random.choice(row.outputs[:2])
+        checked = row.checkable and passes(SYMBOLS[primitive][width - 1], args) and random.random() < 0.75
         weakness = (
             f"[{random.choice(row.capabilities)}]" if row.capabilities and random.random() < self.weakness_rate else ""
         )
-        width = 2 if primitive == "SPLIT" else random.choice(row.outputs[:2])
-        outputs = [self.define(self.terms.call(symbol, args), role) for symbol in SYMBOLS[primitive][:width]]
+        span = Span(len(self.lines), 0, 0)
+        sharing = (2, width) if primitive.endswith("_SPLIT") else None
+        call = Call(primitive, tuple(Name(name, name, span) for name in names), span, sharing=sharing)
+        values = self.terms.outputs(call, self.terms.arguments(call, self.values), range(width))
+        outputs = [self.define(value, role) for value in values.values()]
+        weakness = "[2]" if primitive == "THRESHOLD_SPLIT" else "" if primitive == "THRESHOLD_SIGN" else weakness
         self.used[role] |= set(names)
-        self.opened |= set(outputs if primitive in DESTRUCTORS else ())
+        self.opened |= set(outputs if primitive in REDUCING else ())
         self.say(role, f"{', '.join(outputs)} = {primitive}{weakness}({', '.join(names)}){'?' * checked}")
 
     def compare(self, role):
@@ -95,8 +105,13 @@ class _Writer:
         options = [(a, b) for a, b in product(self.held[role], repeat=2) if a < b and self.values[a] is self.values[b]]
         for name in (name for _, to, name in self.receipts if to == role):
             value = self.values[name]
-            if value.args and value.head in PRIMITIVES and PRIMITIVES[value.head].outputs[0] == 1:
-                for args in self.terms.spellings(value.head, value.args):
+            if (
+                value.args
+                and value.head in PRIMITIVES
+                and PRIMITIVES[value.head].outputs[0] == 1
+                and "THRESHOLD" not in value.head
+            ):
+                for args in self.terms.variants(value.head, value.args):
                     if all(arg in spelled for arg in args):
                         options.append((name, f"{value.head}({', '.join(spelled[arg] for arg in args)})"))
         if options:
@@ -120,6 +135,11 @@ class _Writer:
         sent = list(dict.fromkeys(name for _, _, name in self.receipts))
         yield from (f"confidentiality? {name}" for name in names if name not in sent)
         yield from (f"authentication? {a} -> {b}: {name}" for a, b, name in self.receipts if name in self.used[b])
+        if self.receipts:
+            precondition = "[precondition[{} -> {}: {}]]".format(*self.receipts[-1])
+            yield f"confidentiality? {random.choice(names)}{precondition}"
+            for a, b, name in self.receipts[:1] if self.receipts[0][2] in self.used[self.receipts[0][1]] else ():
+                yield f"authentication? {a} -> {b}: {name}{precondition}"
         yield from (f"freshness? {name}" for name in random.sample(names, 2))
         equal = [(a, b) for a, b in product(names, repeat=2) if a < b and self.values[a] is self.values[b]]
         yield from (f"equivalence? {a}, {b}" for a, b in equal[:3])
@@ -127,12 +147,19 @@ class _Writer:
             yield f"unlinkability? {', '.join(random.sample(sent, 2))}"
 
 
-def random_model(seed, messages):
-    writer = _Writer(seed)
+def random_model(seed, messages, families=FAMILIES):
+    writer = _Writer(seed, families)
     random, roles = writer.random, writer.roles
-    writer.declare(random.choice(["knows private"] * 4 + ["knows password"]), *roles)
+    weak = "knows private" if writer.is_new else "knows password"
+    writer.declare(random.choice(["knows private"] * 3 + [weak]), *roles)
     for role in roles:
-        writer.declare(random.choice(["knows private", "knows password", "generates"]), role)
+        writer.declare(random.choice(["knows private", weak, "generates"]), role)
+    if "PUBKEY" in writer.primitives and random.random() < 0.4:  # A pinned key, and so a dishonest peer.
+        owner, other = random.sample(roles, 2)
+        secret = writer.held[owner][-1]
+        key = writer.define(writer.terms.call("PUBKEY", (writer.values[secret],)), owner, other)
+        writer.say(owner, f"{key} = PUBKEY({secret})")
+        writer.lines.append(f"{owner} -> {other}: [{key}]")
     role = roles[0]
     for turn in range(messages + 1):
         if random.random() < 0.5:

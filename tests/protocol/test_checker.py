@@ -39,7 +39,6 @@ def test_it_runs_real_executions():
         pytest.param((Turn("A", 2, {}), B), id="a guarded item of another session"),
         pytest.param((A, giving(e=OWN_VALUE)), id="a changed guarded item"),
         pytest.param((A, giving(n=TERMS.atom(GENERATED, "k", 1))), id="a value that leaks only later"),
-        pytest.param((A, giving(n=TERMS.call("PUBKEY", (TERMS.call("PUBKEY", (OWN_VALUE,)),)))), id="a forbidden head"),
         pytest.param((A, A, B), id="a message of an earlier phase"),
         pytest.param((A, giving(n=OWN_VALUE), B), id="a halted session"),
         pytest.param((A, A, A), id="a finished session"),

@@ -32,7 +32,7 @@ def test_an_attack_reads_as_the_manual_shows(vestigia, checkout):
 def test_values_carry_their_provenance_and_reports_do_not_vary(vestigia, broken):
     one, other = (vestigia("verify", "--format", "json", broken, env=os.environ | {"PYTHONHASHSEED": n}) for n in "12")
     assert one.out == other.out
-    forged = one.json["findings"][0]["attack"][1]
+    forged = one.json["findings"][0]["attack"][2]
     assert (forged["from"], forged["to"], forged["tampered"]) == ("Attacker", "Alice", True)
     assert [(each["name"], each["made_by"], each["changed"], each["rule"]) for each in forged["values"]] == [
         ("bob_public", "Bob", False, None),
@@ -81,10 +81,10 @@ def test_pretty_checks_rewrites_and_leaves_a_bad_file_alone(vestigia, good, tmp_
 
 
 def test_diagrams_of_a_model_and_of_an_attack(vestigia, good, broken):
-    assert "    p1->>p2: [bob_public], gb, signature\n" in vestigia("diagram", good).out
+    assert "    p2->>p1: [bob_public], gb, signature\n" in vestigia("diagram", good).out
     attack = vestigia("diagram", "--attack", "1", broken).out
-    assert attack.startswith("sequenceDiagram\n    participant p1 as Bob\n    participant p2 as Attacker\n")
-    assert "p2-->>p3: 2. bob_public, gb = PUBKEY(attacker_1), signature" in attack
+    assert attack.startswith("sequenceDiagram\n    participant p1 as Alice\n    participant p2 as Attacker\n")
+    assert "p2-->>p1: 3. bob_public, gb = PUBKEY(attacker_1), signature" in attack
     for arguments, cause in ((("1", good), "holds"), (("3", broken), "end at number 2")):
         done = vestigia("diagram", "--attack", *arguments)
         assert (done.status, done.out) == (2, "") and cause in done.err

@@ -107,8 +107,8 @@ async def test_errors_come_as_you_type_and_verdicts_follow(editor):
     assert (attack.range.start.line, attack.message) == (9, "Attack: The attacker knows Alice's alice.")
     assert [step.location.range.start.line for step in attack.related_information] == [5, 9]
     assert await editor.hints() == [
-        (8, "holds: proved for any number of sessions"),
-        (9, "attack: replayed, with 1 session"),
+        (8, "holds: proved for any number of sessions, with fixed peers"),
+        (9, "attack: confirmed by the checker, with 1 session"),
     ]
     assert editor.refreshes
     assert "1. Alice sends e, alice to Bob" in await editor.hover(9, 4)

@@ -5,9 +5,10 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from protocol.deciding import code_of, model
+from protocol.deciding import code_of, model, report_of, twins
 from protocol.random_models import random_model
 
+from vestigia_nix.protocol import diagram
 from vestigia_nix.protocol.load import load
 from vestigia_nix.protocol.syntax.parser import parse
 from vestigia_nix.protocol.syntax.pretty import pretty
@@ -56,6 +57,29 @@ REFUSED = [
     (PAIR, "unlinkability? m, M", "M", "listed twice"),
     (PAIR, "authentication? A -> B: m", "m", "B never has `m`"),
     (PAIR + " A -> B: m", "authentication? A -> B: m", "m", "never uses"),
+    (PAIR + " A -> B: m; B[h = HASH(m)]", "freshness? m[precondition[B -> A: m]]", "B -> A: m", "no execution meets"),
+    (" A[a, b, c = SPLIT(CONCAT(nil, nil))?]", "", "SPLIT(CONCAT(nil, nil))?", "3 outputs, and its tuple has 2 parts"),
+    (" A[a, b = THRESHOLD_SPLIT(nil)]", "", "THRESHOLD_SPLIT", "say how many shares"),
+    (" A[a, b = THRESHOLD_SPLIT[3](nil)]", "", "THRESHOLD_SPLIT[3](nil)", "from 2 to 2"),
+    (" A[a, b = THRESHOLD_SPLIT[1](nil)]", "", "THRESHOLD_SPLIT[1](nil)", "the threshold must be"),
+    (" A[a = HASH(HASH(THRESHOLD_SPLIT[2](nil)))]", "", "THRESHOLD_SPLIT[2](nil)", "assign them to names first"),
+    (" A[a = AEAD_ENC(nil, nil, nil); b = AEAD_ENC(a, a, a, a)]", "", "AEAD_ENC(nil, nil, nil)", "mixes dialects"),
+    (" A[knows password p] scenarios[]", "", "knows password p", "line 2 has `scenarios`, which came with 1.6"),
+    (" A[generates a; x = G^a; b, c = THRESHOLD_SPLIT[2](a)]", "", "G^a", "write `PUBKEY` or `DH_KEX`"),
+    (PAIR + " scenarios[] phase[1]", "", "phase", "just before `queries`"),
+    (PAIR + " scenarios[Z[m = n]]", "", "Z", "no principal is named"),
+    (PAIR + " scenarios[A[m = n]]", "", "m", "does not declare `m` with `knows`"),
+    (" A[knows public p] scenarios[A[p = q]]", "", "q", "`q` is not defined"),
+    (" A[knows public p] scenarios[A[p = nil, P = nil]]", "", "P", "bound twice"),
+    (" A[knows private p] B[] A -> B: p; scenarios[A[p = nil]]", "", "p", "occurs in a message"),
+    (PAIR + " A[knows public p; h = HASH(p)] scenarios[A[p = o]]", "", "o", "A does not have `o` on line 3"),
+    (
+        " A[knows public p; generates q; _ = ASSERT(p, nil)?] scenarios[A[p = nil], A[p = q]]",
+        "",
+        "ASSERT(p, nil)?",
+        "fails in the scenario A[p = q]",
+    ),
+    (" A[knows public p] scenarios[" + "A[p = nil]" * 33 + "]", "", "A[p = nil]", "limit of 32"),
     (PAIR, "] phase[1", "phase", "only comments may follow"),
     (" A[x = " + "HASH(" * 101 + "nil" + ")" * 101 + "]", "", "HASH", "limit of 100"),
     (" A[x0 = HASH(nil);" + "".join(f"x{n + 1} = HASH(x{n});" for n in range(2000)) + "]", "", "HASH(x1999)", "2,000"),
@@ -128,6 +152,38 @@ queries[
 def test_loose_syntax_has_one_canonical_form_and_the_same_verdicts():
     assert pretty(parse(UNTIDY)) == pretty(parse(TIDY)) == TIDY
     assert code_of(UNTIDY) == code_of(TIDY) == "a0e1c0"
+
+
+def test_the_language_of_1_6_has_a_canonical_form_too():
+    untidy = """attacker[passive] principal A[knows public Peer
+      generates password, scenarios
+      a b c = threshold_split[ 2, ](password) e = aead_enc(peer a b c)] principal B[]
+      A -> B: e scenarios [ // Trails.
+      a[PEER=nil,], A[peer = a]] queries[authentication? A -> B: [e]]"""
+    tidy = pretty(parse(untidy))
+    assert "\ta, b, c = THRESHOLD_SPLIT[2](password)\n" in tidy
+    assert "A -> B: e\n\nscenarios[ // Trails.\n\tA[peer = nil]\n\tA[peer = a]\n]\n\nqueries[" in tidy
+    assert "authentication? A -> B: [e]" in tidy and pretty(parse(tidy)) == tidy
+    assert "Note over p1: scenario 2: A[peer = a]" in diagram.of_model(parse(tidy))
+
+
+def test_a_principal_that_decrypts_garbage_gets_a_warning():
+    template = " A[generates k, j; e = ENC(k, nil); d = DEC({k|j}, e)]"
+    right, wrong = (report_of(model(each, "confidentiality? k")) for each in twins(template))
+    assert (right.warnings, wrong.verdict) == ([], "pass")
+    assert wrong.warnings[0].message.startswith("model.vp:4: A decrypts garbage even when nobody attacks: DEC(j, e)")
+
+
+def test_automatic_queries_follow_the_models_own():
+    body = " A[knows private k; knows public p; generates m, n] A -> B: [m], n; B[h = HASH(m)]"
+    report = report_of(model(body, "confidentiality? N"), auto_queries=True)
+    assert [(each.query, each.status) for each in report.queries] == [
+        ("confidentiality? N", "attack"),
+        ("confidentiality? k", "holds"),
+        ("confidentiality? m", "attack"),
+        ("authentication? A -> B: m", "holds"),
+        ("freshness? m", "holds"),
+    ]
 
 
 def test_the_deepest_model_that_is_allowed_is_decided():

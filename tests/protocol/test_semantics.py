@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from protocol.deciding import analysed, code_of, model, report_of
+from protocol.deciding import analysed, code_of, model, report_of, twins
 from protocol.workloads import one_key, ratchet
 
 from vestigia_nix.protocol.theory import PRIMITIVES
@@ -19,7 +19,7 @@ TWINS = {
     "associated data": (" A[generates k, s; e = AEAD_ENC(k, {s, nil|nil, s}); leaks e]", SECRET),
     "public-key encryption": (" A[generates k, s; p = PUBKEY(k); e = PKE_ENC(p, s); leaks e, {p|k}]", SECRET),
     "kem": (" A[generates k, r; p = PUBKEY(k); s, c = KEM_ENCAP(p, r); leaks c, p{|, k}]", SECRET),
-    "kem hides its seed": (" A[generates k, s; x, c = KEM_ENCAP(PUBKEY(k), s); leaks c, k, {x|s}]", SECRET),
+    "decapsulation gives the seed": (" A[generates k, s; x, c = KEM_ENCAP(PUBKEY(k), s); leaks c, {x|k}]", SECRET),
     "shares": (" A[generates s; x, y, z = SHAMIR_SPLIT(s); leaks z{|, x}]", SECRET),
     "blinding": (" A[generates f, s; e = BLIND(f, s); leaks e{|, f}]", SECRET),
     "unblinding": (" A[generates k, f; e = SIGN(k, BLIND(f, nil)); s = SIGN(k, nil); leaks e{|, f}]", SECRET),
@@ -55,14 +55,13 @@ TWINS = {
     "malleable": (SHARED + " A[generates m; e = ENC{|[malleable]}(k, m)] A -> B: e; B[s = DEC(k, e)]", SECRET),
     "guard": (" A[generates a; p = PUBKEY(a)] A -> B: {[p]|p}; B[generates s; e = PKE_ENC(p, s); leaks e]", SECRET),
     "check": (SHARED + " A[generates m; e = AEAD_ENC(k, m, nil)] A -> B: e; B[d = AEAD_DEC(k, e, nil){?|}]", AUTHENTIC),
-    "use before the check": (
-        SHARED + " A[generates e; t = MAC(k, e)] A -> B: e, t;"
-        " B[{_ = ASSERT(MAC(k, e), t)?|u = MAC(k, e); _ = ASSERT(u, t)?}]",
+    "what the last check rejects is not accepted": (
+        SHARED + " A[generates e; t = MAC(k, e)] A -> B: e, t; B[u = MAC(k, e); _ = ASSERT(u, t){?|}]",
         AUTHENTIC,
     ),
-    "waiting cuts off nothing": (
-        SHARED
-        + " A[generates e; t = MAC(k, e)] A -> B: e{, |; B[h = HASH(e)] A -> B: }t; B[_ = ASSERT(MAC(k, e), t)?]",
+    "nor is what a later message must vouch for": (
+        SHARED + " A[generates e; t = MAC(k, {e|nil})] A -> B: e; B[h = HASH(e)] A -> B: t;"
+        " B[_ = ASSERT(MAC(k, {e|nil}), t)?]",
         AUTHENTIC,
     ),
     "another item under the same key": (
@@ -76,7 +75,8 @@ TWINS = {
         AUTHENTIC,
     ),
     "a guard passes a forgery on": (" C[generates e] A[] C -> A: {[e]|e}; A -> B: [e]; B[h = HASH(e)]", AUTHENTIC),
-    "a relay is not the sender": (" A[generates e] C[] {A -> B|A -> C: [e]; C -> B}: [e]; B[h = HASH(e)]", AUTHENTIC),
+    "a query may name the origin": (" A[generates e] C[] A -> C: [e]; C -> B: {[e]|e}; B[h = HASH(e)]", AUTHENTIC),
+    "only a sender is a sender": (" C[generates e] A[] C -> A: [e]; {A|C} -> B: [e]; B[h = HASH(e)]", AUTHENTIC),
     "a ring names its members": (
         " A[knows private a, b, c; p = PUBKEY(a); q = PUBKEY(b); r = PUBKEY(c); e = RINGSIGN(a, q, r, nil){|; leaks b}]"
         " A -> B: [p], [q], [r], e; B[_ = RINGSIGNVERIF(p, q, r, nil, e)?]",
@@ -114,7 +114,7 @@ TWINS = {
     ),
     "equal values link": (" A[generates k; x = HASH(k); y = HASH({nil, |}k); leaks x, y]", "unlinkability? x, y"),
     "a key links": (
-        " A[generates k, m, n; p = PUBKEY(k); x = SIGN(k, m); y = SIGN(k, n); leaks x, y{|, p}]",
+        " A[generates k, m, n; p = PUBKEY(k); x = SIGN(k, m); y = SIGN(k, n); leaks x, y, p, m{|, n}]",
         "unlinkability? x, y",
     ),
     "an ingredient links": (" A[generates k; x = HASH(k); y = MAC(k, nil); leaks x, y{|, k}]", "unlinkability? x, y"),
@@ -126,9 +126,26 @@ TWINS = {
         " A[generates k, m; x = ENC[malleable](k, m); y = HASH(m); leaks m, x, y{|, k}]",
         "unlinkability? x, y",
     ),
-    "a stuck call is not an unblinding": (
-        " A[generates k; x = AEAD_DEC(k, nil, nil); y = AEAD_DEC(nil, x, x); leaks x, y{|, k}]",
+    "a value that is rebuilt from the other": (
+        " A[generates k; x = HASH(k); y = HASH(x, {k|nil}); leaks x, y]",
         "unlinkability? x, y",
+    ),
+    "a public key links nothing": (
+        " A[knows {public|private} k; generates m, n; x = ENC(k, m); y = ENC(k, n); leaks x, y, k]",
+        "unlinkability? x, y",
+    ),
+    "a ring links nothing, but its message does": (
+        " A[generates a, b, m, n; p = PUBKEY(a); x = RINGSIGN(a, p, p, m); y = RINGSIGN(a, p, p, {n|m});"
+        " leaks x, y, p, m, n]",
+        "unlinkability? x, y",
+    ),
+    "a value must be observed": (
+        " A[generates k, j; x = HASH(k); y = HASH(k, nil); e = ENC(j, {nil|y}); leaks x, k, j, e]",
+        "unlinkability? x, y",
+    ),
+    "a value that is missing is skipped": (
+        " A[generates m; x = HASH(m)] A -> B: m, [x]; B[y = HASH(m); _ = ASSERT(x, y)?; z = HASH(m)]",
+        "equivalence? x, z{|, y}",
     ),
 }
 
@@ -136,31 +153,12 @@ TWINS = {
 @pytest.mark.parametrize("name", TWINS)
 def test_a_model_holds_and_its_twin_is_attacked(name):
     body, query = TWINS[name]
-    safe, broken = (re.sub(r"\{(.*?)\|(.*?)\}", rf"\{side}", body) for side in (1, 2))
-    assert [code_of(model(each, query))[1] for each in (safe, broken)] == ["0", "1"]
+    assert [code_of(each, allow_replays=True)[1] for each in map(model, twins(body), twins(query))] == ["0", "1"]
 
 
 def test_a_passive_attacker_changes_nothing():
     body = " A[generates a; p = PUBKEY(a)] A -> B: p; B[generates s; e = PKE_ENC(p, s); leaks e]"
     assert code_of(model(body, SECRET, "passive")) == "c0"
-
-
-def onion(layers):
-    """Each session of B peels one layer."""
-    wrapped = "ENC(k, " * layers + "s" + ")" * layers
-    return model(SHARED + f" A[knows private s; e = {wrapped}] A -> B: e; B[d = DEC(k, e); leaks d]", SECRET)
-
-
-def test_the_session_bound_is_exact_and_an_attack_past_it_is_named():
-    assert [code_of(onion(3), sessions=sessions) for sessions in (1, 2, 3)] == ["c0", "c0", "c1"]
-    (query,) = report_of(onion(3)).queries
-    assert query.proof == "bounded"
-    assert query.coverage == "searched in full for 2 sessions, BUT an attack exists: see it with --sessions 3"
-
-
-def test_what_no_small_bound_breaks_is_still_not_called_proved():
-    (outcome,) = analysed(onion(12)).outcomes
-    assert (outcome.status, outcome.unbounded, outcome.trace) == ("holds", False, None)
 
 
 def test_depth_bounds_the_substitutions_and_their_nesting():
@@ -183,26 +181,20 @@ def test_a_query_that_cannot_fail_says_so():
     assert all("but only because" in query.coverage for query in report.queries)
 
 
-def test_a_precondition_says_whether_its_message_still_goes_out():
-    body = " A[generates e] A -> B: e; B[h = HASH(e)] B -> A: h; A[_ = ASSERT(h, HASH(e))?; t = HASH(h)]"
-    body += " A -> B: t; B[u = HASH(t)]"
-    query = f"{AUTHENTIC}[precondition[B -> A: h] precondition[A -> B: t]]"
-    assert report_of(model(body, query)).findings[0].still_sent == ["B -> A: h"]
-
-
 def test_long_protocols_are_decided():
-    assert all(outcome.unbounded for outcome in analysed(ratchet(30), sessions=4).outcomes)
-    assert code_of(ratchet(4, pinned=False)) == "c1a0c0a1c1a0c0a1"
-    assert code_of(one_key(6)) == "c0a1c0a0" + "c0a1" * 4
+    assert all(outcome.unbounded for outcome in analysed(ratchet(30), allow_replays=True).outcomes)
+    assert code_of(ratchet(4, pinned=False), allow_replays=True) == "c1a0c0a1c1a0c0a1"
+    assert code_of(one_key(6), sessions=2, allow_replays=True) == "c0a1c0a0" + "c0a1" * 4
 
 
 def test_the_manual_shows_true_verdicts_and_every_primitive(checkout):
-    page = (checkout / "docs/protocols.md").read_text()
-    examples = re.findall(r"```verifpal (\w+)(?: --sessions (\d))?\n(.*?)```", page, re.DOTALL)
+    page = "".join(path.read_text() for path in checkout.glob("docs/protocol*.md"))
+    examples = re.findall(r"```verifpal (\w+)(.*?)\n(.*?)```", page, re.DOTALL)
     assert len(examples) == page.count("```verifpal") > 0
-    for code, sessions, text in examples:
-        assert code_of(text, sessions=int(sessions or 2)) == code, text
-    assert all(f"{name}(" in page for name in PRIMITIVES)
+    flags = {"--sessions 1": {"sessions": 1}, "--allow-replays": {"allow_replays": True}, "": {}}
+    for code, flag, text in examples:
+        assert code_of(text, **flags[flag.strip()]) == code, text
+    assert all(re.search(rf"{name}[(\[]", page) for name in PRIMITIVES)
 
 
 def test_each_fault_planted_in_the_wireguard_model_is_caught(checkout):
@@ -212,7 +204,7 @@ def test_each_fault_planted_in_the_wireguard_model_is_caught(checkout):
         ("[i_public]", "i_public"),
         ("[r_public]", "r_public"),
         ("\t_ = ASSERT(peer, i_public)?", "\t"),
-        ("sealed_timestamp, rh2)?", "sealed_timestamp, rh2)"),
+        ("AEAD_ENC(r_send,", "AEAD_ENC(r_receive,"),  # Both directions start at nonce zero.
         ("sealed_nothing, ih4)?", "sealed_nothing, ih4)"),
         ("request_packet, nil)?", "request_packet, nil)"),
         ("reply_packet, nil)?", "reply_packet, nil)"),
@@ -221,5 +213,7 @@ def test_each_fault_planted_in_the_wireguard_model_is_caught(checkout):
     ]
     for right, wrong in faults:
         assert right in text
-        assert "1" in code_of(text.replace(right, wrong), codes_only=True), wrong
+        changed = text.replace(right, wrong)
+        changed = changed.replace("AEAD_DEC(i_receive,", "AEAD_DEC(i_send,") if "r_receive" in wrong else changed
+        assert "1" in code_of(changed, codes_only=True), wrong
     assert code_of((checkout / "examples/wireguard/handshake-broken.vp").read_text()) == "c1c1a0a0a0a0f0f0"

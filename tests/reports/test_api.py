@@ -103,7 +103,7 @@ def test_the_model_and_the_protocol_engine_need_no_compiled_package(checkout):
         from vestigia_nix.protocol.verify import Options, verify
         from vestigia_nix.report import binary, law
         from vestigia_nix.report.forms import Form, render
-        report = verify(Path("etc/probe/model-broken.vp"), Options())
+        report = verify(Path("etc/probe/model-broken.vp").read_text(), Options())
         print(report.to_json()["verdict"], b"attack on" in render(report, Form.TEXT))
     """
     without_packages = [sys.executable, "-S", "-c", script]

@@ -22,7 +22,7 @@ PIECES = [
 ]
 # These hold words of ours, or numbers.
 OURS = {"schema", "kind", "verdict", "status", "proof", "granularity", "confirmed", "offset", "times", "iterations"}
-OURS |= {"kinds", "fingerprint", "cause", "instruments", "role", "attacker"}
+OURS |= {"kinds", "fingerprint", "cause", "instruments", "role", "attacker", "peers", "replays"}
 
 
 def with_text(value, text):

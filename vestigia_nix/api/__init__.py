@@ -5,6 +5,7 @@ from any number of threads, and the caller's signals, limits and children are le
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from vestigia_nix.api.isolation import FileName, in_own_process
 from vestigia_nix.report.binary import BinaryReport, Instrument, Randomness
@@ -38,8 +39,11 @@ def check(
 def verify(
     path: FileName,
     *,
-    sessions: int = 2,
+    sessions: int | None = None,
     depth: int | None = None,
+    allow_replays: bool = False,
+    peers: Literal["any", "fixed"] = "any",
+    auto_queries: bool = False,
     timeout: float = 120,
     expect: Expectation | None = None,
     out: FileName | None = None,

@@ -1,19 +1,40 @@
 """Decides a model's queries: runs their searches in turn, and has the checker replay whatever they find."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from vestigia_nix.protocol.model import Model
+from vestigia_nix.protocol.questions import Question
 from vestigia_nix.protocol.replay.execution import Trace
-from vestigia_nix.protocol.replay.judge import replay
+from vestigia_nix.protocol.replay.queries import replay
 from vestigia_nix.protocol.search.explore import Search
+from vestigia_nix.protocol.search.injectivity import counterexamples
 from vestigia_nix.protocol.search.space import Space
+from vestigia_nix.protocol.search.violations import Violations, violations
+from vestigia_nix.protocol.sharing import TooManyChoices
+from vestigia_nix.protocol.shrink import shrink
 from vestigia_nix.protocol.syntax.tree import Query
+from vestigia_nix.protocol.terms import PASSWORD, Terms
 
+MAX_SESSIONS = 16
+_SEARCHED_IN_FULL = 2  # The sessions that are searched to the end, when no bound is given.
 # The effort spent past the bound, in states and not in seconds, so that a report never depends on the machine.
-_PROOF_STATES = 1_000
-_PROOF_SESSIONS = 4
+_STATES_FOR_A_VERDICT = 10_000
+_STATES_FOR_A_REMARK = 1_000
 _SLICE = 200
+
+
+class Options(NamedTuple):
+    sessions: int | None = None  # The bound that a query may hold within. Without one, it must be proved.
+    depth: int | None = None
+    timeout: float = 120
+    allow_replays: bool = False
+    peers: Literal["any", "fixed"] = "any"
+    auto_queries: bool = False
+    codes_only: bool = False  # Skips what cannot change a result code, such as shrinking attacks.
 
 
 class Status(StrEnum):
@@ -25,46 +46,113 @@ class Status(StrEnum):
 @dataclass
 class Outcome:
     query: Query
+    question: Question | None = None
     status: Status = Status.UNDECIDED
+    is_final: bool = False  # No more work is planned on it.
     unbounded: bool = False
     searched: int = 0  # No attack has this many sessions or fewer.
     trace: Trace | None = None  # If the query holds, this is an attack with more sessions than were asked for.
     unconfirmed: bool = False  # The checker rejected a trace of the search, so one of the two is wrong.
+    too_many_choices: bool = False
+    trusts_password_hashes: bool = False  # It holds, but might not if guesses could be tested through `PW_HASH`.
 
 
-def decide(space: Space, outcomes: list[Outcome], sessions: int, depth: int | None, *, prove: bool) -> Iterator[None]:
-    """Fills in the outcomes, and yields often so that the caller can stop. No hard query keeps the others waiting."""
-    running = [_decide(space, outcome, sessions, depth, _PROOF_STATES * prove) for outcome in outcomes]
-    while running:
-        for search in list(running):
-            for _ in range(_SLICE):
-                if not next(search, False):
-                    running.remove(search)
-                    break
-                yield
-            space.tidy()
+class Decider:
+    def __init__(self, model: Model, terms: Terms, options: Options) -> None:
+        self.model, self.terms, self.options = model, terms, options
 
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.model, self.terms)
 
-def _decide(space: Space, outcome: Outcome, sessions: int, depth: int | None, budget: int) -> Iterator[bool]:
-    search = Search(space, outcome.query, sessions, depth)
-    spent = 0
-    while (level := search.level) is not None:
-        if not outcome.unconfirmed:
-            outcome.searched = max(outcome.searched, min(level - 1, sessions))
-            if level > sessions:
-                outcome.status = Status.HOLDS
-        spent += outcome.status is Status.HOLDS
-        if spent > budget or level > sessions + _PROOF_SESSIONS:
+    def decide(self, outcomes: list[Outcome]) -> Iterator[Outcome | None]:
+        """Yields each outcome once it is final, and None often, so that the caller can stop.
+
+        The queries take turns, so that no hard one keeps the others waiting.
+        """
+        running = [(outcome, self._work(outcome)) for outcome in outcomes]
+        while running:
+            for outcome, work in running:
+                try:
+                    for _ in range(_SLICE):
+                        next(work)
+                        yield None
+                    self.space.tidy()
+                except (StopIteration, TooManyChoices) as end:
+                    outcome.is_final, outcome.too_many_choices = True, isinstance(end, TooManyChoices)
+                    yield outcome
+            running = [(outcome, work) for outcome, work in running if not outcome.is_final]
+
+    def _work(self, outcome: Outcome) -> Iterator[None]:
+        assert outcome.question
+        yield from self._search(outcome, outcome.question)
+        if self.options.codes_only:
             return
-        for trace in search.step():
-            confirmed = replay(space.model, space.terms, outcome.query, trace)
-            if not confirmed:
-                outcome.unconfirmed = True
-            elif depth is None or confirmed[0].nesting <= depth:
-                outcome.trace = trace
-                if trace.sessions <= sessions:
-                    outcome.status = Status.ATTACK
-                return
-        yield True
-    if not outcome.unconfirmed:
-        outcome.status, outcome.searched, outcome.unbounded = Status.HOLDS, sessions, not search.cut_off
+        if outcome.trace and outcome.status is Status.ATTACK:
+            for smaller in shrink(self.model, self.terms, outcome.question, outcome.trace):
+                outcome.trace = smaller
+                yield
+        elif outcome.status is Status.HOLDS and self._with_fast_hashes:
+            outcome.trusts_password_hashes = True
+            second = Outcome(outcome.query)
+            yield from self._with_fast_hashes._search(second, outcome.question)
+            outcome.trusts_password_hashes = second.status is not Status.HOLDS
+
+    @cached_property
+    def _with_fast_hashes(self) -> "Decider | None":
+        """For the same model with `PW_HASH` as an ordinary hash, if it has both that and a password."""
+        has_password = any(constant.kind == PASSWORD for constant in self.model.constants.values())
+        if not (has_password and any(call.primitive == "PW_HASH" for call in self.model.calls)):
+            return None
+        model = replace(self.model, trusts_password_hashes=False)
+        return Decider(model, self.terms, self.options._replace(codes_only=True))
+
+    def _search(self, outcome: Outcome, question: Question) -> Iterator[None]:
+        bound, depth = self.options.sessions, self.options.depth
+        budget = _STATES_FOR_A_VERDICT if not bound else 0 if self.options.codes_only else _STATES_FOR_A_REMARK
+        search, full_budget = Search(self.space, violations(self.space, question), depth), budget
+        while (level := search.level) is not None:
+            if not outcome.unconfirmed:
+                outcome.searched = max(outcome.searched, min(level - 1, bound or level))
+                if bound and level > bound:
+                    outcome.status = Status.HOLDS
+            if level > (bound or _SEARCHED_IN_FULL):
+                if budget == full_budget > 0 and (yield from self._is_injective(question)):
+                    break
+                budget -= 1
+                if budget < 0 or level > MAX_SESSIONS + 4:
+                    return
+            for trace in search.step():
+                confirmed = replay(self.model, self.terms, question, trace)
+                if not confirmed:
+                    outcome.unconfirmed |= not trace.tentative
+                elif depth is None or confirmed[0].nesting <= depth:
+                    outcome.trace = trace
+                    if trace.sessions <= (bound or trace.sessions):
+                        outcome.status = Status.ATTACK
+                    return
+            yield
+        if not outcome.unconfirmed:
+            outcome.status, outcome.unbounded = Status.HOLDS, True
+
+    def _is_injective(self, question: Question) -> Generator[None, None, bool]:
+        """Whether an authentication query is proved by tying each acceptance to a send of its own."""
+        for claim in question.claims:
+            for unwanted in (
+                counterexamples(self.space, claim) if claim.sends and claim.holders[0] in claim.acceptors else ()
+            ):
+                if (yield from self._is_impossible(unwanted)):
+                    break
+            else:
+                return False
+        return True
+
+    def _is_impossible(self, unwanted: Violations) -> Generator[None, None, bool]:
+        search = Search(self.space, unwanted)
+        for _ in range(_STATES_FOR_A_REMARK):
+            if search.level is None:
+                return True
+            if search.level > MAX_SESSIONS or search.step():
+                break
+            yield
+        return False

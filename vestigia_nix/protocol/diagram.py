@@ -16,6 +16,8 @@ def of_model(tree: Tree) -> str:
     lanes = _Lanes(spelled[name.key] for name in principals)
 
     def lines() -> Iterator[str]:
+        for number, entry in enumerate(tree.scenarios, 1):
+            yield lanes.note(spelled[entry.principal.key], f"scenario {number}: {printer.scenario(entry)}")
         for block in tree.blocks:
             if isinstance(block, Phase):
                 yield lanes.banner(f"phase[{block.number}]")
@@ -54,7 +56,7 @@ class _Lanes:
         self.ids = {party: f"p{number}" for number, party in enumerate(dict.fromkeys(parties), 1)}
 
     def arrow(self, sender: str, recipient: str, text: str, *, dashed: bool = False) -> str:
-        return f"{self.ids[sender]}{'-' * dashed}->>{self.ids[recipient]}: {_escaped(text)}"
+        return f"{self.ids[sender]}{'-->>' if dashed else '->>'}{self.ids[recipient]}: {_escaped(text)}"
 
     def note(self, party: str, text: str) -> str:
         return f"Note over {self.ids[party]}: {_escaped(text)}"

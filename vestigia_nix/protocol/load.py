@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from vestigia_nix import files
+from vestigia_nix.protocol import scenarios
+from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.model import (
     ASSIGN,
     ASSIGNED,
@@ -17,9 +19,9 @@ from vestigia_nix.protocol.model import (
     Constant,
     Model,
     Role,
+    Scenario,
     Step,
-    Weakness,
-    is_check,
+    weaknesses_of,
 )
 from vestigia_nix.protocol.syntax.tokens import MAX_BYTES
 from vestigia_nix.protocol.syntax.tree import (
@@ -30,17 +32,19 @@ from vestigia_nix.protocol.syntax.tree import (
     Phase,
     Principal,
     Query,
+    ScenarioEntry,
     Span,
     Statement,
     Tree,
     names_in,
     suggestion,
 )
-from vestigia_nix.protocol.terms import GENERATED, PUBLIC, Term, Terms, forbidden_argument, passes
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, PRIMITIVES
+from vestigia_nix.protocol.terms import GENERATED, PUBLIC
+from vestigia_nix.protocol.theory import PRIMITIVES, SHARE
 
 MAX_PRINCIPALS = 128
 MAX_PHASES = 100
+MAX_SCENARIOS = 32
 MAX_QUERIES = 1_000
 MAX_DEPTH = 2_000
 
@@ -56,29 +60,39 @@ def source(path: Path) -> Iterator[str]:
 
 
 def load(tree: Tree) -> Model:
+    """The model with the scenarios that it states. peers.py adds those that are made for a model without any."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20 * MAX_DEPTH))  # Terms are walked by recursion.
-    model = _Loader(tree).model
-    _run_honestly(model)
+    loader = _Loader(tree)
+    model = scenarios.expand(loader.model) if tree.scenarios else loader.model
+    for query in tree.queries:
+        if query.message:
+            _require_use(model, query.message)
+    HonestRun(model).require_success()
     return model
+
+
+def _require_use(model: Model, message: Message) -> None:
+    name = message.names[0]
+    if not any(model.uses(scenario.roles[message.recipient.key], name.key) for scenario in model.scenarios):
+        raise ModelError(f"{message.recipient.text} never uses `{name.text}`, so cannot accept it", name.span)
 
 
 def _amount(allowed: range, noun: str) -> str:
     if len(allowed) > 1:
         return f"{allowed[0]} to {allowed[-1]} {noun}s"
-    return f"{allowed[0]} {noun}{'s' * (allowed[0] > 1)}"
+    return f"{allowed[0]} {noun}{'s' if allowed[0] > 1 else ''}"
 
 
 class _Loader:
     def __init__(self, tree: Tree) -> None:
-        self.model = model = Model(tree.active, tree.queries)
+        self.model = model = Model(tree, tree.queries)
         self.depths: dict[str, int] = {}
-        self.ready: dict[tuple[str, str], int] = {}  # The steps after which a role can compute a constant.
         self.phase = 0
-        for name in ("nil", "G")[: 1 + tree.old_dialect]:
+        for name in ("nil", "G") if tree.old_dialect else ("nil",):
             model.constants[name.lower()] = Constant(Name(name, name.lower(), tree.header), PUBLIC, None)
         for block in tree.blocks:
             if isinstance(block, Principal):
-                model.roles.setdefault(block.name.key, Role(block.name.text))
+                model.roles.setdefault(block.name.key, Role(block.name.text, block.name.key))
                 if len(model.roles) > MAX_PRINCIPALS:
                     raise ModelError(
                         f"the model has more than the limit of {MAX_PRINCIPALS} principals", block.name.span
@@ -97,6 +111,13 @@ class _Loader:
             else:
                 for statement in block.statements:
                     self.statement(block.name.key, statement)
+        model.scenarios.append(Scenario({key: key for key in model.roles}))
+        model.weaknesses = weaknesses_of(model.steps)
+        if len(tree.scenarios) > MAX_SCENARIOS:
+            message = f"the model has more than the limit of {MAX_SCENARIOS} scenarios"
+            raise ModelError(message, tree.scenarios[-1].span)
+        for entry in tree.scenarios:
+            self.scenario(entry)
         if len(tree.queries) > MAX_QUERIES:
             raise ModelError(f"the model has more than the limit of {MAX_QUERIES:,} queries", tree.queries[-1].span)
         for query in tree.queries:
@@ -142,18 +163,19 @@ class _Loader:
         if call.checked and not row.checkable:
             checkable = ", ".join(name for name, other in PRIMITIVES.items() if other.checkable)
             raise ModelError(f"{row.name} cannot fail, so it takes no `?`; only {checkable} do", call.span)
-        for argument in call.arguments:
-            if isinstance(argument, Call) and 1 not in PRIMITIVES[argument.primitive].outputs:
-                raise ModelError(f"{argument.primitive} has several outputs; assign them to names first", argument.span)
+        if call.sharing and not 2 <= call.sharing[0] <= len(names):
+            raise ModelError(f"the threshold must be from 2 to {len(names)}, the number of shares", call.span)
         for inner in call.calls():
-            self.call(role, inner)
-        depth, ready = self.depth(call), self.ready_for(role, call)
+            needs_names = inner is not call and (inner.primitive == SHARE or inner in call.arguments)
+            if needs_names and 1 not in PRIMITIVES[inner.primitive].outputs:
+                raise ModelError(f"{inner.primitive} has several outputs; assign them to names first", inner.span)
+            self.call(inner)
+        depth = self.depth(call)
         if depth > MAX_DEPTH:
             raise ModelError(f"with names expanded, this is nested deeper than the limit of {MAX_DEPTH:,}", call.span)
-        for name in names:
-            self.depths[name.key], self.ready[role, name.key] = depth, ready
+        self.depths.update({name.key: depth for name in names})
 
-    def call(self, role: str, call: Call) -> None:
+    def call(self, call: Call) -> None:
         row = PRIMITIVES[call.primitive]
         if len(call.arguments) not in row.arguments:
             takes = f"{_amount(row.arguments, 'argument')} ({row.parameters})"
@@ -164,16 +186,11 @@ class _Loader:
                 raise ModelError(f"{row.name} cannot be `{word}`; only {allowed} can", span)
             if phase > self.model.last_phase:
                 raise ModelError(f"the model never reaches phase {phase}", span)
-            ready = self.ready_for(role, call.arguments[0] if word == "forgeable" else call)
-            self.model.weaknesses.append(Weakness(word, call, role, phase, ready))
 
     def depth(self, expression: Name | Call) -> int:
         if isinstance(expression, Name):
             return self.depths.get(expression.key, 0)
         return 1 + max(map(self.depth, expression.arguments))
-
-    def ready_for(self, role: str, expression: Name | Call) -> int:
-        return max((self.ready.get((role, name.key), 0) for name in names_in(expression)), default=0)
 
     def message(self, message: Message) -> None:
         sender, recipient = self.parties(message)
@@ -187,16 +204,32 @@ class _Loader:
         sent = self.add(sender, SEND, message.names, message.span, peer=recipient)
         guards = zip(sent.names, message.guards, strict=True)
         exposed = tuple(name for name, guarded in guards if self.model.active and not guarded)
-        step = self.add(
-            recipient, RECEIVE, message.names, message.span, peer=sender, sent_at=sent.place, exposed=exposed
-        )
-        self.ready.update({(recipient, name): step.place + 1 for name in step.names})
+        self.add(recipient, RECEIVE, message.names, message.span, peer=sender, sent_at=sent.place, exposed=exposed)
+
+    def scenario(self, entry: ScenarioEntry) -> None:
+        role, seen = self.principal(entry.principal), set()
+        sent = {name for step in self.model.steps if step.action == SEND for name in step.names}
+        for target, value in entry.bindings:
+            self.require(None, target)
+            self.require(None, value)
+            step = role.obtains.get(target.key)
+            if not step or step.action != DECLARE or self.model.constants[target.key].kind == GENERATED:
+                raise ModelError(f"{role.name} does not declare `{target.text}` with `knows`", target.span)
+            if target.key in sent:
+                raise ModelError(f"`{target.text}` occurs in a message, so a scenario cannot replace it", target.span)
+            if target.key in seen:
+                raise ModelError(f"`{target.text}` is bound twice", target.span)
+            seen.add(target.key)
+
+    def principal(self, name: Name) -> Role:
+        if name.key not in self.model.roles:
+            hint = suggestion(name.text, (role.name for role in self.model.roles.values()))
+            raise ModelError(f"no principal is named `{name.text}`{hint}", name.span)
+        return self.model.roles[name.key]
 
     def parties(self, message: Message) -> tuple[str, str]:
-        for name in (message.sender, message.recipient):
-            if name.key not in self.model.roles:
-                hint = suggestion(name.text, (role.name for role in self.model.roles.values()))
-                raise ModelError(f"no principal is named `{name.text}`{hint}", name.span)
+        self.principal(message.sender)
+        self.principal(message.recipient)
         if message.sender.key == message.recipient.key:
             raise ModelError(f"{message.sender.text} is both the sender and the recipient", message.recipient.span)
         return message.sender.key, message.recipient.key
@@ -223,28 +256,8 @@ class _Loader:
             name = message.names[0]
             for role in self.parties(message):
                 self.require(role, name, "never has `{}`")
-            if not self.model.uses(message.recipient.key, name.key):
-                raise ModelError(f"{message.recipient.text} never uses `{name.text}`, so cannot accept it", name.span)
-
-
-def _run_honestly(model: Model) -> None:
-    terms = Terms()
-    values = model.public_values(terms)
-
-    def visit(call: Call, args: tuple[Term, ...]) -> None:
-        if is_check(call) and not passes(call.primitive, args):
-            raise ModelError(f"this {call.primitive} fails even when nobody attacks", call.span)
-        position = forbidden_argument(call.primitive, args)
-        if position is not None:
-            head = PRIMITIVE_OF[args[position].head].name
-            message = f"argument {position + 1} of {call.primitive} may not be a {head}"
-            power = "a power has at most two exponents, and no exponent is itself a power"
-            raise ModelError(power if call.power else message, call.arguments[position].span)
-        if call.power and len(args) == 2 and args[0].head != PRIMITIVES[call.primitive].commutes:
-            raise ModelError("the base of a power must be `G` or a power of `G`", call.arguments[0].span)
-
-    for step in model.steps:
-        if step.call:
-            values |= terms.outputs(step.call, terms.arguments(step.call, values, visit), step.names)
-        elif step.action == DECLARE:
-            values |= {name: model.atom(terms, name, 1) for name in step.names}
+        for message in query.preconditions:
+            name, sender, recipient = message.names[0], message.sender, message.recipient
+            if not any(receipt.peer == sender.key for receipt in self.model.route(recipient.key, name.key)):
+                problem = f"{sender.text} never sends `{name.text}` to {recipient.text}"
+                raise ModelError(f"{problem}, so no execution meets this precondition", message.span)

@@ -1,26 +1,29 @@
-"""A well-formed model, as one straight-line program for each principal."""
+"""A well-formed model, as one straight-line program for each principal in each scenario."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from vestigia_nix.protocol.syntax.tree import Call, Name, Query, names_in
+from vestigia_nix.protocol.syntax.tree import Call, Name, Query, Tree, names_in
 from vestigia_nix.protocol.terms import GENERATED, PUBLIC, Term, Terms
-from vestigia_nix.protocol.theory import PRIMITIVES, SYMBOLS, openings
+from vestigia_nix.protocol.theory import PRIMITIVES, SYMBOLS, WEAK, deconstructions
 
 ASSIGNED = "assigned"
 DECLARE, ASSIGN, SEND, RECEIVE, LEAK = "declare", "assign", "send", "receive", "leak"
+NEVER = 1 << 20  # As a phase.
+ATTACKER_KEY = "attacker_key"  # The private key of a dishonest peer: a public constant, whose name is reserved.
 
 
 class Constant(NamedTuple):
     name: Name
     kind: str  # ASSIGNED, or the head of its atom.
-    creator: str | None  # Nobody, if it is predeclared.
-    call: Call | None = None
+    creator: str | None  # A principal. Nobody, if it is predeclared.
+    call: Call | None = None  # As it was written, whatever a scenario binds.
 
 
 class Step(NamedTuple):
     role: str
-    place: int  # Among the steps of its role.
+    place: int  # Among the steps of its role. A principal's roles have the same steps in the same places.
     block: int  # The place where its block starts. A block runs without waiting, so the attacker cannot interrupt it.
     action: str
     names: tuple[str, ...]
@@ -30,6 +33,17 @@ class Step(NamedTuple):
     peer: str = ""
     sent_at: int = 0  # For a receipt, the place of the peer's sending.
     exposed: tuple[str, ...] = ()  # For a receipt, the names that the attacker supplies.
+
+    @property
+    def guarded(self) -> list[str]:
+        """For a receipt, the names that come unchanged from the peer's session of the same number."""
+        return [name for name in self.names if name not in self.exposed]
+
+    def head_of_check(self, call: Call) -> str | None:
+        """For one of its calls that has a `?`, the symbol that must reduce. On a call that cannot fail, `?` is idle."""
+        if not (call.checked and PRIMITIVES[call.primitive].checkable):
+            return None
+        return SYMBOLS[call.primitive][len(self.names) - 1 if call is self.call else 0]
 
 
 class Weakness(NamedTuple):
@@ -46,46 +60,75 @@ class Weakness(NamedTuple):
         if self.capability == "forgeable":
             return terms.arguments(self.call._replace(arguments=self.call.arguments[:1]), values)[0]
         args = terms.arguments(self.call, values)
-        symbols = SYMBOLS[self.call.primitive]
-        return terms.call(next(s for s in symbols if any(rule.weak for rule in openings(s, len(args)))), args)
+        for symbol in SYMBOLS[self.call.primitive]:
+            if any(rule.condition == WEAK for rule in deconstructions(symbol, len(args))):
+                return terms.call(symbol, args)
+        raise AssertionError(self)
 
 
 @dataclass
 class Role:
-    name: str  # As it was first spelled.
+    """A principal in one scenario."""
+
+    name: str  # As it was first spelled, and then its suffix.
+    principal: str
+    suffix: str = ""  # Empty in the first scenario, else such as "@2". Its key and its generated values have it too.
     steps: list[Step] = field(default_factory=list)
     obtains: dict[str, Step] = field(default_factory=dict)
+    bindings: dict[str, Name | Call] = field(default_factory=dict)  # Its steps already have these replacements.
 
-    def block_end(self, place: int) -> int:
-        later = (step.place for step in self.steps[place:] if step.block > place)
-        return next(later, len(self.steps))
+
+@dataclass
+class Scenario:
+    """One copy of the model. A model without `scenarios` has one as it is written, and maybe some dishonest peers."""
+
+    roles: dict[str, str]  # For each principal, the key of its role. Made scenarios share roles with the first.
+    principal: str | None = None  # Whose names it binds.
+    text: str = ""  # Its bindings, as a `scenarios` block would give them.
+    corrupt_from: int = NEVER  # The first phase in which the attacker has its peer's key.
+    made: bool = False
 
 
 @dataclass
 class Model:
-    active: bool
+    tree: Tree
     queries: tuple[Query, ...]
     last_phase: int = 0
     roles: dict[str, Role] = field(default_factory=dict)
+    scenarios: list[Scenario] = field(default_factory=list)
     constants: dict[str, Constant] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)  # Of all roles, in the order of the file.
+    steps: list[Step] = field(default_factory=list)  # Of all roles, in an order in which they can run.
     weaknesses: list[Weakness] = field(default_factory=list)
-    _dependents: dict[str, set[str]] = field(default_factory=dict)
+    warnings: list[tuple[int, str]] = field(default_factory=list)  # Each with its line.
+    left_out: list[str] = field(default_factory=list)  # The dishonest peers that the model cannot mean, and why.
+    unpinned: list[str] = field(default_factory=list)  # Who talks to a long-term key, yet got no dishonest peer.
+    trusts_password_hashes: bool = True
+    _uses: dict[tuple[str, str], list[int]] = field(default_factory=dict, init=False)
+
+    @property
+    def active(self) -> bool:
+        return self.tree.active
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """All that are written, nested ones too."""
+        written = {id(each.call): each.call for each in self.constants.values() if each.call}
+        return [inner for call in written.values() for inner in call.calls()]
+
+    @cached_property
+    def blinds(self) -> bool:
+        """Whether signatures are of a kind that can be blinded."""
+        return any(call.primitive in ("BLIND", "UNBLIND") for call in self.calls)
 
     def uses(self, role: str, name: str) -> list[int]:
-        """The places of a role's assignments that depend on a constant, through anyone's definitions."""
-        if name not in self._dependents:
-            reached = {name}
-            for key, constant in self.constants.items():
-                if constant.call and any(used.key in reached for used in names_in(constant.call)):
-                    reached.add(key)
-            self._dependents[name] = reached - {name}
-        dependents = self._dependents[name]
-        return [step.place for step in self.roles[role].steps if step.call and step.names[0] in dependents]
-
-    def creator(self, name: str) -> str:
-        """Whose copy stands for the constant. Everybody has a predeclared one."""
-        return self.constants[name].creator or next(iter(self.roles))
+        """The places of a role's assignments that depend on a constant; if none does, through anyone's definitions."""
+        if (role, name) not in self._uses:
+            steps = [step for step in self.roles[role].steps if step.call]
+            reached = _dependents(name, [(step.names, step.call) for step in steps])
+            if not reached:
+                reached = _dependents(name, [((key,), each.call) for key, each in self.constants.items()])
+            self._uses[role, name] = [step.place for step in steps if step.names[0] in reached]
+        return self._uses[role, name]
 
     def has(self, role: str, name: str) -> bool:
         return name in self.roles[role].obtains or self.constants[name].kind == PUBLIC
@@ -94,17 +137,57 @@ class Model:
         """How many steps a session must have run to hold a constant."""
         return 0 if self.constants[name].kind == PUBLIC else self.roles[role].obtains[name].place + 1
 
-    def is_published(self, name: str) -> bool:
-        return any(step.action in (SEND, LEAK) and name in step.names for step in self.steps)
+    def route(self, role: str, name: str) -> list[Step]:
+        """The receipts by which a constant reaches a role, the last one first."""
+        receipts = []
+        while (step := self.roles[role].obtains.get(name)) and step.action == RECEIVE:
+            receipts.append(step)
+            role = step.peer
+        return receipts
 
-    def atom(self, terms: Terms, name: str, session: int) -> Term:
+    def sending(self, receipt: Step) -> Step:
+        return self.roles[receipt.peer].steps[receipt.sent_at]
+
+    def atom(self, terms: Terms, name: str, role: str, session: int) -> Term:
         kind = self.constants[name].kind
-        return terms.atom(kind, name, session if kind == GENERATED else 0)
+        return (
+            terms.atom(kind, name + self.roles[role].suffix, session) if kind == GENERATED else terms.atom(kind, name)
+        )
+
+    def generated(self, terms: Terms, role: str, session: int) -> set[Term]:
+        declared = [name for name, step in self.roles[role].obtains.items() if step.action == DECLARE]
+        return {self.atom(terms, name, role, session) for name in declared if self.constants[name].kind == GENERATED}
 
     def public_values(self, terms: Terms) -> dict[str, Term]:
-        return {name: self.atom(terms, name, 0) for name, constant in self.constants.items() if constant.kind == PUBLIC}
+        return {name: terms.atom(PUBLIC, name) for name, constant in self.constants.items() if constant.kind == PUBLIC}
 
 
-def is_check(call: Call) -> bool:
-    """A `?` on a nested call that cannot fail means nothing."""
-    return call.checked and PRIMITIVES[call.primitive].checkable
+def weaknesses_of(steps: list[Step]) -> list[Weakness]:
+    weaknesses = []
+    ready: dict[tuple[str, str], int] = {}  # The steps after which a role can compute a constant.
+
+    def ready_for(role: str, expression: Name | Call) -> int:
+        return max((ready.get((role, name.key), 0) for name in names_in(expression)), default=0)
+
+    for step in steps:
+        if step.action == RECEIVE:
+            ready.update({(step.role, name): step.place + 1 for name in step.names})
+        elif step.call:
+            for call in step.call.calls():
+                for word, phase, _ in call.capabilities:
+                    subject = call.arguments[0] if word == "forgeable" else call
+                    weaknesses.append(Weakness(word, call, step.role, phase, ready_for(step.role, subject)))
+            ready.update(dict.fromkeys([(step.role, name) for name in step.names], ready_for(step.role, step.call)))
+    return weaknesses
+
+
+def _dependents(name: str, definitions: list[tuple[tuple[str, ...], Call | None]]) -> set[str]:
+    reached = {name}
+    for names, call in definitions:
+        if call and not reached.isdisjoint(call_inputs(call)):
+            reached.update(names)
+    return reached - {name}
+
+
+def call_inputs(call: Call) -> list[str]:
+    return [name.key for name in names_in(call)]

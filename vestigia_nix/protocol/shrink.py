@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from itertools import count
 
 from vestigia_nix.protocol.model import Model
+from vestigia_nix.protocol.questions import Question
 from vestigia_nix.protocol.replay.execution import Execution, Trace, Turn
-from vestigia_nix.protocol.replay.judge import replay
-from vestigia_nix.protocol.syntax.tree import Query
+from vestigia_nix.protocol.replay.queries import replay
 from vestigia_nix.protocol.terms import OWN, Terms, subterms
 
 
-def shrink(model: Model, terms: Terms, query: Query, trace: Trace) -> Iterator[Trace]:
+def shrink(model: Model, terms: Terms, question: Question, trace: Trace) -> Iterator[Trace]:
     """Yields ever smaller attacks, starting from a confirmed one, so that the caller can stop at any time."""
 
     def confirm(candidate: Trace) -> Execution | None:
-        confirmed = replay(model, terms, query, candidate)
+        confirmed = replay(model, terms, question, candidate)
         return confirmed[0] if confirmed else None
 
     current = Execution.of(model, terms, trace)

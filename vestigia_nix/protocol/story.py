@@ -2,14 +2,25 @@
 
 from itertools import count
 
-from vestigia_nix.protocol.model import LEAK, RECEIVE, SEND, Step
+from vestigia_nix.protocol.model import LEAK, RECEIVE, SEND, Scenario, Step
 from vestigia_nix.protocol.replay.execution import Event, Execution, Session
-from vestigia_nix.protocol.replay.judge import Copy, Violation
-from vestigia_nix.protocol.replay.knowledge import BUILD, FORGE, MAUL, Derivation
+from vestigia_nix.protocol.replay.knowledge import (
+    BUILD,
+    FORGE,
+    FORGE_REUSED,
+    GUESS,
+    INTERPOLATE,
+    JOIN,
+    MAUL,
+    OPEN,
+    Derivation,
+)
+from vestigia_nix.protocol.replay.queries import DIFFERENT, INDIRECT, KNOWN, REPLAYED, STALE, UNSENT, Copy, Violation
+from vestigia_nix.protocol.sharing import POLYNOMIAL
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import GENERATED, OWN, Term
-from vestigia_nix.protocol.theory import unblinding
+from vestigia_nix.protocol.theory import PARTIAL, REUSED, WEAK, unblinding
 from vestigia_nix.report.protocol import ActorStep, AttackStep, DeductionStep, MessageStep, PhaseStep, Value
 
 ATTACKER = "Attacker"
@@ -25,6 +36,16 @@ def tell(execution: Execution, query: Query, violation: Violation) -> list[Attac
     story.enter_phase(execution.phase)
     story.conclude(query, violation)
     return story.steps
+
+
+def dishonest_sessions(execution: Execution) -> dict[tuple[str, int], Scenario]:
+    """The sessions of an execution that have the key of a dishonest peer, each with its scenario."""
+    bound = {each.roles[each.principal]: each for each in execution.model.scenarios if each.principal}
+    return {
+        (session.role, session.number): bound[session.role]
+        for step, session, *_ in execution.events
+        if session.role in bound and bound[session.role].corrupt_from <= execution.phase
+    }
 
 
 def _listed(words: list[str]) -> str:
@@ -46,8 +67,9 @@ class _Story:
         self.makers: dict[Term, str] = {}
         self.explained: set[Term] = set()
         self.own, self.labels = count(1), count(1)
+        self.dishonest = dishonest_sessions(execution)
         self.receipts = {
-            (event.step.peer, event.step.sent_at, event.session.number): event
+            (event.step.peer, event.step.sent_at, event.step.role, event.session.number): event
             for event in execution.events
             if event.step.action == RECEIVE
         }
@@ -59,8 +81,13 @@ class _Story:
         name = self.model.roles[role].name
         return f"{name}#{number}" if self.numbered or name.lower() == ATTACKER.lower() else name
 
+    def principal(self, role: str) -> str:
+        return self.model.roles[self.model.roles[role].principal].name
+
     def spelled(self, name: str) -> str:
-        return self.model.constants[name].name.text
+        """Also for the label of a generated value, which has its scenario's suffix."""
+        key, at, scenario = name.partition("@")
+        return self.model.constants[key].name.text + at + scenario if key in self.model.constants else name
 
     def enter_phase(self, phase: int) -> None:
         if phase > self.phase:
@@ -70,6 +97,8 @@ class _Story:
     def event(self, event: Event) -> None:
         step, session, who = event.step, event.session, self.who(event.session)
         names = ", ".join(map(self.spelled, step.names))
+        if scenario := self.dishonest.pop((session.role, session.number), None):
+            self.introduce(who, scenario, step.line)
         if event.failed:
             text = f"{who} stops: {Printer().expression(event.failed)} fails."
             self.steps.append(ActorStep(kind="halt", text=text, line=step.line, actor=who))
@@ -79,9 +108,10 @@ class _Story:
             values = [self.provenance(Copy(session, name), who, changed=False) for name in step.names]
             self.message(f"{who} leaks {names}.", step, who, ATTACKER, names, values)
         elif step.action == SEND:
-            receipt = self.receipts.get((step.role, step.place, session.number))
+            receipt = self.receipts.get((step.role, step.place, step.peer, session.number))
             recipient = self.party(step.peer, session.number)
-            arrives = not receipt.tampered if receipt else not self.model.active
+            is_guarded = not self.model.roles[step.peer].obtains[step.names[0]].exposed
+            arrives = not receipt.tampered if receipt else is_guarded
             values = [self.provenance(Copy(session, name), who, changed=False) for name in step.names]
             text = (
                 f"{who} sends {names} to {recipient}{'' if arrives else ', and the attacker intercepts the message'}."
@@ -92,7 +122,16 @@ class _Story:
                 value = session.values[name]
                 self.makers.setdefault(value, who)
                 if value.args and value not in self.names and self.spelled(name) != "_":
-                    self.names[value] = self.spelled(name) + (f"#{session.number}" if self.numbered else "")
+                    number = f"#{session.number}" if self.numbered else ""
+                    self.names[value] = self.spelled(name) + self.model.roles[step.role].suffix + number
+
+    def introduce(self, who: str, scenario: Scenario, line: int) -> None:
+        if scenario.made:
+            text = f"{who} is talking to a dishonest peer: {scenario.text} (--peers fixed rules that out)."
+        else:
+            since = f" from phase {scenario.corrupt_from} on" if scenario.corrupt_from else ""
+            text = f"{who} is talking to a dishonest peer{since}, in the scenario {scenario.text}."
+        self.steps.append(ActorStep(kind="peer", text=text, line=line, actor=who))
 
     def message(self, text: str, step: Step, sender: str, recipient: str, label: str, values: list[Value]) -> None:
         tampered = any(value.changed for value in values)
@@ -122,7 +161,7 @@ class _Story:
 
     def provenance(self, copy: Copy, sender: str, *, changed: bool) -> Value:
         derivation = self.knowledge.derive(copy.value) if changed else None
-        if derivation and (derivation.rule in (BUILD, FORGE, MAUL) or copy.value.head == OWN):
+        if derivation and (derivation.rule in (BUILD, FORGE, FORGE_REUSED, MAUL) or copy.value.head == OWN):
             self.makers.setdefault(copy.value, ATTACKER)
         return Value(
             name=self.spelled(copy.name),
@@ -145,7 +184,10 @@ class _Story:
         return self.names[term]
 
     def call(self, term: Term, args: tuple[Term, ...]) -> str:
-        return f"{term.head}({', '.join([self.show(argument) for argument in args])})"
+        if term.head == POLYNOMIAL:
+            return f"the polynomial that shares {self.show(args[1])}"
+        shown = args[:4] if term.head == PARTIAL else args
+        return f"{term.head}({', '.join([self.show(argument) for argument in shown])})"
 
     def explain(self, term: Term) -> None:
         """Adds the steps by which the attacker gets a term that it has not simply seen."""
@@ -183,12 +225,17 @@ class _Story:
         source, value = self.show(premises[0]), self.show(term)
         using = f", using {_listed([self.show(premise) for premise in premises[1:]])}" if premises[1:] else ""
         opens = "unblinds" if term.head == premises[0].head and unblinding(term.head) else "opens"
+        both, pair = _listed(list(map(self.show, premises[:2]))), _listed(list(map(self.show, premises[-2:])))
         return {
             FORGE: f"forges {value} without its key, as {term.head} is declared forgeable",
+            FORGE_REUSED: f"forges {value} without its key, as {both} reuse its nonce",
             MAUL: f"alters {source}, which is declared malleable, into {value}",
-            "weak": f"breaks {source}, which is declared weak, and gets {value}",
-            "guess": f"guesses the password {value}, and tests the guess against {source}{using}",
-            "open": f"{opens} {source}{using}, and gets {value}",
+            WEAK: f"breaks {source}, which is declared weak, and gets {value}",
+            REUSED: f"gets {value} out of {source}, as {pair} reuse a nonce",
+            JOIN: f"joins {_listed(list(map(self.show, premises)))}, and gets {value}",
+            INTERPOLATE: f"works out {value}, from the secret{using}",
+            GUESS: f"guesses the password {value}, and confirms the guess offline against {source}{using}",
+            OPEN: f"{opens} {source}{using}, and gets {value}",
         }[rule]
 
     def copy(self, copy: Copy) -> str:
@@ -206,29 +253,33 @@ class _Story:
             self.explain(term)
         first, last = violation.copies[0], violation.copies[-1]
         who, name, reason = self.who(first.session), self.spelled(first.name), violation.reason
-        if reason == "known":
+        if reason == KNOWN:
             text = f"The attacker knows {self.copy(first)}."
-        elif reason == "stale":
+        elif reason == STALE:
             text = f"{who} uses {_as(self.unfolded(first), name)}, in which nothing was generated by a principal."
-        elif reason == "different":
+        elif reason == DIFFERENT:
             text = ", but ".join(
                 f"{self.who(x.session)}'s {self.spelled(x.name)} is {self.unfolded(x)}" for x in (first, last)
             )
             text += "."
-        elif reason == "unsent":
-            sender = self.model.roles[self.model.roles[last.session.role].obtains[first.name].peer].name
-            unsent = f"no session of {sender} has yet sent it to {self.model.roles[last.session.role].name} as {name}"
+        elif reason == UNSENT:
+            sending = violation.claim.sends[0]
+            sender, recipient = (self.principal(role) for role in (sending.role, sending.peer))
+            unsent = f"no session of {sender} has yet sent it to {recipient} as {name}"
             text = f"{who} accepts {_as(self.show(first.value), name)}, though {unsent}."
-        elif reason == "indirect":
+        elif reason == INDIRECT:
             assert query.message
             text = f"{who} accepts {name}, but the model never has {query.message.sender.text} send it to {who}."
+        elif reason == REPLAYED:
+            acceptors = _listed([self.who(copy.session) for copy in violation.copies])
+            sent = {0: "", 1: ", which was sent only once"}.get(
+                violation.sent, f", which was sent {violation.sent} times"
+            )
+            accepted = f"{acceptors} each accept {_as(self.show(first.value), name)}{sent}"
+            text = f"This is a replay: {accepted} (--allow-replays accepts that)."
         else:
-            shared = self.show(violation.known[-1])
-            why = {
-                "same value": "they are equal",
-                "same key": f"it can recognise both with {shared}",
-                "same ingredient": f"it can recompute both, and {shared} is in each",
-            }[reason]
+            shared = violation.known[-1]
+            why = "they are equal" if first.value is last.value else f"it can show that {self.show(shared)} is in both"
             text = f"The attacker links {self.copy(first)} to {self.copy(last)}: {why}."
         actor = ATTACKER if violation.known else who
         self.steps.append(ActorStep(kind="violation", text=text, line=query.span.line, actor=actor))

@@ -1,19 +1,19 @@
 """Hash-consed terms in normal form, so that equality under the theory is identity."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from weakref import WeakValueDictionary
 
-from vestigia_nix.protocol import theory
+from vestigia_nix.protocol import sharing, theory
 from vestigia_nix.protocol.syntax.tree import Call, Name
-from vestigia_nix.protocol.theory import DESTRUCTORS, PRIMITIVE_OF, SYMBOLS, Pattern, Rule
+from vestigia_nix.protocol.theory import DESTRUCTORS, JOIN, PARTIAL, PRIMITIVES, SYMBOLS, TUPLE, Pattern, Rule
 
 # The heads of terms without arguments. OWN is a value that the attacker made up.
 VARIABLE, PUBLIC, PRIVATE, PASSWORD, GENERATED, OWN = "variable", "public", "private", "password", "generated", "own"
 # What a term has inside, as bits.
 HAS_SECRET, HAS_GENERATED, HAS_PASSWORD, HAS_PENDING = 1, 2, 4, 8
 _CONTENT = {PRIVATE: HAS_SECRET, PASSWORD: HAS_SECRET | HAS_PASSWORD, GENERATED: HAS_SECRET | HAS_GENERATED}
-_WRAPPERS = {symbol: row.commutes for symbol, row in PRIMITIVE_OF.items() if row.commutes}
+_WRAPPERS = {name: row.commutes for name, row in PRIMITIVES.items() if row.commutes}
 
 
 class Term:
@@ -37,12 +37,15 @@ class Term:
 class Terms:
     """The terms of one model."""
 
-    def __init__(self) -> None:
+    def __init__(self, checkpoint: Callable[[], None] = lambda: None) -> None:
+        """Long computations call `checkpoint` now and then, so that it can stop them by raising an exception."""
+        self.checkpoint = checkpoint
         self._calls: dict[tuple[str, tuple[Term, ...]], Term] = {}
         self._atoms: dict[object, Term] = {}
         self._serials = count()
         self.variables: list[Term] = []
         self.nil = self.atom(PUBLIC, "nil")
+        self.uncommitted = self.atom(PUBLIC, "not committed")
 
     def __len__(self) -> int:
         return len(self._calls)
@@ -79,22 +82,24 @@ class Terms:
 
     def _normal_form(self, head: str, args: tuple[Term, ...]) -> Term:
         if head in DESTRUCTORS:
-            for rule in theory.reductions(head):
+            for rule in reductions(head, args):
                 if rule.result and (values := match(rule, args)) is not None:
                     return self.fill(rule.result, values.__getitem__)
         elif head in _WRAPPERS and args[0].head == _WRAPPERS[head] and args[0].args[0].serial > args[1].serial:
-            return self.call(head, self.spellings(head, args)[1])
+            return self.call(head, self.variants(head, args)[1])
         variables = content = 0
         for argument in args:
             variables |= argument.variables
             content |= argument.content
         term = Term()
         term.head, term.args, term.serial, term.variables = head, args, next(self._serials), variables
+        if not term.serial & 255:
+            self.checkpoint()
         term.pending = pending = variables != 0 and head in DESTRUCTORS
         term.content = content | HAS_PENDING if pending else content
         return term
 
-    def spellings(self, head: str, args: tuple[Term, ...]) -> list[tuple[Term, ...]]:
+    def variants(self, head: str, args: tuple[Term, ...]) -> list[tuple[Term, ...]]:
         """The argument lists that give the same term: two for a Diffie-Hellman secret, else one."""
         if args[0].head != _WRAPPERS.get(head):
             return [args]
@@ -113,16 +118,42 @@ class Terms:
             [
                 values[argument.key]
                 if isinstance(argument, Name)
-                else self.call(argument.primitive, self.arguments(argument, values, visit))
+                else self.call(symbols_of(argument)[0], self.arguments(argument, values, visit))
                 for argument in call.arguments
             ]
         )
+        if call.primitive == PARTIAL and len(args) == 4:
+            args += (self.validity(*args[1:3]),)
+        elif call.sharing:
+            args += (self.call(sharing.POLYNOMIAL, (self.atom(PRIVATE, f"sharing {call.span.start}"), args[0])),)
         if visit:
             visit(call, args)
         return args
 
     def outputs(self, call: Call, args: tuple[Term, ...], names: Sequence[str]) -> dict[str, Term]:
-        return {name: self.call(symbol, args) for name, symbol in zip(names, SYMBOLS[call.primitive], strict=False)}
+        return {name: self.call(symbol, args) for name, symbol in zip(names, symbols_of(call), strict=False)}
+
+    def is_committed(self, nonce: Term, commitments: Term) -> bool:
+        return self.call("PUBKEY", (nonce,)) in leaves(commitments)
+
+    def validity(self, nonce: Term, commitments: Term) -> Term:
+        """The last argument of a partial signature: `nil` if its nonce is committed to, and a variable while open."""
+        if self.is_committed(nonce, commitments):
+            return self.nil
+        if nonce.variables | commitments.variables:
+            return self.atom(VARIABLE, "validity", key=("validity", nonce, commitments))
+        return self.uncommitted
+
+
+def symbols_of(call: Call) -> list[str]:
+    if call.sharing:
+        return sharing.symbols(*call.sharing)
+    return SYMBOLS[JOIN if call.primitive == "SHAMIR_JOIN" else call.primitive]
+
+
+def reductions(head: str, args: tuple[Term, ...]) -> Iterable[Rule]:
+    """The rules that may apply to a call as it stands."""
+    return sharing.join_rules(args) if head == JOIN else theory.reductions(head)
 
 
 def match(rule: Rule, args: tuple[Term, ...]) -> dict[str, Term] | None:
@@ -135,23 +166,30 @@ def _match(patterns: tuple[Pattern, ...], args: tuple[Term, ...], values: dict[s
         return False
     for pattern, term in zip(patterns, args, strict=False):
         if isinstance(pattern, str):
-            if values.setdefault(pattern, term) is not term:
+            if values.setdefault(pattern, term) is not term or (pattern == "nil" and not _is_nil(term)):
                 return False
         elif pattern[0] != term.head or not _match(pattern[1], term.args, values):
             return False
     return True
 
 
-def passes(primitive: str, args: tuple[Term, ...]) -> bool:
-    return any(match(rule, args) is not None for rule in theory.reductions(primitive))
+def _is_nil(term: Term) -> bool:
+    return term.head == PUBLIC and term.label == "nil"
 
 
-def forbidden_argument(head: str, args: tuple[Term, ...]) -> int | None:
-    """The position of the first argument whose head this primitive does not take."""
-    for position, heads in enumerate(PRIMITIVE_OF[head].forbidden):
-        if args[position].args and PRIMITIVE_OF[args[position].head].name in heads:
-            return position
-    return None
+def passes(head: str, args: tuple[Term, ...]) -> bool:
+    return any(match(rule, args) is not None for rule in reductions(head, args))
+
+
+def leaves(term: Term) -> list[Term]:
+    """The distinct parts of a tuple and of the tuples in it. Any other term is its own only leaf."""
+    found, queue = {term: None}, [term]
+    for each in queue:
+        for part in each.args if each.head == TUPLE else ():
+            if part not in found:
+                found[part] = None
+                queue.append(part)
+    return [each for each in found if each.head != TUPLE]
 
 
 def subterms(*roots: Term) -> Iterator[Term]:

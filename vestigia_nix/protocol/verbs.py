@@ -1,21 +1,31 @@
 """The verb `verify`, for one model or many. The command, Python and Nix all come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from vestigia_nix import tools
+from vestigia_nix import files, tools
 from vestigia_nix.errors import VestigiaError
 from vestigia_nix.protocol import verify as engine
-from vestigia_nix.protocol.verify import Options, Progress
+from vestigia_nix.protocol.syntax.tokens import MAX_BYTES
+from vestigia_nix.protocol.verify import Options
 from vestigia_nix.report.model import MergedReport, Reason, merged
 from vestigia_nix.report.protocol import ProtocolReport
 
 Result = ProtocolReport | VestigiaError | OSError
+Progress = Callable[[int, int], None]
 
 
 def verify(path: Path, *, on_progress: Progress | None = None, **options: Any) -> ProtocolReport:
-    return engine.verify(path, Options(**options), on_progress)
+    decided = count(1)
+
+    def on_result(_: int, total: int, *__: object) -> None:
+        assert on_progress
+        on_progress(next(decided), total)
+
+    text = files.read_text(path, limit=MAX_BYTES)
+    return engine.verify(text, Options(**options), name=str(path), on_result=on_result if on_progress else None)
 
 
 def verify_each(models: Sequence[Path], *, on_progress: Progress, **options: Any) -> list[Result]:
@@ -30,9 +40,11 @@ def verify_each(models: Sequence[Path], *, on_progress: Progress, **options: Any
                 results[index] = error
         return results
 
-    count = min(len(models), 8 * tools.cores())  # Most models take less time than a fork does.
+    batches = min(len(models), 8 * tools.cores())  # Most models take less time than a fork does.
     done: dict[int, Result] = {}
-    for _, results in tools.in_processes(verify_batch, [range(first, len(models), count) for first in range(count)]):
+    for _, results in tools.in_processes(
+        verify_batch, [range(first, len(models), batches) for first in range(batches)]
+    ):
         done |= results
         on_progress(len(done), len(models))
     return [done[index] for index in range(len(models))]

@@ -55,9 +55,9 @@ class PhaseStep(_Told):
 
 @dataclass(kw_only=True)
 class ActorStep(_Told):
-    """A session stops at a failed check, or the query is violated."""
+    """A session starts with a dishonest peer, or stops at a failed check; or the query is violated."""
 
-    kind: Literal["halt", "violation"]
+    kind: Literal["peer", "halt", "violation"]
     actor: str
 
 
@@ -69,7 +69,9 @@ class ProtocolFinding(Finding):
     kind: QueryKind
     query: str
     attack: Annotated[list[AttackStep], AtLeast(1)]
-    still_sent: list[str]
+    still_sent: Annotated[list[str], "The messages of the query's preconditions, which the attack lets go out."]
+    replay: Annotated[bool | None, "Whether the value is genuine, and only accepted too often."] = None
+    dishonest_peer: Annotated[bool | None, "Whether some session talks to a dishonest peer."] = None
 
 
 @dataclass(kw_only=True)
@@ -84,10 +86,13 @@ class QueryResult:
 @dataclass(kw_only=True)
 class ProtocolCoverage:
     attacker: Literal["active", "passive"]
-    sessions: int
+    sessions: Annotated[int | None, "The bound that --sessions accepted. Without one, what holds is proved."]
     depth: int | None
     method: str
     assumptions: list[str]
+    peers: Annotated[Literal["any", "fixed", "scenarios"] | None, "--peers, unless the model has scenarios."] = None
+    scenarios: Annotated[list[str] | None, "Those that the model states, or that were made for it."] = None
+    replays: Literal["attacks", "allowed"] | None = None
 
 
 @dataclass(kw_only=True)

@@ -3,7 +3,14 @@ from typing import Annotated
 
 import typer
 
-from vestigia_nix.cli.model_options import DepthOption, SessionsOption
+from vestigia_nix.cli.model_options import (
+    AllowReplaysOption,
+    AutoQueriesOption,
+    DepthOption,
+    Peers,
+    PeersOption,
+    SessionsOption,
+)
 from vestigia_nix.cli.output import TimeoutOption, write_stdout
 from vestigia_nix.errors import Refused, VestigiaError
 
@@ -15,8 +22,11 @@ def command(
     attack: Annotated[
         int | None, typer.Option("--attack", metavar="N", min=1, help="Draw the attack on the N-th query instead.")
     ] = None,
-    sessions: SessionsOption = 2,
+    sessions: SessionsOption = None,
     depth: DepthOption = None,
+    allow_replays: AllowReplaysOption = False,
+    peers: PeersOption = Peers.ANY,
+    auto_queries: AutoQueriesOption = False,
     timeout: TimeoutOption = 120,
 ) -> None:
     """Draw a protocol model, or an attack on it, as a Mermaid sequence diagram.
@@ -25,6 +35,7 @@ def command(
     """
     from vestigia_nix.protocol import diagram
     from vestigia_nix.protocol.load import load, source
+    from vestigia_nix.protocol.questions import automatic_queries
     from vestigia_nix.protocol.syntax.parser import parse
     from vestigia_nix.protocol.verify import Analysis, Options
 
@@ -34,10 +45,11 @@ def command(
     if attack is None:
         write_stdout(diagram.of_model(tree).encode())
         return
-    if attack > len(tree.queries):
-        raise Refused(f"--attack {attack}: the queries of {model} end at number {len(tree.queries)}")
-    loaded.queries = tree.queries[attack - 1 : attack]
-    analysis = Analysis(loaded, Options(sessions, depth, timeout))
+    queries = loaded.queries + (automatic_queries(loaded) if auto_queries else ())
+    if attack > len(queries):
+        raise Refused(f"--attack {attack}: the queries of {model} end at number {len(queries)}")
+    loaded.queries = queries[attack - 1 : attack]
+    analysis = Analysis(loaded, Options(sessions, depth, timeout, allow_replays, peers.value))
     analysis.run_in_time()
     report = analysis.report(str(model), text)
     if report.reasons and not report.findings:

@@ -3,15 +3,25 @@ from typing import Annotated
 
 import typer
 
-from vestigia_nix.cli.model_options import DepthOption, SessionsOption
+from vestigia_nix.cli.model_options import (
+    AllowReplaysOption,
+    AutoQueriesOption,
+    DepthOption,
+    Peers,
+    PeersOption,
+    SessionsOption,
+)
 from vestigia_nix.cli.output import TimeoutOption
 
 SETTINGS = {"rich_help_panel": "Protocols"}
 
 
 def command(
-    sessions: SessionsOption = 2,
+    sessions: SessionsOption = None,
     depth: DepthOption = None,
+    allow_replays: AllowReplaysOption = False,
+    peers: PeersOption = Peers.ANY,
+    auto_queries: AutoQueriesOption = False,
     timeout: TimeoutOption = 30,
     stdio: Annotated[bool, typer.Option("--stdio", help="Some editors pass this; there is no other transport.")] = True,
 ) -> None:
@@ -25,4 +35,4 @@ def command(
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Unwinding would wait for the reader of stdin.
         signal.signal(number, signal.SIG_DFL)
-    serve(version(), Options(sessions, depth, timeout))
+    serve(version(), Options(sessions, depth, timeout, allow_replays, peers.value, auto_queries))

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from vestigia_nix.cli.model_options import DepthOption, SessionsOption
+from vestigia_nix.cli.model_options import (
+    AllowReplaysOption,
+    AutoQueriesOption,
+    DepthOption,
+    Peers,
+    PeersOption,
+    SessionsOption,
+)
 from vestigia_nix.cli.output import (
     CacheableOption,
     ExpectOption,
@@ -27,8 +34,11 @@ SETTINGS = {"rich_help_panel": "Protocols"}
 
 def command(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Verifpal models.", show_default=False)],
-    sessions: SessionsOption = 2,
+    sessions: SessionsOption = None,
     depth: DepthOption = None,
+    allow_replays: AllowReplaysOption = False,
+    peers: PeersOption = Peers.ANY,
+    auto_queries: AutoQueriesOption = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no report.")] = False,
     result_code: Annotated[bool, typer.Option("--result-code", help="Print each model's result code last.")] = False,
     timeout: TimeoutOption = 120,
@@ -41,7 +51,7 @@ def command(
 
     The time-out is for each model.
 
-    Example: vestigia verify --sessions 3 handshake.vp
+    Example: vestigia verify handshake.vp
     """
     from vestigia_nix.protocol import verbs
 
@@ -67,8 +77,9 @@ def command(
             write_stdout(os.fsencode(_codes(report)))
 
     codes_only = quiet and not out and expect is None
-    options = {"models": models, "sessions": sessions, "depth": depth, "timeout": timeout, "codes_only": codes_only}
-    report = deliver(analyse, options, expect, out, show)
+    options: dict[str, object] = {"models": models, "sessions": sessions, "depth": depth, "timeout": timeout}
+    options |= {"allow_replays": allow_replays, "peers": peers.value, "auto_queries": auto_queries}
+    report = deliver(analyse, options | {"codes_only": codes_only}, expect, out, show)
     if Refused.status in refusals:
         raise typer.Exit(Refused.status)
     exit_for(report, is_expecting=expect is not None, cacheable=cacheable)

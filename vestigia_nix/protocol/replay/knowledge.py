@@ -1,13 +1,25 @@
 """What the attacker knows of concrete terms, and by which rule it knows each."""
 
+from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple
 
 from vestigia_nix.protocol.model import Step
-from vestigia_nix.protocol.terms import HAS_PASSWORD, OWN, PASSWORD, PUBLIC, Term, Terms, forbidden_argument, match
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, openings
+from vestigia_nix.protocol.terms import OWN, PUBLIC, Term, Terms, leaves, match
+from vestigia_nix.protocol.theory import (
+    PARTIAL,
+    REUSED,
+    TUPLE,
+    WEAK,
+    checks_on,
+    deconstructions,
+    primitive_of,
+    unblinding,
+)
 
-# The rules that make a term from its arguments. The others are given, seen, open, weak and guess.
-BUILD, FORGE, MAUL = "build", "forge", "maul"
+# The rules that make a term, and those that come by one in other ways. WEAK and REUSED are among the latter.
+BUILD, FORGE, MAUL, FORGE_REUSED, JOIN = "build", "forge", "maul", "forge-reused", "join"
+GIVEN, SEEN, OPEN, GUESS, INTERPOLATE = "given", "seen", "open", "guess", "interpolate"
 
 
 class Derivation(NamedTuple):
@@ -16,70 +28,120 @@ class Derivation(NamedTuple):
     seen: tuple[Step, int] | None = None  # The step and the session that published it.
 
 
-class _Opening(NamedTuple):
+class Opening(NamedTuple):
     result: Term
     derivation: Derivation
 
 
 class Knowledge:
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    def __init__(self, terms: Terms, *, blinds: bool) -> None:
+        self.terms, self.blinds = terms, blinds
         self.held: dict[Term, Derivation] = {}  # Seen, or taken out of what was seen.
+        self.opened: dict[Opening, None] = {}  # Also the openings that gave nothing new.
         self.weaknesses: dict[tuple[str, str, Term], None] = {}  # Capability, primitive and subject.
+        self.sharings: dict[tuple[Term, ...], int] = {}  # The shares that sessions have dealt, and their threshold.
+        self.may_build: Callable[[Term], bool] = lambda term: True
+        self._by_nonce: dict[tuple[object, ...], dict[Term, None]] = {}  # What sessions made under a key and nonce.
+        self._reused: dict[tuple[object, ...], tuple[Term, ...]] = {}
         self._made: dict[Term, Derivation] = {}
         self._missing: set[Term] = set()
-        self._locked: list[_Opening] = []
-        self._with_password: list[Term] = []
+        self._locked: list[Opening] = []
+
+    def fork(self) -> "Knowledge":
+        """A copy that can learn more without changing this one."""
+        other = copy(self)
+        other.held, other.opened, other._reused = dict(self.held), dict(self.opened), dict(self._reused)
+        other._made, other._missing, other._locked = dict(self._made), set(), list(self._locked)
+        return other
+
+    def note_nonces(self, computed: list[Term]) -> None:
+        for term in computed:
+            self._by_nonce.setdefault(_key_and_nonce(term), {})[term] = None
 
     def learn(self, term: Term, derivation: Derivation) -> None:
         if term in self.held:
             return
         self.held[term] = derivation
         self._missing.clear()
-        if not term.args:
-            return
-        if term.content & HAS_PASSWORD:
-            self._with_password.append(term)
-        for rule in openings(term.head, len(term.args)):
-            if rule.result and (values := match(rule, term.args)) is not None:
+        for rule in deconstructions(term.head, len(term.args)):
+            applies = self.blinds or rule != unblinding(term.head)
+            if applies and rule.result and (values := match(rule, term.args)) is not None:
                 result, *needs = (self.terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
-                self._locked.append(_Opening(result, Derivation("weak" if rule.weak else "open", (term, *needs))))
+                self._locked.append(Opening(result, Derivation(rule.condition or OPEN, (term, *needs))))
 
     def close(self) -> None:
-        """Takes terms apart, and guesses passwords, until nothing new comes of it."""
-        self._missing.clear()
+        """Takes terms apart, and joins shares, until nothing new comes of it."""
         size = -1
-        while size != len(self.held):
-            size = len(self.held)
-            locked, self._locked = self._locked, []
-            for opening in locked:
-                term, *needs = opening.derivation.premises
-                allowed = opening.derivation.rule == "open" or self._is("weak", term, term)
-                if allowed and all(self.derive(need) for need in needs):
-                    self.learn(*opening)
+        while size != len(self.opened) + len(self._reused):
+            self.terms.checkpoint()
+            size = len(self.opened) + len(self._reused)
+            self._missing.clear()
+            self._find_reused_nonces()
+            queue, self._locked = self._locked, []
+            while queue:
+                opening = queue.pop()
+                if unlocked := self._unlocked(opening):
+                    locked = len(self._locked)
+                    self.opened[unlocked] = None
+                    self.learn(*unlocked)
+                    queue += self._locked[locked:]
+                    del self._locked[locked:]
                 else:
                     self._locked.append(opening)
-            tried: set[Term] = set()
-            for term in self._with_password:
-                self._guess(term, (term,), tried)
+            for opening in list(self._joins()):
+                self.opened[opening] = None
+                self.learn(*opening)
 
-    def _guess(self, term: Term, premises: tuple[Term, ...], tried: set[Term]) -> None:
-        if term in tried or not term.content & HAS_PASSWORD:
-            return
-        tried.add(term)
-        if term.head == PASSWORD:
-            self.learn(term, Derivation("guess", premises))
-        elif not PRIMITIVE_OF[term.head].resists_guessing:
-            for args in self.terms.spellings(term.head, term.args):
-                for position, argument in enumerate(args):
-                    others = args[:position] + args[position + 1 :]
-                    if argument.content & HAS_PASSWORD and all(self.derive(other) for other in others):
-                        self._guess(argument, premises + others, tried)
+    def _unlocked(self, opening: Opening) -> Opening | None:
+        rule, (term, *needs), _ = opening.derivation
+        if rule == REUSED:
+            pair = self._reused.get(_key_and_nonce(term))
+            return Opening(opening.result, Derivation(REUSED, tuple(dict.fromkeys((term, *pair))))) if pair else None
+        is_allowed = rule == OPEN or self._is(WEAK, term, term)
+        return opening if is_allowed and all(self.derive(need) for need in needs) else None
+
+    def _find_reused_nonces(self) -> None:
+        for key, computed in self._by_nonce.items():
+            if len(computed) > 1 and key not in self._reused:
+                known = [term for term in computed if self.derive(term)]
+                if len(known) > 1:
+                    self._reused[key] = tuple(known[:2])
+                    self._missing.clear()
+
+    def _joins(self) -> Iterator[Opening]:
+        for shares, threshold in self.sharings.items():
+            secret, polynomial = shares[0].args
+            held = tuple(share for share in shares if share in self.held)
+            if len(held) >= threshold:
+                yield Opening(secret, Derivation(JOIN, held[:threshold]))
+            keys = [[self.terms.call("PUBKEY", (share,))] for share in shares]
+            if self.derive(secret):
+                if len(held) >= threshold - 1:
+                    yield Opening(polynomial, Derivation(INTERPOLATE, (secret, *held[: threshold - 1])))
+            elif known := self._enough(keys, threshold):
+                yield Opening(self.terms.call("PUBKEY", (secret,)), Derivation(JOIN, known))
+            for partial in self.held:
+                is_ours = partial.head == PARTIAL and partial.args[0] in shares
+                if is_ours and (known := self._partials(shares, *partial.args[2:4])):
+                    yield Opening(self.terms.call("SIGN", (secret, partial.args[3])), Derivation(JOIN, known))
+
+    def _partials(self, shares: tuple[Term, ...], commitments: Term, message: Term) -> tuple[Term, ...]:
+        nonces = [leaf.args[0] for leaf in leaves(commitments) if leaf.head == "PUBKEY"]
+        partials = [
+            [self.terms.call(PARTIAL, (share, nonce, commitments, message, self.terms.nil)) for nonce in nonces]
+            for share in shares
+        ]
+        return self._enough(partials, self.sharings[shares])
+
+    def _enough(self, alternatives: list[list[Term]], count: int) -> tuple[Term, ...]:
+        """So many known terms, each from a different list; nothing if there are fewer."""
+        known = [term for terms in alternatives if (term := next(filter(self.derive, terms), None))]
+        return tuple(known[:count]) if len(known) >= count else ()
 
     def derive(self, term: Term) -> Derivation | None:
         """How the attacker first came by a term, if it can."""
         if term.head in (PUBLIC, OWN):
-            return Derivation("given")
+            return Derivation(GIVEN)
         found = self._made.get(term) or self.held.get(term)
         if found or term in self._missing:
             return found
@@ -90,29 +152,43 @@ class Knowledge:
         return None
 
     def constructions(self, term: Term) -> list[Derivation]:
-        """The ways to make a term from its arguments."""
-        if not term.args:
+        """The ways to make a term, rather than find it."""
+        if not term.args or (term.head == PARTIAL and term.args[4] is not self.terms.validity(*term.args[1:3])):
             return []
-        spellings = self.terms.spellings(term.head, term.args)
-        ways = [Derivation(BUILD, args) for args in spellings if forbidden_argument(term.head, args) is None]
+        ways = [Derivation(BUILD, args) for args in self.terms.variants(term.head, term.args) if self.may_build(term)]
         if self._is("forgeable", term, term.args[0]):
             ways.append(Derivation(FORGE, term.args[1:]))
         for capability, _, model in self.weaknesses:
             same_key = capability == "malleable" and model.head == term.head and model.args[0] is term.args[0]
             if same_key and model in self.held:
                 ways.append(Derivation(MAUL, (model, *term.args[1:])))
+        if self._reused and (pair := self._reused.get(_key_and_nonce(term))):
+            ways.append(Derivation(FORGE_REUSED, (*pair, *term.args[2:])))
+        for shares in self.sharings if term.head == "SIGN" else ():
+            own_commitment = self.terms.call("PUBKEY", (self.terms.nil,))
+            if shares[0].args[0] is term.args[0] and (known := self._partials(shares, own_commitment, term.args[1])):
+                ways.append(Derivation(JOIN, known))
         return [way for way in ways if all([self.derive(premise) for premise in way.premises])]  # noqa: C419
 
+    def checks(self, term: Term) -> Iterator[tuple[Term, ...]]:
+        """For each check that the attacker can run on a term and see pass, its other inputs."""
+        for rule in checks_on(term.head, len(term.args)):
+            if (values := match(rule, term.args)) is not None:
+                inputs = tuple(self.terms.fill(need, values.__getitem__) for need in rule.needs)
+                if all(map(self.derive, inputs)):
+                    yield inputs
+
     def _is(self, capability: str, term: Term, subject: Term) -> bool:
-        return (capability, PRIMITIVE_OF[term.head].name, subject) in self.weaknesses
+        return (capability, primitive_of(term.head).name, subject) in self.weaknesses
 
     def nesting(self, term: Term, measured: dict[Term, int]) -> int:
         """How many calls deep the attacker has to build, tuples aside, to get a term from those that it holds."""
         if term not in measured:
             ways = [] if term in self.held else self.constructions(term)
-            depths = [
-                (term.head != TUPLE) + max([self.nesting(premise, measured) for premise in way.premises])
-                for way in ways
-            ]
-            measured[term] = min(depths, default=0)
+            depths = [max([self.nesting(premise, measured) for premise in way.premises]) for way in ways]
+            measured[term] = min(depths) + (0 if term.head == TUPLE else 1) if depths else 0
         return measured[term]
+
+
+def _key_and_nonce(term: Term) -> tuple[object, ...]:
+    return term.head, *term.args[:2]

@@ -3,19 +3,19 @@
 from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Step
-from vestigia_nix.protocol.search.outlook import NEVER
-from vestigia_nix.protocol.search.sources import Part
-from vestigia_nix.protocol.search.state import Goal, Move, State
+from vestigia_nix.protocol.search.quorums import quorum_size, ways_to_gather
+from vestigia_nix.protocol.search.sources import Part, Source
+from vestigia_nix.protocol.search.state import Goal, Move, State, Validity
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
-from vestigia_nix.protocol.terms import PASSWORD, PUBLIC, VARIABLE, Term, forbidden_argument
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, unblinding
+from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
+from vestigia_nix.protocol.theory import PARTIAL, REUSED, TUPLE, primitive_of, unblinding
 
 
-def ways_to_know(state: State, term: Term, node: int, delayed: Step | None, *, shallow: bool) -> list[Move] | None:
-    """Every way to derive a term, or None if the attacker has it in time anyway.
+def ways_to_know(state: State, term: Term, node: int, delayed: tuple[Step, ...], *, shallow: bool) -> list[Move] | None:
+    """Every way to derive a term, other than by guessing it, or None if the attacker has it in time anyway.
 
-    `delayed` is the one step that an attack may depend on holding back. `shallow` is set if it matters how deep
+    `delayed` has the steps that an attack may depend on holding back. `shallow` is set if it matters how deep
     the attacker builds, so that a term which it could build must still be looked for ready-made.
     """
     if state.is_undecided(term):
@@ -25,7 +25,7 @@ def ways_to_know(state: State, term: Term, node: int, delayed: Step | None, *, s
     if term.head == PUBLIC or (not shallow and _is_at_hand(state, term, node)):
         return None
     phase, moves = state.phase_of(node), []
-    for session in range(1, state.sessions + 2):
+    for session in range(1, state.sessions + 2) if not quorum_size(term) else ():
         for earliest, source in state.space.candidates(term, session):
             if earliest > phase:
                 continue
@@ -39,26 +39,36 @@ def ways_to_know(state: State, term: Term, node: int, delayed: Step | None, *, s
                     return None
                 if _costs_nothing(state, source.output.step, delayed):
                     return [Move(node, (point,))]
-            moves += _ways_from(state, part, Extraction(term, node, point), source.clear)
-    return moves + constructions(state, term, node, phase) + _forgeries(state, term, node, phase)
+            moves += _ways_from(state, _renewed(state, source, node), Extraction(term, node, point))
+    return moves + constructions(state, term, node, phase) + forgeries(state, term, node, phase)
+
+
+def _renewed(state: State, source: Source, node: int) -> Part:
+    """A source's part, with variables of this node's own for what the attacker chooses."""
+    if not source.chosen:
+        return source.part
+    space = state.space
+    fresh = [(variable, space.terms.atom(VARIABLE, variable.label, key=(variable, node))) for variable in source.chosen]
+    renamed = space.unifier.empty.then(tuple(fresh))
+    return source.part._replace(term=renamed.apply(source.part.term), needs=renamed.all(source.part.needs))
 
 
 def _is_at_hand(state: State, term: Term, node: int) -> bool:
     """Whether the attacker must know the term's arguments in time for other reasons."""
-    if not term.args:
+    if not term.args or term.head == PARTIAL:
         return False
     for argument in term.args:
         known = state.nodes.get(argument)
         if not (argument.head == PUBLIC or (known is not None and state.is_in_time(known, node))):
             return False
-    return _head_rules(term.head, term.args) == ()
+    return True
 
 
-def _costs_nothing(state: State, step: Step, delayed: Step | None) -> bool:
+def _costs_nothing(state: State, step: Step, delayed: tuple[Step, ...]) -> bool:
     """A session's opening block waits for nobody, so any attack still works with it run first."""
-    waits = state.space.model.roles[step.role].steps[0].action == RECEIVE
-    is_delayed = delayed is not None and (delayed.role, delayed.block) == (step.role, 0)
-    return step.block == 0 and step.phase == 0 and not waits and not is_delayed
+    if step.block or step.phase or state.space.model.roles[step.role].steps[0].action == RECEIVE:
+        return False
+    return not any((each.role, each.block) == (step.role, 0) for each in delayed)
 
 
 def constructions(state: State, term: Term, node: int | None, phase: int) -> list[Move]:
@@ -66,52 +76,41 @@ def constructions(state: State, term: Term, node: int | None, phase: int) -> lis
     if not term.args:
         return []
     space = state.space
-    spellings: list[tuple[tuple[Term, ...], Equations]] = [
-        (args, ()) for args in space.terms.spellings(term.head, term.args)
+    variants = ways_to_gather(space.terms, term) if quorum_size(term) else space.terms.variants(term.head, term.args)
+    ways: list[tuple[tuple[Term, ...], Equations]] = [(args, ()) for args in variants]
+    if crossed := crossed_variant(state, term):
+        ways.append(crossed)
+    is_slow = primitive_of(term.head).resists_guessing and space.model.trusts_password_hashes
+    return [
+        Move(node, needs=args, equations=equations, goals=_validity(term), without_guesses=is_slow)
+        for args, equations in ways
+        if all([space.approximation.earliest(argument) <= phase for argument in args])  # noqa: C419
     ]
-    if crossed := crossed_spelling(state, term):
-        spellings.append(crossed)
-    moves = []
-    for args, equations in spellings:
-        rules = _head_rules(term.head, args)
-        if rules is not None and all([space.outlook.earliest(argument) <= phase for argument in args]):  # noqa: C419
-            moves.append(Move(node, needs=args, equations=equations, goals=rules))
+
+
+def forgeries(state: State, term: Term, node: int, phase: int) -> list[Move]:
+    """The ways to make a term without its key."""
+    moves = [
+        Move(node, needs=term.args[1:], goals=(Annotated(capability, term.head, term.args[0], node), *_validity(term)))
+        for capability in (("forgeable", "malleable") if term.args and state.space.model.weaknesses else ())
+        if state.space.approximation.granted(capability, term.head, term.args[0]) <= phase
+    ]
+    if state.space.sources.nonces.may_repeat(term) <= phase:
+        moves.append(Move(node, needs=term.args[2:], goals=(Reused(term, node), *_validity(term))))
     return moves
 
 
-def _forgeries(state: State, term: Term, node: int, phase: int) -> list[Move]:
-    """The ways to make a term without its key."""
-    return [
-        Move(node, needs=term.args[1:], goals=(Annotated(capability, term.head, term.args[0], node),))
-        for capability in (("forgeable", "malleable") if term.args and state.space.model.weaknesses else ())
-        if state.space.outlook.granted(capability, term.head, term.args[0]) <= phase
-    ]
+def _validity(term: Term) -> tuple[Goal, ...]:
+    return (Validity(term),) if term.head == PARTIAL else ()
 
 
-def crossed_spelling(state: State, term: Term) -> tuple[tuple[Term, ...], Equations] | None:
-    """The other spelling that a Diffie-Hellman secret gets if its first argument turns out to be a public key."""
-    wrapper, terms = PRIMITIVE_OF[term.head].commutes, state.space.terms
+def crossed_variant(state: State, term: Term) -> tuple[tuple[Term, ...], Equations] | None:
+    """The other variant that a Diffie-Hellman secret gets if its first argument turns out to be a public key."""
+    wrapper, terms = primitive_of(term.head).commutes, state.space.terms
     if not (wrapper and is_flexible(term.args[0])):
         return None
     secret = terms.atom(VARIABLE, "secret", key=(wrapper, term.args[0]))
     return (terms.call(wrapper, term.args[1:]), secret), ((term.args[0], terms.call(wrapper, (secret,))),)
-
-
-def _head_rules(head: str, args: tuple[Term, ...]) -> tuple[Goal, ...] | None:
-    """What must stay true for the attacker to be allowed this call; None if it is not."""
-    forbidden = PRIMITIVE_OF[head].forbidden
-    if forbidden and forbidden_argument(head, args) is not None:
-        return None
-    return (Allowed(head, args),) if forbidden and any(map(is_flexible, args)) else ()
-
-
-class Allowed(NamedTuple):
-    head: str
-    args: tuple[Term, ...]
-
-    def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        rules = _head_rules(self.head, state.values.all(self.args))
-        return [] if rules is None else None if rules else [Move()]
 
 
 class Annotated(NamedTuple):
@@ -126,7 +125,7 @@ class Annotated(NamedTuple):
         space, term = state.space, state.values.apply(self.term)
         moves = []
         for weakness in space.model.weaknesses:
-            if (weakness.capability, weakness.call.primitive) != (self.capability, PRIMITIVE_OF[self.head].name):
+            if (weakness.capability, weakness.call.primitive) != (self.capability, primitive_of(self.head).name):
                 continue
             subjects = set()
             for session in range(1, state.sessions + 2):
@@ -141,6 +140,43 @@ class Annotated(NamedTuple):
         return moves
 
 
+class Reused(NamedTuple):
+    """Sessions make two unequal terms with this one's key and nonce, and the attacker gets both."""
+
+    term: Term
+    node: int
+    first: Term | None = None  # Of the two, once it is chosen.
+
+    def moves(self, state: State, *, last: bool) -> list[Move]:
+        space, term = state.space, state.values.apply(self.term)
+        moves = []
+        for session in range(1, state.sessions + 2):
+            for made in space.sources.nonces.repeatable(term, session):
+                if made.term is self.first:
+                    continue
+                goal = Differ(self.first, made.term) if self.first else self._replace(first=made.term)
+                solutions = space.unifier.solve(
+                    tuple(zip(term.args, state.values.all(made.term.args[:2]), strict=False))
+                )
+                moves += [Move(self.node, (made.point,), (made.term,), each, goals=(goal,)) for each in solutions]
+        return moves
+
+
+class Differ(NamedTuple):
+    one: Term
+    other: Term
+
+    def moves(self, state: State, *, last: bool) -> list[Move] | None:
+        return [] if state.values.apply(self.one) is state.values.apply(self.other) else None
+
+
+def flaws(part: Part, node: int) -> tuple[Goal, ...]:
+    """The goals that make the terms around a part as flawed as it needs them."""
+    return tuple(
+        [Reused(term, node) if flaw == REUSED else Annotated(flaw, term.head, term, node) for flaw, term in part.flawed]
+    )
+
+
 class Extraction(NamedTuple):
     """The attacker takes `goal` out of what a session publishes at `point`."""
 
@@ -149,7 +185,7 @@ class Extraction(NamedTuple):
     point: Point
 
 
-def _ways_from(state: State, part: Part, wanted: Extraction, clear: int = 0) -> list[Move]:
+def _ways_from(state: State, part: Part, wanted: Extraction) -> list[Move]:
     space, term, goal = state.space, state.values.apply(part.term), state.values.apply(wanted.goal)
     ways: list[tuple[Equations, tuple[Goal, ...]]] = []
     if part.term.head == VARIABLE:
@@ -158,22 +194,20 @@ def _ways_from(state: State, part: Part, wanted: Extraction, clear: int = 0) -> 
     else:
         if term.head == goal.head:
             ways += [(solution, ()) for solution in space.unifier.solve(((goal, term),))]
-        if space.outlook.likeness.may_unblind(part.term, goal):
+        if space.abstraction.may_unblind(part.term, goal):
             ways.append((((goal.args[0], term.args[0]),), (Unblind(part.term, wanted),)))
-        if goal.head == PASSWORD and term.args and space.outlook.guesses(term, goal, clear) < NEVER:
-            ways.append(((), (Guess(part.term, wanted),)))
     if not ways:
         return []
-    weak = tuple([Annotated("weak", each.head, each, wanted.node) for each in part.weak])
+    flawed = flaws(part, wanted.node)
     return [
-        Move(wanted.node, (wanted.point,), part.needs, part.equations + equations, part.stuck, weak + goals)
+        Move(wanted.node, (wanted.point,), part.needs, part.equations + equations, part.stuck, flawed + goals)
         for equations, goals in ways
     ]
 
 
 def _ways_from_any(state: State, parts: list[Part], wanted: Extraction) -> list[Move]:
     phase = state.phase_of(wanted.node)
-    unlocked = [part for part in parts if state.space.outlook.unlocks(part) <= phase]
+    unlocked = [part for part in parts if state.space.approximation.unlocks(part) <= phase]
     return [move for part in unlocked for move in _ways_from(state, part, wanted)]
 
 
@@ -202,30 +236,6 @@ class Unpack(NamedTuple):
         if term.head == VARIABLE:
             return [] if last else None
         return _ways_from_any(state, state.space.sources.parts(term), self.wanted)
-
-
-class Guess(NamedTuple):
-    """A guess of the goal, a password, can be tested against this term."""
-
-    term: Term
-    wanted: Extraction
-
-    def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        term, (password, node, point) = state.values.apply(self.term), self.wanted
-        if term.head == VARIABLE:
-            return [] if last else None
-        if state.is_undecided(term):
-            return state.split(term, Move(goals=(self,)))
-        if not term.args or PRIMITIVE_OF[term.head].resists_guessing:
-            return [Move()] * (term is password)
-        spellings = [(args, ()) for args in state.space.terms.spellings(term.head, term.args)]
-        moves = []
-        for args, equations in filter(None, (*spellings, crossed_spelling(state, term))):
-            for position, argument in enumerate(args):
-                if state.space.outlook.guesses(argument, password, 0) < NEVER:
-                    goals = (Unseen(argument, point), Guess(argument, self.wanted))
-                    moves.append(Move(node, (), args[:position] + args[position + 1 :], equations, goals=goals))
-        return moves
 
 
 class Unblind(NamedTuple):

@@ -22,13 +22,14 @@ class FewSubstitutions(NamedTuple):
                     got, sent = state.values.all(
                         tuple(space.strands.value(who, session, name) for who in (role, step.peer))
                     )
-                    forced += not space.unifier.solve(((got, sent),))
-                    as_sent = Move(event, (Point(step.peer, session, step.sent_at + 1),), equations=((got, sent),))
-                    undecided.append((as_sent, self.decided | {(step, session, name)}))
+                    is_addressed = space.model.sending(step).peer == role
+                    forced += not (is_addressed and space.unifier.solve(((got, sent),)))
+                    move = Move(event, (Point(step.peer, session, step.sent_at + 1),), equations=((got, sent),))
+                    undecided.append(([move] if is_addressed else [], self.decided | {(step, session, name)}))
         if forced > self.allowed:
             return []
         if not (last and undecided):
             return None
         as_sent, decided = undecided[0]
         substituted = [Move(goals=(FewSubstitutions(self.allowed - 1, decided),))] if self.allowed else []
-        return [as_sent._replace(goals=(FewSubstitutions(self.allowed, decided),)), *substituted]
+        return [move._replace(goals=(FewSubstitutions(self.allowed, decided),)) for move in as_sent] + substituted

@@ -1,4 +1,4 @@
-"""Splits cases until each has failed or is an attack.
+"""Splits cases until each has failed or is an attack: the backward search of Athena, Scyther and Tamarin.
 
 A goal may always call on one more session than the state has. Cases are explored in the order of their sessions, so
 the search is first exhaustive for each bound in turn, and if no case is left, it is a proof for any number.
@@ -7,16 +7,16 @@ the search is first exhaustive for each bound in turn, and if no case is left, i
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.replay.execution import Trace
 from vestigia_nix.protocol.search.depth import FewSubstitutions
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Move, State
 from vestigia_nix.protocol.search.strategy import Strategy
-from vestigia_nix.protocol.search.violations import violations
+from vestigia_nix.protocol.search.violations import Violations
 from vestigia_nix.protocol.search.witness import witness
-from vestigia_nix.protocol.syntax.tree import Query
 
-_MAX_WAITING = 2_000  # Cases put off for a later bound. Past this, they are explored at once, to keep memory flat.
+_MAX_WAITING = 2_000  # Cases put off for a later bound. Past this, that bound starts afresh, to keep memory flat.
 _FIRST_RUN = 50  # Dead ends before the first restart. Each run is three times as long as the last.
 
 
@@ -28,29 +28,33 @@ class _Case(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: Space, query: Query, sessions: int, depth: int | None = None) -> None:
-        self.space, self.bound, self.depth = space, sessions, depth
-        self.violations = violations(space, query)
-        self.strategy = Strategy(self.violations, shallow=depth is not None)
+    def __init__(self, space: Space, violations: Violations, depth: int | None = None) -> None:
+        self.space, self.violations, self.depth = space, violations, depth
+        self.strategy = Strategy(violations, shallow=depth is not None)
         self._run = _FIRST_RUN
+        self._floor = 1  # Cases with this many sessions or fewer are explored together.
         self._start()
 
     def _start(self) -> None:
-        self.cut_off = False  # Whether a case past the bound was dropped, which rules out an unbounded proof.
         self._dead_ends = 0
         self._waiting: dict[int, list[_Case]] = {}
+        self._dropped = NEVER  # The fewest sessions of a case that there was no room for.
         start = State(self.space)
         start.goals = () if self.depth is None else (FewSubstitutions(self.depth),)
-        self._put_off(start, self.violations.moves, None, 1)
+        self._put_off(start, self.violations.moves, None, self._floor)
 
     @property
     def level(self) -> int | None:
         """The number of sessions now being searched: fewer have no attack left. None if no case is left at all."""
-        return min((level for level, cases in self._waiting.items() if cases), default=None)
+        level = min([self._dropped, *[level for level, cases in self._waiting.items() if cases]])
+        return level if level < NEVER else None
 
     def step(self) -> list[Trace]:
         """Explores one case, and returns the traces of its states that have no goal left."""
-        if self._dead_ends > self._run:  # The goals that kept failing deep down may end the search near its root.
+        if self.level == self._dropped:
+            self._floor = self._dropped
+            self._start()
+        elif self._dead_ends > self._run:  # The goals that kept failing deep down may end the search near its root.
             self._run *= 3
             self._start()
         level = self.level
@@ -86,9 +90,8 @@ class Search:
             case = _Case(state, move, solves, len(moves))
             sessions = max([level, state.sessions, *[point.session for point in move.reach]])
             waiting = self._waiting.setdefault(sessions, [])
-            if sessions == level or len(waiting) < _MAX_WAITING:
+            if sessions == level or (sessions < self._dropped and len(waiting) < _MAX_WAITING):
                 waiting.append(case)
-            elif sessions <= self.bound:
-                self._waiting[level].append(case)
-            else:
-                self.cut_off = True
+            elif sessions < self._dropped:
+                self._dropped = sessions
+                waiting.clear()

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from vestigia_nix.protocol.search.likeness import Likeness
+from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.search.sources import Sources
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE
+from vestigia_nix.protocol.theory import TUPLE, WEAK, primitive_of
 
 Path = tuple[tuple[Term, int], ...]  # Calls, each with the position of the next.
 
@@ -29,10 +29,10 @@ Extracted = Mapping[str, Iterable[Held]]  # By head.
 
 
 class Flow:
-    def __init__(self, sources: Sources, likeness: Likeness) -> None:
-        self.unifier, self.likeness = sources.unifier, likeness
+    def __init__(self, sources: Sources) -> None:
+        self.unifier, self.abstraction, self.nonces = sources.unifier, sources.abstraction, sources.nonces
         self.anything = Held(self.unifier.terms.atom(VARIABLE, "anything"), ())
-        self._forged = {each.call.primitive for each in sources.strands.model.weaknesses if each.capability != "weak"}
+        self._forged = {each.call.primitive for each in sources.strands.model.weaknesses if each.capability != WEAK}
         self._values: dict[Held, dict[Held, None]] = {self.anything: {self.anything: None}}
         self._settled = 1
 
@@ -40,13 +40,33 @@ class Flow:
         """The terms, as found so far, that a variable can be an instance of while the attacker does not know it."""
         return list(self._values.setdefault(variable, {}))
 
+    def alternatives(self, held: Held) -> list[Held]:
+        """What a variable or a pending call may turn out to be. A variable among them stands for a known value."""
+        found = {held: None}
+        queue = [held]
+        for each in queue:
+            term = each.term
+            if term.head == VARIABLE:
+                more = self.values(each)
+            else:
+                more = (
+                    [self.under(x, each) for x in self.unifier.narrowings(term.head, term.args)] if term.pending else []
+                )
+            queue += [other for other in more if other not in found]
+            found.update(dict.fromkeys(more))
+        return list(found)
+
     def size(self) -> int:
         return sum(1 + len(values) for values in islice(self._values.values(), self._settled, None))
 
     def grow(self, extracted: Extracted) -> None:
         """One round towards the least fixed point, given all that the attacker may take out of outputs."""
         for variable, values in list(islice(self._values.items(), self._settled, None)):
-            values.update(dict.fromkeys(list(self._origins(variable, extracted))))
+            self.unifier.terms.checkpoint()
+            values.update(dict.fromkeys(list(self._candidates(variable, extracted))))
+
+    def is_settled(self) -> bool:
+        return self._settled == len(self._values)
 
     def settle(self) -> None:
         """The variables met so far have reached their fixed point."""
@@ -56,7 +76,7 @@ class Flow:
         solved = self.unifier.empty.then(equations)
         return Held(solved.apply(held.term), solved.all(held.inputs))
 
-    def _origins(self, variable: Held, extracted: Extracted) -> Iterator[Held]:
+    def _candidates(self, variable: Held, extracted: Extracted) -> Iterator[Held]:
         path = _shortest_path(variable)
         if path is None or any(self._bypasses(*step) for step in path):
             yield self.anything
@@ -64,13 +84,14 @@ class Flow:
         for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
             for held in (*extracted.get(call.head, ()), *extracted.get(VARIABLE, ())) if call.head != TUPLE else ():
                 yield from self._follow(held, path[start:])
-                if position == 0 and self.likeness.may_unblind(held.term, call):
+                if position == 0 and self.abstraction.may_unblind(held.term, call):
                     yield from self._follow(Held(held.term.args[0], held.inputs), path[start + 1 :])
 
     def _bypasses(self, call: Term, position: int) -> bool:
         """Whether the attacker might make the call without knowing this argument."""
-        row = PRIMITIVE_OF[call.head]
-        return bool(row.commutes) or (position == 0 and row.name in self._forged)
+        row = primitive_of(call.head)
+        is_forged = position == 0 and row.name in self._forged
+        return bool(row.commutes) or is_forged or (position < 2 and self.nonces.may_repeat(call) < NEVER)
 
     def _follow(self, start: Held, path: Path) -> Iterator[Held]:
         """What may lie at the end of a path. Sessions can pass a value round in a circle."""
@@ -87,7 +108,7 @@ class Flow:
                 stack += [(value, depth) for value in self.values(held)]
             elif term.pending:
                 stack += [(self.under(each, held), depth) for each in self.unifier.narrowings(term.head, term.args)]
-            elif self.likeness.alike_as_they_stand(term, path[depth][0]):
+            elif self.abstraction.may_unify_rigidly(term, path[depth][0]):
                 stack.append((Held(term.args[path[depth][1]], held.inputs), depth + 1))
 
 

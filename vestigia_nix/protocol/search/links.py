@@ -1,129 +1,61 @@
-"""The goals of `unlinkability?`: the three kinds of link between two values."""
+"""The goals of `unlinkability?`: the attacker can show that one term with a secret in it went into both values."""
 
 from typing import NamedTuple
 
-from vestigia_nix.protocol.search.deduction import constructions, crossed_spelling
+from vestigia_nix.protocol.search.deduction import constructions
 from vestigia_nix.protocol.search.state import Goal, Move, State
-from vestigia_nix.protocol.search.unify import is_flexible, rigid_subterms
-from vestigia_nix.protocol.terms import HAS_SECRET, VARIABLE, Term
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, patterns, unblinding
+from vestigia_nix.protocol.terms import HAS_SECRET, VARIABLE, Term, Terms
+from vestigia_nix.protocol.theory import checks_on, primitive_of
 
 
-class Linked(NamedTuple):
-    one: Term
-    other: Term
-
-    def moves(self, state: State, *, last: bool) -> list[Move]:
-        terms = state.space.terms
-        one, other = state.values.all(self)
-        moves = [Move(needs=(one,), equations=((one, other),), goals=(HoldsSecret(one),))]
-        for row in dict.fromkeys(PRIMITIVE_OF.values()):
-            if row.links:
-                moves.append(Move(goals=(UnderKey(row.name, one), UnderKey(row.name, other))))
-        shared = terms.atom(VARIABLE, "ingredient")
-        goals = [
-            goal for value in (one, other) for goal in (Recomputed(value), Inside(shared, value), Apart(shared, value))
-        ]
-        return [*moves, Move(needs=(shared,), goals=(HoldsSecret(shared), *goals))]
+def linked(terms: Terms, one: Term, other: Term) -> Move:
+    shared = terms.atom(VARIABLE, "ingredient")
+    return Move(needs=(one, other), goals=(HoldsSecret(shared), Ingredient(shared, one), Ingredient(shared, other)))
 
 
-def _shapes(state: State, term: Term, primitive: str, move: Move) -> list[Move]:
-    """The move, once for each way in which a variable can be a call of the primitive."""
-    terms, row = state.space.terms, PRIMITIVE_OF[primitive]
-    args = tuple(terms.atom(VARIABLE, "argument", key=(primitive, term, place)) for place in range(row.arguments[0]))
-    symbols = [symbol for symbol, each in PRIMITIVE_OF.items() if each is row]
-    return [move._replace(equations=((term, terms.call(symbol, args)),)) for symbol in symbols]
-
-
-class UnderKey(NamedTuple):
-    """The term is a call of this primitive, and whoever has the key that links it can tell."""
-
-    primitive: str
-    term: Term
-
-    def moves(self, state: State, *, last: bool) -> list[Move]:
-        terms, term, row = state.space.terms, state.values.apply(self.term), PRIMITIVE_OF[self.primitive]
-        if is_flexible(term):
-            return _shapes(state, term, self.primitive, Move(goals=(self,)))
-        if not term.args or PRIMITIVE_OF[term.head] is not row or not row.links:
-            return []
-        key = terms.atom(VARIABLE, "key")
-        return [Move(needs=(terms.fill(patterns(row.links)[0], lambda _: key),), equations=((key, term.args[0]),))]
-
-
-class Apart(NamedTuple):
-    one: Term
-    other: Term
-
-    def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        return [] if state.values.apply(self.one) is state.values.apply(self.other) else None
-
-
-class Recomputed(NamedTuple):
-    """The attacker can get the term without using it: by building it, or by unblinding."""
-
-    term: Term
-
-    def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        space, term = state.space, state.values.apply(self.term)
-        if term.head == VARIABLE:
-            return None  # If it stays free, `Carries` makes it a hash that the attacker built.
-        if state.is_undecided(term):
-            return state.split(term, Move(goals=(self,)))
-        moves = constructions(state, term, None, space.model.last_phase)
-        rule = unblinding(term.head)
-        if rule and isinstance(rule.result, tuple):
-            values = dict(zip(rule.result[1], term.args, strict=True))
-
-            def value_of(name: str) -> Term:
-                return values.get(name) or space.terms.atom(VARIABLE, name, key=("factor", term))
-
-            premises = [space.terms.fill(part, value_of) for part in ((rule.head, rule.arguments), *rule.needs)]
-            moves.append(Move(needs=tuple(premises)))
-        return moves
-
-
-def _through_outputs(state: State, variable: Term, goal: "Inside | HoldsSecret") -> list[Move]:
-    """A free variable carries something that was published before the attacker supplied it."""
+def _planted(state: State, variable: Term, goal: "Ingredient | HoldsSecret") -> list[Move]:
+    """The attacker hides in a free variable something that it took from an output before it supplied the variable."""
     moves = []
     for session in range(1, state.sessions + 2):
-        for strand in state.space.strands.of(session).values():
-            for output in strand.outputs:
-                goals = (Carries(variable, output.term, goal), goal._replace(term=output.term, first=True))
-                moves.append(Move(state.nodes.get(variable), (output.point,), goals=goals))
+        for source in state.space.sources.of(session):
+            part = source.part
+            if (
+                part.term.head != VARIABLE
+                and not source.chosen
+                and state.space.approximation.opens(source) <= state.space.model.last_phase
+            ):
+                goals = (Carries(variable, part.term, goal), goal._replace(term=part.term, first=True))
+                reach = (source.output.point,)
+                moves.append(Move(state.nodes.get(variable), reach, (part.term,), part.equations, goals=goals))
     return moves
 
 
-class Inside(NamedTuple):
-    """`part` is a subterm of `term`."""
+class Ingredient(NamedTuple):
+    """`part` is the term, or an ingredient of an input with which the attacker can rebuild or check the term."""
 
     part: Term
     term: Term
-    first: bool = False  # The term is the first output with the part inside, so no free variable brought it there.
+    first: bool = False  # The term is the first output with this ingredient, so no free variable brought it there.
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        part, term = state.values.apply(self.part), state.values.apply(self.term)
+        space, part, term = state.space, state.values.apply(self.part), state.values.apply(self.term)
         if state.is_undecided(term):
             return state.split(term, Move(goals=(self,)))
         if term.head == VARIABLE:
             if not last or self.first:
                 return [] if last else None
             direct = Move(state.nodes.get(term), needs=(part,), goals=(Carries(term, part, self),))
-            return [Move(equations=((part, term),)), direct, *_through_outputs(state, term, self)]
-        moves = []
-        inner = [each for argument in term.args for each in rigid_subterms(argument)]
-        for each in dict.fromkeys([term, *inner]):
-            if each is not term and is_flexible(each):
-                moves.append(Move(goals=(self._replace(term=each),)))
-                continue
-            spellings = state.space.terms.spellings(each.head, each.args) if each.args else []
-            candidates = [(each, ()), *[(args[0], ()) for args in spellings[1:]]]
-            crossed = crossed_spelling(state, each) if each.args else None
-            for candidate, equations in [*candidates, *([(crossed[0][0], crossed[1])] if crossed else [])]:
-                is_reachable = state.space.outlook.earliest(candidate) <= state.space.model.last_phase
-                may_be_secret = candidate.variables or candidate.content & HAS_SECRET
-                if is_reachable and may_be_secret and state.space.outlook.likeness.alike(part, candidate):
-                    moves.append(Move(equations=((part, candidate), *equations)))
+            return [Move(equations=((part, term),)), direct, *_planted(state, term, self)]
+        if not (term.variables or term.content & HAS_SECRET):
+            return []
+        tests = [(move, move.needs) for move in constructions(state, term, None, space.model.last_phase)]
+        for rule in checks_on(term.head, len(term.args)):
+            for check in space.sources.opened(rule, term):
+                shown = check.needs[-1:] if primitive_of(term.head).anonymous else check.needs
+                tests.append((Move(needs=check.needs, equations=check.equations), shown))
+        moves = [Move(equations=((part, term),))] if space.abstraction.may_unify(part, term) else []
+        for move, shown in tests:
+            moves += [move._replace(goals=(*move.goals, self._replace(term=each))) for each in dict.fromkeys(shown)]
         return moves
 
 
@@ -137,7 +69,9 @@ class HoldsSecret(NamedTuple):
             return None
         variables = [] if self.first else [each for each in state.nodes if each.head == VARIABLE]
         inside = [variable for variable in variables if variable.variables & term.variables]
-        return [move for variable in inside for move in _through_outputs(state, variable, self)]
+        if term.variables and any(isinstance(goal, Ingredient) for goal in state.goals) and not self.first:
+            return None  # Its value is not settled yet.
+        return [move for variable in inside for move in _planted(state, variable, self)]
 
 
 class Carries(NamedTuple):

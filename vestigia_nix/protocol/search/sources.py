@@ -5,10 +5,14 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
+from vestigia_nix.protocol.model import NEVER
+from vestigia_nix.protocol.search.abstraction import Abstraction
+from vestigia_nix.protocol.search.nonces import Nonces
+from vestigia_nix.protocol.search.quorums import Joined, joined
 from vestigia_nix.protocol.search.strands import Output, Strands
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term, match
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, TUPLE, Rule, openings, unblinding
+from vestigia_nix.protocol.theory import REUSED, TUPLE, WEAK, Rule, deconstructions, primitive_of, unblinding
 
 
 class Part(NamedTuple):
@@ -21,14 +25,14 @@ class Part(NamedTuple):
     needs: tuple[Term, ...] = ()
     equations: Equations = ()
     stuck: tuple[Term, ...] = ()  # Pending calls that must not reduce.
-    weak: tuple[Term, ...] = ()  # Terms that must be annotated weak.
+    flawed: tuple[tuple[str, Term], ...] = ()  # Terms that must be annotated WEAK, or have a REUSED nonce.
 
     def conditions(self) -> set[object]:
-        return {*self.needs, *self.equations, *(("stuck", x) for x in self.stuck), *(("weak", x) for x in self.weak)}
+        return {*self.needs, *self.equations, *(("stuck", term) for term in self.stuck), *self.flawed}
 
     def within(self, outer: "Part") -> "Part":
         needs, equations = tuple(dict.fromkeys(outer.needs + self.needs)), outer.equations + self.equations
-        return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.weak + self.weak)
+        return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.flawed + self.flawed)
 
 
 class Source(NamedTuple):
@@ -36,26 +40,37 @@ class Source(NamedTuple):
     output: Output
     inputs: tuple[Term, ...]  # The output's, under the part's equations.
     clear: int  # The variables whose values the attacker itself supplied, so that nothing in them is news to it.
+    chosen: tuple[Term, ...] = ()  # The variables that the attacker chooses anew each time that it uses the source.
 
 
 class Sources:
     def __init__(self, strands: Strands) -> None:
         self.strands, self.unifier = strands, strands.unifier
-        self._weak = {each.call.primitive for each in strands.model.weaknesses if each.capability == "weak"}
+        self.abstraction = Abstraction(strands.unifier, blinds=strands.model.blinds)
+        self.nonces = Nonces(strands, self.abstraction)
+        self._weak = {each.call.primitive for each in strands.model.weaknesses if each.capability == WEAK}
         self._parts: dict[Term, list[Part]] = {}
         self._sessions: dict[int, list[Source]] = {}
 
     def forget(self) -> None:
         self._parts.clear()
 
+    def published(self, session: int) -> list[Joined]:
+        """What a session number sends or leaks, and what the attacker can join of the sharings that it deals."""
+        strands = self.strands.of(session).values()
+        outputs = [Joined(output) for strand in strands for output in strand.outputs]
+        return outputs + [
+            each for strand in strands for shares in strand.dealt for each in joined(self.strands, shares)
+        ]
+
     def of(self, session: int) -> list[Source]:
         if session not in self._sessions:
-            outputs = [output for strand in self.strands.of(session).values() for output in strand.outputs]
             first: dict[tuple[str, Part], Source] = {}  # A session that publishes a part again tells nothing new.
-            for output in outputs:
-                for part in self.parts(output.term):
-                    if not {(output.step.role, part), (output.step.role, Part(part.term))} & first.keys():
-                        first[output.step.role, part] = self._source(part, output)
+            for output, needs, chosen in self.published(session):
+                for inner in self.parts(output.term):
+                    role, part = output.step.role, inner.within(Part(output.term, needs)) if needs else inner
+                    if (role, part) not in first and (role, Part(part.term)) not in first:
+                        first[role, part] = self._source(part, output)._replace(chosen=chosen)
             self._sessions[session] = [
                 source
                 for source in first.values()
@@ -93,22 +108,31 @@ class Sources:
         return self._parts[term]
 
     def _one_level_down(self, term: Term) -> Iterator[Part]:
-        for rule in openings(term.head, len(term.args)) if term.args else ():
-            is_possible = not rule.weak or PRIMITIVE_OF[term.head].name in self._weak
-            if is_possible and (rule != unblinding(term.head) or match(rule, term.args) is not None):
-                yield from (part.within(_as_it_stands(term)) for part in self.opened(rule, term))
+        for rule in self.deconstructions(term):
+            yield from (part.within(_as_it_stands(term)) for part in self.opened(rule, term))
         for solution in self.unifier.narrowings(term.head, term.args) if term.pending else ():
             yield Part(self.unifier.empty.then(solution).apply(term), equations=solution)
 
+    def deconstructions(self, term: Term) -> Iterator[Rule]:
+        """The rules that may open a term in this model. `Unblind` deals with blinding that is not yet visible."""
+        for rule in deconstructions(term.head, len(term.args)):
+            if rule.condition == WEAK:
+                is_possible = primitive_of(term.head).name in self._weak
+            elif rule.condition == REUSED:
+                is_possible = self.nonces.may_repeat(term) < NEVER
+            else:
+                is_possible = rule != unblinding(term.head) or match(rule, term.args) is not None
+            if is_possible:
+                yield rule
+
     def opened(self, rule: Rule, term: Term) -> Iterator[Part]:
-        """What one opening gives."""
-        assert rule.result
+        """What one deconstruction rule gives. A check gives only the term itself."""
         fitting = self.unifier.fitting(rule, term.args)
         for solution in self.unifier.solve(fitting) if fitting else ():
-            wanted = self.unifier.instance(rule, term.args, rule.result, *rule.needs)
+            wanted = self.unifier.instance(rule, term.args, rule.result or (rule.head, rule.arguments), *rule.needs)
             result, *needs = self.unifier.empty.then(solution).all(wanted)
-            yield Part(result, tuple(needs), solution, weak=(term,) * rule.weak)
+            yield Part(result, tuple(needs), solution, flawed=((rule.condition, term),) if rule.condition else ())
 
 
 def _as_it_stands(term: Term) -> Part:
-    return Part(term, stuck=(term,) * term.pending)
+    return Part(term, stuck=(term,) if term.pending else ())

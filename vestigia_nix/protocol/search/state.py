@@ -1,4 +1,4 @@
-"""A set of executions, as the events that they must contain, a partial order on them, and the goals still open.
+"""A constraint system: the events that a set of executions must contain, a partial order on them, and open goals.
 
 The order has a node for each phase's end, each block that a session runs, and each term that the attacker must know. A
 term's node is the moment when the attacker *first* can derive it, so a term is derived once and never from itself.
@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from vestigia_nix.protocol.model import RECEIVE
+from vestigia_nix.protocol.search.passwords import SUPPOSED
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations
-from vestigia_nix.protocol.terms import PUBLIC, Term, passes
+from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term, leaves, passes
 
 Need = tuple[Term, int, object]  # A term, the node that it must precede, and what it is for.
 
@@ -32,6 +33,7 @@ class Move(NamedTuple):
     goals: tuple[Goal, ...] = ()
     phase: int = 0  # The node lies in this phase or later.
     reopens: bool = False  # It only splits cases, and the node's term is still to be derived.
+    without_guesses: bool = False  # Its needs must really be known, even if the node's term is only supposed.
 
 
 class Passes(NamedTuple):
@@ -45,6 +47,33 @@ class Passes(NamedTuple):
         return [Move(equations=solution) for solution in solutions]
 
 
+class Validity(NamedTuple):
+    """The last argument of a partial signature is right: `nil` just if its nonce is among its commitments."""
+
+    partial: Term
+
+    def moves(self, state: "State", *, last: bool) -> list[Move] | None:
+        terms = state.space.terms
+        _, nonce, commitments, _, validity = state.values.all(self.partial.args)
+        if terms.is_committed(nonce, commitments):
+            return [Move(equations=((validity, terms.nil),))]
+        if not nonce.variables | commitments.variables:
+            return [Move(equations=((validity, terms.uncommitted),))]
+        if not last or validity is terms.uncommitted:
+            return None
+        if validity is not terms.nil:
+            return [Move(equations=((validity, each),), goals=(self,)) for each in (terms.nil, terms.uncommitted)]
+        commitment, moves = terms.call("PUBKEY", (nonce,)), []
+        for leaf in leaves(commitments):
+            if state.is_undecided(leaf):
+                return state.split(leaf, Move(goals=(self,)))
+            moves.append(Move(equations=((leaf, commitment),), goals=(self,)))
+            if leaf.head == VARIABLE:
+                rest = terms.atom(VARIABLE, "commitments", key=("commitments", leaf))
+                moves.append(Move(equations=((leaf, terms.call("CONCAT", (commitment, rest))),), goals=(self,)))
+        return moves
+
+
 class State:
     __slots__ = (
         "after",
@@ -53,10 +82,11 @@ class State:
         "goals",
         "nodes",
         "open",
-        "origins",
+        "purposes",
         "sessions",
         "space",
         "stuck",
+        "supposed",
         "values",
         "weights",
     )
@@ -70,18 +100,19 @@ class State:
         self.events: dict[tuple[str, int, int], int] = {}
         self.nodes: dict[Term, int] = {}
         self.open: dict[int, Term] = {}
-        self.origins: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
+        self.purposes: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
         self.weights: dict[int, tuple[Term, int]] = {}  # The work that a node's term last seemed to need.
         self.stuck: tuple[Term, ...] = ()
         self.goals: tuple[Goal, ...] = ()
+        self.supposed = 0  # The bits of the nodes whose terms the attacker needs only under its guesses of passwords.
 
     def copy(self) -> "State":
-        twin = State.__new__(State)
-        twin.space, twin.values, twin.sessions = self.space, self.values, self.sessions
-        twin.after, twin.done, twin.events = self.after.copy(), self.done.copy(), self.events.copy()
-        twin.nodes, twin.open, twin.stuck, twin.goals = self.nodes.copy(), self.open.copy(), self.stuck, self.goals
-        twin.origins, twin.weights = self.origins.copy(), self.weights.copy()
-        return twin
+        other = State.__new__(State)
+        other.space, other.values, other.sessions = self.space, self.values, self.sessions
+        other.after, other.done, other.events = self.after.copy(), self.done.copy(), self.events.copy()
+        other.nodes, other.open, other.stuck, other.goals = self.nodes.copy(), self.open.copy(), self.stuck, self.goals
+        other.purposes, other.weights, other.supposed = self.purposes.copy(), self.weights.copy(), self.supposed
+        return other
 
     def phase_of(self, node: int) -> int:
         """The last phase in which a node can lie."""
@@ -107,7 +138,10 @@ class State:
         """The states that a move leads to. This one is used up."""
         node = self.space.model.last_phase if move.node is None else move.node
         equations = list(move.equations)
-        needs: list[Need] = [(term, node, (self.origins.get(node), place)) for place, term in enumerate(move.needs)]
+        wanted = move.needs
+        if self.supposed >> node & 1 and not move.without_guesses:
+            wanted = tuple([self.space.terms.call(SUPPOSED, (term,)) for term in wanted])
+        needs: list[Need] = [(term, node, (self.purposes.get(node), place)) for place, term in enumerate(wanted)]
         self.goals += move.goals
         if move.phase and not self._order(move.phase - 1, node):
             return []
@@ -150,6 +184,8 @@ class State:
             equations += strand.equations.get(step.place, ())
             if step.place in strand.choices:
                 self.goals += tuple([Passes(*check) for check in strand.choices[step.place]])
+            if step.place in strand.partials:
+                self.goals += tuple(map(Validity, strand.partials[step.place]))
         return self._order(self.events[role, session, steps[done - 1].block], later) and all(
             self._reach(sender, event, equations, needs) for sender, event in guarded
         )
@@ -169,17 +205,19 @@ class State:
             self.after[node] |= added
         return True
 
-    def _need(self, term: Term, later: int, origin: object) -> bool:
+    def _need(self, term: Term, later: int, purpose: object) -> bool:
         term = self.values.apply(term)
         if term.head == PUBLIC:
             return True
         node = self.nodes.get(term)
         if node is None:
             node = self.nodes[term] = self._node(later)
-            self.open[node], self.origins[node] = term, hash(origin)
+            self.open[node], self.purposes[node] = term, hash(purpose)
+            if term.head == SUPPOSED:
+                self.supposed |= 1 << node
         elif not self._order(node, later):
             return False
-        return self.space.outlook.earliest(term) <= self.phase_of(node)
+        return self.space.approximation.earliest(term) <= self.phase_of(node)
 
     def _bind(self, solution: Equations) -> bool:
         new = self.space.unifier.empty.then(solution)
@@ -187,16 +225,16 @@ class State:
         changed = [(term, node) for term, node in self.nodes.items() if term.variables & new.bound]
         for term, _ in changed:
             del self.nodes[term]
-        earliest = self.space.outlook.earliest
+        earliest = self.space.approximation.earliest
         for old, node in changed:
             term = new.apply(old)
-            twin = self.nodes.setdefault(term, node)
-            if twin != node:
-                if not self._merge(node, twin):
+            kept = self.nodes.setdefault(term, node)
+            if kept != node:
+                if not self._merge(node, kept):
                     return False
             elif node in self.open:
                 self.open[node] = term
-            if twin in self.open and earliest(term) > self.phase_of(twin):
+            if kept in self.open and earliest(term) > self.phase_of(kept):
                 return False
         return True
 

@@ -1,13 +1,14 @@
-"""Each session as symbolic terms, with a variable for every item that the attacker supplies."""
+"""Each session as a strand of symbolic terms, with a variable for every item that the attacker supplies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vestigia_nix.protocol.model import DECLARE, LEAK, RECEIVE, SEND, Model, Step, is_check
-from vestigia_nix.protocol.search.unify import Equations, Unifier
+from vestigia_nix.protocol.model import DECLARE, LEAK, RECEIVE, SEND, Model, Step
+from vestigia_nix.protocol.search.unify import Equations, Substitution, Unifier
 from vestigia_nix.protocol.syntax.tree import Call
 from vestigia_nix.protocol.terms import VARIABLE, Term
+from vestigia_nix.protocol.theory import PARTIAL, has_nonce
 
 Check = tuple[str, tuple[Term, ...]]
 
@@ -36,6 +37,10 @@ class Strand:
     equations: dict[int, Equations] = field(default_factory=dict)
     choices: dict[int, list[Check]] = field(default_factory=dict)
     outputs: list[Output] = field(default_factory=list)
+    with_nonce: list[Output] = field(default_factory=list)  # The calls with a nonce, whether or not they are published.
+    dealt: list[list[Output]] = field(default_factory=list)  # The shares of each sharing.
+    partials: dict[int, list[Term]] = field(default_factory=dict)  # The partial signatures of a step.
+    is_stopped: bool = False  # At a check that nothing passes, so that it has no later outputs.
 
 
 class Strands:
@@ -55,14 +60,16 @@ class Strands:
 
     def _unfold(self, session: int) -> dict[str, Strand]:
         model, terms = self.model, self.terms
-        strands = {role: Strand(model.public_values(terms)) for role in model.roles}
-        refined = {role: model.public_values(terms) for role in model.roles}
+        public = model.public_values(terms)
+        strands = {role: Strand(dict(public)) for role in model.roles}
+        refined = {role: dict(public) for role in model.roles}
         inputs: dict[str, tuple[Term, ...]] = dict.fromkeys(model.roles, ())
         for step in model.steps:
             strand, values = strands[step.role], refined[step.role]
+            point = Point(step.role, session, step.place + 1)
             if step.action == DECLARE:
                 for name in step.names:
-                    strand.values[name] = values[name] = model.atom(terms, name, session)
+                    strand.values[name] = values[name] = model.atom(terms, name, step.role, session)
             elif step.action == RECEIVE:
                 for name in step.names:
                     if name in step.exposed:
@@ -70,38 +77,53 @@ class Strands:
                         inputs[step.role] += (values[name],)
                     else:
                         strand.values[name], values[name] = strands[step.peer].values[name], refined[step.peer][name]
-                if len(step.exposed) < len(step.names):
+                if any(values[name].variables for name in step.guarded):
                     inputs[step.role] = tuple(dict.fromkeys(inputs[step.role] + inputs[step.peer]))
-            elif step.action in (SEND, LEAK):
-                point = Point(step.role, session, step.place + 1)
+            elif step.action in (SEND, LEAK) and not strand.is_stopped:
                 strand.outputs += [Output(values[name], point, step, inputs[step.role]) for name in step.names]
             elif step.call:
-                strand.checks[step.place] = self._assign(step, step.call, strand.values)
-                solved = self.unifier.empty
-                for head, args in self._assign(step, step.call, values):
-                    solutions = self.unifier.narrowings(head, solved.all(args))
-                    if len(solutions) > 1:
-                        given = solved.all(inputs[step.role])
-                        solutions = [each for each in solutions if self._can_supply(given, each, step.phase)]
-                    if len(solutions) == 1:
-                        solved = solved.then(solutions[0])
-                    else:
-                        strand.choices.setdefault(step.place, []).append((head, args))
+                strand.checks[step.place] = self._assign(step, strand, strand.values)[0]
+                checks, with_nonce = self._assign(step, strand, values)
+                solved = self._solve(step, strand, checks, inputs[step.role])
                 if solved.bindings:
                     strand.equations[step.place] = tuple(solved.bindings.items())
-                    refined[step.role] = {name: solved.apply(value) for name, value in values.items()}
+                    values = refined[step.role] = {name: solved.apply(value) for name, value in values.items()}
                     inputs[step.role] = solved.all(inputs[step.role])
+                if not strand.is_stopped:
+                    strand.with_nonce += [Output(solved.apply(x), point, step, inputs[step.role]) for x in with_nonce]
+                    if step.call.sharing:
+                        strand.dealt.append([Output(values[x], point, step, inputs[step.role]) for x in step.names])
         return strands
+
+    def _solve(self, step: Step, strand: Strand, checks: list[Check], inputs: tuple[Term, ...]) -> Substitution:
+        solved = self.unifier.empty
+        for head, args in checks:
+            solutions = self.unifier.narrowings(head, solved.all(args))
+            if len(solutions) > 1:
+                given = solved.all(inputs)
+                solutions = [each for each in solutions if self._can_supply(given, each, step.phase)]
+            if len(solutions) == 1:
+                solved = solved.then(solutions[0])
+            else:
+                strand.choices.setdefault(step.place, []).append((head, args))
+                strand.is_stopped |= not solutions
+        return solved
 
     def _can_supply(self, inputs: tuple[Term, ...], solution: Equations, phase: int) -> bool:
         return all(self.earliest(term) <= phase for term in self.unifier.empty.then(solution).all(inputs))
 
-    def _assign(self, step: Step, call: Call, values: dict[str, Term]) -> list[Check]:
-        checks = []
+    def _assign(self, step: Step, strand: Strand, values: dict[str, Term]) -> tuple[list[Check], list[Term]]:
+        """Evaluates a step, and gives its checks and its calls with a nonce."""
+        checks, with_nonce = [], []
 
-        def note(inner: Call, args: tuple[Term, ...]) -> None:
-            if is_check(inner):
-                checks.append((inner.primitive, args))
+        def note(call: Call, args: tuple[Term, ...]) -> None:
+            if head := step.head_of_check(call):
+                checks.append((head, args))
+            elif has_nonce(call.primitive, len(args)):
+                with_nonce.append(self.terms.call(call.primitive, args))
+                if call.primitive == PARTIAL:
+                    strand.partials.setdefault(step.place, []).append(with_nonce[-1])
 
-        values |= self.terms.outputs(call, self.terms.arguments(call, values, note), step.names)
-        return checks
+        assert step.call
+        values |= self.terms.outputs(step.call, self.terms.arguments(step.call, values, note), step.names)
+        return checks, with_nonce

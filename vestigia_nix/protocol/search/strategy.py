@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from math import inf
 
-from vestigia_nix.protocol.search.deduction import Guess, Unpack, ways_to_know
+from vestigia_nix.protocol.search.deduction import Unpack, ways_to_know
+from vestigia_nix.protocol.search.guessing import Inspect, UsesGuess, ways_to_confirm
+from vestigia_nix.protocol.search.passwords import SUPPOSED
 from vestigia_nix.protocol.search.state import Goal, Move, State
 from vestigia_nix.protocol.search.violations import Violations
-from vestigia_nix.protocol.terms import VARIABLE
+from vestigia_nix.protocol.terms import PASSWORD, VARIABLE, Term
 
 Choice = tuple[Goal | int, Sequence[Move]]  # A goal or the node of a term, and its cases.
 
@@ -18,8 +20,8 @@ class Strategy:
         self._failures: dict[object, float] = {}
 
     def blame(self, state: State, node: int, share: float) -> None:
-        origin = state.origins[node]
-        self._failures[origin] = self._failures.get(origin, 0) + share
+        purpose = state.purposes[node]
+        self._failures[purpose] = self._failures.get(purpose, 0) + share
 
     def choose(self, state: State) -> Choice | None:
         """None if no goal is left. Terms that the attacker has anyway are struck off on the way."""
@@ -28,7 +30,9 @@ class Strategy:
         for goal in reversed(state.goals):
             moves = goal.moves(state, last=False)
             if moves is None:
-                awaited |= state.values.apply(goal.term).variables if isinstance(goal, Unpack | Guess) else 0
+                awaited |= (
+                    state.values.apply(goal.term).variables if isinstance(goal, Unpack | Inspect | UsesGuess) else 0
+                )
             elif not moves:
                 return goal, moves
             elif best is None or len(moves) < len(best[1]):
@@ -45,8 +49,8 @@ class Strategy:
         watched = 0
         for term in state.values.all(self.violations.watched):
             watched |= term.variables
-        terms = {node: term for node, term in reversed(state.open.items()) if term.head != VARIABLE}
-        failures = {node: self._failures.get(state.origins[node], 0) for node in terms}
+        terms = {node: term for node, term in reversed(state.open.items()) if _wanted(term).head != VARIABLE}
+        failures = {node: self._failures.get(state.purposes[node], 0) for node in terms}
         queue: list[tuple[float, int, int, list[Move] | None]] = []
 
         def enqueue(rank: int, node: int, moves: list[Move] | None) -> None:
@@ -61,7 +65,7 @@ class Strategy:
             _, rank, node, moves = heappop(queue)
             if moves is not None:
                 return node, moves
-            moves = ways_to_know(state, terms[node], node, self.violations.delayed, shallow=self.shallow)
+            moves = self._ways(state, terms[node], node)
             if moves is None:
                 del state.open[node], state.nodes[terms[node]]
             elif len(moves) <= 1:
@@ -70,6 +74,18 @@ class Strategy:
                 state.weights[node] = terms[node], sum([1 + _work(state, move) for move in moves])
                 enqueue(rank, node, moves)
         return None
+
+    def _ways(self, state: State, term: Term, node: int) -> list[Move] | None:
+        if term.head == SUPPOSED and term.args[0].head == PASSWORD:
+            return None
+        moves = ways_to_know(state, _wanted(term), node, self.violations.delayed, shallow=self.shallow)
+        if moves is not None and term in state.space.approximation.guessable:
+            moves += ways_to_confirm(state, term, node)
+        return moves
+
+
+def _wanted(term: Term) -> Term:
+    return term.args[0] if term.head == SUPPOSED else term
 
 
 def _work(state: State, move: Move) -> int:

@@ -1,10 +1,11 @@
 """Unification modulo the theory. A destructor is narrowed only when an equation forces the question."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 
+from vestigia_nix.protocol.sharing import join_rules
 from vestigia_nix.protocol.terms import HAS_PENDING, VARIABLE, Term, Terms, subterms
-from vestigia_nix.protocol.theory import PRIMITIVE_OF, Pattern, Rule, reductions
+from vestigia_nix.protocol.theory import JOIN, Pattern, Rule, primitive_of, reductions
 
 Equations = tuple[tuple[Term, Term], ...]
 
@@ -42,8 +43,9 @@ class Substitution:
 
 
 class Unifier:
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    def __init__(self, terms: Terms, sharings: Collection[tuple[int, int]] = ()) -> None:
+        """`sharings` has the threshold and the number of shares of each sharing that a join may meet."""
+        self.terms, self.sharings = terms, sharings
         self.empty = Substitution(terms, {}, 0)
         self._solved: dict[Equations, list[Equations]] = {}
         self._narrowed: dict[tuple[str, tuple[Term, ...]], list[Equations]] = {}
@@ -92,10 +94,13 @@ class Unifier:
     def narrowings(self, head: str, args: tuple[Term, ...]) -> list[Equations]:
         """The ways in which a call reduces, or a check passes."""
         if (head, args) not in self._narrowed:
-            fitting = filter(None, (self.fitting(rule, args) for rule in reductions(head)))
+            fitting = filter(None, (self.fitting(rule, args) for rule in self._rules(head, args)))
             solutions = list(dict.fromkeys(solution for equations in fitting for solution in self.solve(equations)))
             self._narrowed[head, args] = [()] if () in solutions else solutions
         return self._narrowed[head, args]
+
+    def _rules(self, head: str, args: tuple[Term, ...]) -> Iterable[Rule]:
+        return join_rules(args, self.sharings) if head == JOIN else reductions(head)
 
     def _solve(
         self, stack: list[tuple[Term, Term]], bindings: dict[Term, Term], bound: int, seen: set[tuple[Term, Term]]
@@ -135,13 +140,14 @@ class Unifier:
             if not branches:
                 return
             for branch in branches[:-1]:
+                self.terms.checkpoint()
                 yield from self._solve(stack + branch, dict(bindings), bound, set(seen))
             stack += branches[-1]
         yield Substitution(self.terms, bindings, bound)
 
     def _decompositions(self, left: Term, right: Term) -> list[list[tuple[Term, Term]]]:
         straight = list(zip(left.args, right.args, strict=True))
-        wrapper = PRIMITIVE_OF[left.head].commutes
+        wrapper = primitive_of(left.head).commutes
         if not wrapper or any(one is other for one, other in straight):
             return [straight]
         crossed = [
@@ -153,7 +159,7 @@ class Unifier:
     def _reductions(self, call: Term, value: Term | None, bound: int) -> list[list[tuple[Term, Term]]]:
         """Equations that make a pending call reduce, to `value` if there is one. The last is to be solved first."""
         branches = []
-        for rule in reductions(call.head) if call.pending else ():
+        for rule in self._rules(call.head, call.args) if call.pending else ():
             if rule.result and (equations := self.fitting(rule, call.args, bound)):
                 outcome = [(self.instance(rule, call.args, rule.result, bound=bound)[0], value)] if value else []
                 branches.append([*outcome, *equations])

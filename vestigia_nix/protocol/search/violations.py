@@ -4,113 +4,114 @@ A variable that stays free becomes a fresh value of the attacker's. That is the 
 condition at once, so these conditions only need watching, never solving.
 """
 
-from itertools import combinations
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.protocol.model import RECEIVE, Model, Step
-from vestigia_nix.protocol.search import links
+from vestigia_nix.protocol.model import Step
+from vestigia_nix.protocol.questions import Claim, Question
+from vestigia_nix.protocol.search.deduction import Differ
+from vestigia_nix.protocol.search.links import linked
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Move, State
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import rigid_subterms
-from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import GENERATED, HAS_GENERATED, Term, passes, subterms
 
 
 class Violations(NamedTuple):
     moves: list[Move]
     watched: tuple[Term, ...] = ()  # Deciding these terms is what ends a branch, so their goals go first.
-    delayed: Step | None = None
+    delayed: tuple[Step, ...] = ()  # The sends that an attack may depend on holding back.
 
 
-def violations(space: Space, query: Query) -> Violations:
-    model, names = space.model, [name.key for name in query.names]
-    holders = [role for role in model.roles if model.has(role, names[0])]
-    if query.message:
-        return _authentication(space, query.message.sender.key, query.message.recipient.key, names[0])
-    if query.kind == "confidentiality":
-        copies = [_copy(space, role, names[0]) for role in holders]
-        return Violations([Move(reach=(point,), needs=(value,)) for point, value in copies])
-    if query.kind == "freshness":
-        users = {role: space.strands.value(role, 1, names[0]) for role in holders if model.uses(role, names[0])}
-        moves = [
-            Move(reach=(_acceptance(model, role, names[0]),), goals=(Stale(value),)) for role, value in users.items()
-        ]
-        return Violations(moves, tuple(users.values()))
-    if query.kind == "equivalence":
-        points, values = _creators_copies(space, names)
-        return Violations([Move(reach=points, goals=(Differ(values),))], values)
-    pairs = [_creators_copies(space, list(pair)) for pair in combinations(filter(model.is_published, names), 2)]
-    return Violations([Move(reach=points, goals=(links.Linked(*values),)) for points, values in pairs])
+def violations(space: Space, question: Question) -> Violations:
+    moves, watched = [], []
+    for claim in question.claims:
+        values = [space.strands.value(holder.role, 1, holder.name) for holder in claim.holders]
+        reach = [Point(holder.role, 1, holder.after) for holder in claim.holders]
+        reach += [Point(step.role, 1, step.place + 1) for step in claim.preconditions]
+        moves += [move._replace(reach=(*reach, *move.reach)) for move in _moves(space, question, claim, values)]
+        if question.query.kind in ("authentication", "freshness", "equivalence"):
+            watched += values
+    return Violations(moves, tuple(watched), tuple(step for claim in question.claims for step in claim.sends))
 
 
-def _copy(space: Space, role: str, name: str) -> tuple[Point, Term]:
-    return Point(role, 1, space.model.has_after(role, name)), space.strands.value(role, 1, name)
+def _moves(space: Space, question: Question, claim: Claim, values: list[Term]) -> Iterator[Move]:
+    kind, value, holder = question.query.kind, values[0], claim.holders[0]
+    if kind == "confidentiality":
+        yield Move(needs=(value,))
+    elif kind == "equivalence":
+        yield Move(goals=(Differ(*values),))
+    elif kind == "unlinkability":
+        yield linked(space.terms, *values)
+    elif kind == "freshness":
+        yield Move(goals=(Stale(value),))
+        own = frozenset(space.model.generated(space.terms, holder.role, 1))
+        for _, move in _other_acceptances(space, claim, value, ((holder.role, 1),), 1):
+            yield move._replace(goals=(Stale(value, own),))
+    else:
+        unmatched = Unmatched(claim, value, ((holder.role, 1),))
+        yield Move(goals=(unmatched,))
+        yield from unmatched.accepted_again(space, 1)
 
 
-def _creators_copies(space: Space, names: list[str]) -> tuple[tuple[Point, ...], tuple[Term, ...]]:
-    copies = [_copy(space, space.model.creator(name), name) for name in names]
-    return tuple(point for point, _ in copies), tuple(value for _, value in copies)
+def _other_acceptances(
+    space: Space, claim: Claim, value: Term, accepted: tuple[tuple[str, int], ...], sessions: int
+) -> Iterator[tuple[tuple[str, int], Move]]:
+    """Each further session that could accept the value, and the move that makes it."""
+    for session in range(1, sessions + 2):
+        for role, name, after in claim.acceptors:
+            if (role, session) not in accepted:
+                equations = ((value, space.strands.value(role, session, name)),)
+                yield (role, session), Move(reach=(Point(role, session, after),), equations=equations)
 
 
-def _acceptance(model: Model, role: str, name: str) -> Point:
-    """The first point after which a session has an accepted use, however the rest of its block goes."""
-    uses = model.uses(role, name)
-    first = max(uses[0] + 1, model.has_after(role, name))
-    return Point(role, 1, max(first, min(uses[-1], model.roles[role].block_end(first - 1))))
+class Unmatched(NamedTuple):
+    """Fewer sessions have sent this value than have accepted it: none for a forgery, and some for a replay."""
 
-
-def _authentication(space: Space, sender: str, recipient: str, name: str) -> Violations:
-    model = space.model
-    reach = (_acceptance(model, recipient, name),)
-    hop = model.roles[recipient].obtains.get(name)
-    if not hop or hop.peer != sender:
-        return Violations([Move(reach=reach)])
-    while hop.action == RECEIVE and name not in hop.exposed:
-        hop = model.roles[hop.peer].obtains[name]
-    if hop.action != RECEIVE:
-        return Violations([])
-    value, sending = space.strands.value(recipient, 1, name), model.roles[hop.peer].steps[hop.sent_at]
-    return Violations([Move(reach=reach, goals=(Unsent(value, name, sending),))], (value,), sending)
-
-
-class Unsent(NamedTuple):
-    """No session has sent this value at this step."""
-
+    claim: Claim
     value: Term
-    name: str
-    step: Step
+    accepted: tuple[tuple[str, int], ...]
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        value, step = state.values.apply(self.value), self.step
+        if len(list(senders(state, self.claim, state.values.apply(self.value)))) < len(self.accepted):
+            return None
+        return self.accepted_again(state.space, state.sessions) if len(self.accepted) > 1 else []
+
+    def accepted_again(self, space: Space, sessions: int) -> list[Move]:
+        return [
+            move._replace(goals=(self._replace(accepted=(*self.accepted, session)),))
+            for session, move in _other_acceptances(space, self.claim, self.value, self.accepted, sessions)
+        ]
+
+
+def senders(state: State, claim: Claim, value: Term) -> Iterator[tuple[str, int]]:
+    """The sessions that have sent the value. One that has begun the block goes on to send, unless a check stops it."""
+    for step in claim.sends:
         for session in range(1, state.sessions + 1):
             done = state.done.get((step.role, session), 0)
-            if done <= step.block:
-                continue
-            strand = state.space.strands.of(session)[step.role]
-            # A session that has begun the block goes on to send, unless a check stops it.
-            checks = [check for place in range(done, step.place) for check in strand.checks.get(place, ())]
-            is_same = state.values.apply(strand.values[self.name]) is value
-            if is_same and all(passes(head, state.values.all(args)) for head, args in checks):
-                return []
-        return None
-
-
-class Differ(NamedTuple):
-    values: tuple[Term, ...]
-
-    def moves(self, state: State, *, last: bool) -> list[Move] | None:
-        return [] if len(set(state.values.all(self.values))) == 1 else None
+            if done > step.block:
+                strand = state.space.strands.of(session)[step.role]
+                checks = [check for place in range(done, step.place) for check in strand.checks.get(place, ())]
+                is_same = state.values.apply(strand.values[claim.holders[0].name]) is value
+                if is_same and all(passes(head, state.values.all(args)) for head, args in checks):
+                    yield step.role, session
 
 
 class Stale(NamedTuple):
+    """The value has none of these generated values in it, or by default no generated value at all."""
+
     value: Term
+    fresh: frozenset[Term] | None = None
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
         value = state.values.apply(self.value)
-        if not value.content & HAS_GENERATED:
+        if not value.content & HAS_GENERATED or not any(map(self._is_fresh, subterms(value))):
             return None
-        if any(part.head == GENERATED for part in rigid_subterms(value)):
+        if any(map(self._is_fresh, rigid_subterms(value))):
             return []
         call = next(filter(state.is_undecided, subterms(value)), None)
         return state.split(call, Move(goals=(self,))) if call else []
+
+    def _is_fresh(self, term: Term) -> bool:
+        return term.head == GENERATED if self.fresh is None else term in self.fresh

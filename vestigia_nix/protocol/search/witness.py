@@ -4,6 +4,7 @@ from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 
 from vestigia_nix.protocol.replay.execution import Trace, Turn
+from vestigia_nix.protocol.search.guessing import Tentative
 from vestigia_nix.protocol.search.links import Carries
 from vestigia_nix.protocol.search.state import State
 from vestigia_nix.protocol.terms import OWN, VARIABLE, Term, subterms
@@ -38,4 +39,5 @@ def witness(state: State) -> Trace:
             own[variable] = space.terms.call("HASH", (own[variable], goal.cargo))
     values = values.then(tuple(own.items()))
     turns = [turn._replace(supplied={name: values.apply(x) for name, x in turn.supplied.items()}) for turn in turns]
-    return Trace(tuple(turns), state.sessions, space.model.last_phase)
+    tentative = any(isinstance(goal, Tentative) for goal in state.goals)
+    return Trace(tuple(turns), state.sessions, space.model.last_phase, tentative)

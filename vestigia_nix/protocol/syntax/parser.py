@@ -1,11 +1,13 @@
-"""Recursive descent over both dialects. Lists end with their line, which is why no grammar library is used."""
+"""Recursive descent over all dialects. Lists end with their line, which is why no grammar library is used."""
 
 from collections.abc import Callable, Collection
 from itertools import count
 from typing import NoReturn
 
+from vestigia_nix.protocol.syntax.dialects import require_one_dialect
 from vestigia_nix.protocol.syntax.tokens import Token, scan
 from vestigia_nix.protocol.syntax.tree import (
+    Binding,
     Call,
     Capability,
     Message,
@@ -14,12 +16,13 @@ from vestigia_nix.protocol.syntax.tree import (
     Phase,
     Principal,
     Query,
+    ScenarioEntry,
     Span,
     Statement,
     Tree,
     suggestion,
 )
-from vestigia_nix.protocol.theory import CAPABILITIES, PRIMITIVES
+from vestigia_nix.protocol.theory import CAPABILITIES, PRIMITIVES, SHARE
 
 MAX_NESTING = 100
 QUERIES = ("confidentiality", "authentication", "freshness", "unlinkability", "equivalence")
@@ -27,12 +30,16 @@ _VERBS = ("knows", "generates", "leaks")
 _BLOCKS = ("principal", "phase", "queries")
 _QUALIFIERS = ("public", "private", "password")
 _KEYWORDS = {*QUERIES, *_VERBS, *_BLOCKS, *_QUALIFIERS, "active", "passive", "precondition", "primitive"}
-_RESERVED = _KEYWORDS | {name.lower() for name in PRIMITIVES} | {"g"}
+# A word that only some dialects have is an ordinary name in the others, so it is not reserved.
+_OF_ONE_DIALECT = ("password", "pw_hash", "shamir_", "threshold_")
+_RESERVED = {word.lower() for word in (*_KEYWORDS, *PRIMITIVES, "g") if not word.lower().startswith(_OF_ONE_DIALECT)}
 _FREE_IN_OLD_DIALECT = {"g", "pubkey", "dh_kex", "kem_encap", "kem_decap"}
 
 
 def parse(text: str) -> Tree:
-    return _Parser(text).model()
+    tree = _Parser(text).model()
+    require_one_dialect(tree)
+    return tree
 
 
 class _Parser:
@@ -51,9 +58,10 @@ class _Parser:
         self.expect("]")
         header = self.since(start)
         blocks = [self.block()]
-        while self.next.text != "queries" or self.second == "->":
+        while self.next.text not in ("queries", "scenarios") or self.second == "->":
             blocks.append(self.block())
-        start = self.take()
+        scenarios, scenarios_span = self.scenarios()
+        start = self.expect("queries")
         self.expect("[")
         queries = []
         while self.next.text and not self.accept("]"):
@@ -61,7 +69,33 @@ class _Parser:
         if self.next.text:
             raise ModelError("only comments may follow the queries; move this above them", self.next.span)
         span = self.since(start)
-        return Tree(active, header, tuple(blocks), tuple(queries), span, tuple(self.comments), self.old_dialect)
+        tree = Tree(active, header, tuple(blocks), tuple(queries), span, tuple(self.comments), self.old_dialect)
+        return tree._replace(scenarios=scenarios, scenarios_span=scenarios_span)
+
+    def scenarios(self) -> tuple[tuple[ScenarioEntry, ...], Span | None]:
+        start = self.next
+        if not self.accept("scenarios"):
+            return (), None
+        self.expect("[")
+        entries = []
+        while not self.accept("]"):
+            entries.append(self.scenario())
+            self.accept(",")
+        if self.next.text != "queries":
+            raise ModelError("a model has one `scenarios` block, which stands just before `queries`", self.next.span)
+        return tuple(entries), self.since(start)
+
+    def scenario(self) -> ScenarioEntry:
+        start = self.next
+        principal = self.principal()
+        self.expect("[")
+        bindings = []
+        while not self.accept("]"):
+            target = self.constant()
+            self.expect("=")
+            bindings.append(Binding(target, self.constant()))
+            self.accept(",")
+        return ScenarioEntry(principal, tuple(bindings), self.since(start))
 
     def block(self) -> Principal | Message | Phase:
         start = self.next
@@ -89,8 +123,6 @@ class _Parser:
         self.expect("->")
         recipient = self.principal()
         self.expect(":")
-        if single:
-            return Message(sender, recipient, (self.constant(),), (False,), self.since(start))
         names, guards = [], []
         while True:
             guards.append(self.accept("["))
@@ -99,8 +131,11 @@ class _Parser:
             names.append(self.constant())
             if guards[-1]:
                 self.expect("]")
+            if single:
+                return Message(sender, recipient, tuple(names), tuple(guards), self.since(start))
             self.accept(",")
-            is_item = self.next.text == "[" or (self.next.is_name and self.next.text not in _BLOCKS)
+            starts_block = self.next.text in _BLOCKS or (self.next.text, self.second) == ("scenarios", "[")
+            is_item = self.next.text == "[" or (self.next.is_name and not starts_block)
             if self.next.apart or not is_item or self.second == "->":
                 return Message(sender, recipient, tuple(names), tuple(guards), self.since(start))
 
@@ -123,6 +158,8 @@ class _Parser:
         call = self.term(1)
         if isinstance(call, Name):
             raise ModelError("the right side of `=` must call a primitive", call.span)
+        if call.sharing:
+            call = call._replace(sharing=(call.sharing[0], len(names)))
         span = self.since(start)
         self.accept(",")
         return Statement("=", names, span, call=call)
@@ -144,7 +181,16 @@ class _Parser:
         primitive = self.take().text.upper()
         if primitive not in PRIMITIVES:
             raise ModelError(f"`{start.text}` is not a primitive{suggestion(primitive, PRIMITIVES)}", start.span)
-        capabilities = self.capabilities() if self.accept("[") else ()
+        sharing = (2, 3) if primitive == "SHAMIR_SPLIT" else None
+        capabilities: tuple[Capability, ...] = ()
+        if primitive == SHARE:
+            if not (self.accept("[") and self.next.text.isdigit()):
+                raise ModelError(f"say how many shares give the secret, as in `{SHARE}[2](secret)`", self.since(start))
+            sharing = (self.number(), 0)
+            self.accept(",")
+            capabilities = () if self.accept("]") else self.capabilities()
+        elif self.accept("["):
+            capabilities = self.capabilities()
         self.expect("(")
         arguments = []
         while not self.accept(")"):
@@ -155,7 +201,7 @@ class _Parser:
         if self.next.text == "?" and not self.touches():
             raise ModelError("`?` must touch the `)` of its call", self.next.span)
         checked = self.accept("?")
-        return Call(primitive, tuple(arguments), self.since(start), checked, capabilities)
+        return Call(primitive, tuple(arguments), self.since(start), checked, capabilities, sharing=sharing)
 
     def power(self, base: Name, start: Token) -> Call:
         exponent = self.constant()

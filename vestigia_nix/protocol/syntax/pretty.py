@@ -2,7 +2,19 @@
 
 from collections import deque
 
-from vestigia_nix.protocol.syntax.tree import Call, Capability, Message, Name, Phase, Query, Span, Statement, Tree
+from vestigia_nix.protocol.syntax.tree import (
+    Call,
+    Capability,
+    Message,
+    Name,
+    Phase,
+    Query,
+    ScenarioEntry,
+    Span,
+    Statement,
+    Tree,
+)
+from vestigia_nix.protocol.theory import SHARE
 
 
 class Printer:
@@ -23,8 +35,10 @@ class Printer:
         arguments = [self.expression(argument) for argument in expression.arguments]
         if expression.power:
             return "^".join(["G", *arguments][-2:])
-        capabilities = f"[{', '.join(map(_capability, expression.capabilities))}]" if expression.capabilities else ""
-        return f"{expression.primitive}{capabilities}({', '.join(arguments)}){'?' * expression.checked}"
+        options = [str(expression.sharing[0])] if expression.sharing and expression.primitive == SHARE else []
+        options += map(_capability, expression.capabilities)
+        bracket = f"[{', '.join(options)}]" if options else ""
+        return f"{expression.primitive}{bracket}({', '.join(arguments)}){'?' if expression.checked else ''}"
 
     def statement(self, statement: Statement) -> str:
         if statement.call:
@@ -41,6 +55,15 @@ class Printer:
     def query(self, query: Query) -> str:
         """Without its options."""
         return f"{query.kind}? {self.message(query.message) if query.message else self.names(query.names)}"
+
+    def question(self, query: Query) -> str:
+        """A query with its options, on one line."""
+        options = " ".join(f"precondition[{self.message(each)}]" for each in query.preconditions)
+        return f"{self.query(query)}[{options}]" if options else self.query(query)
+
+    def scenario(self, entry: ScenarioEntry) -> str:
+        bindings = ", ".join(f"{self.name(target)} = {self.name(value)}" for target, value in entry.bindings)
+        return f"{self.name(entry.principal)}[{bindings}]"
 
 
 def _capability(capability: Capability) -> str:
@@ -60,6 +83,11 @@ def pretty(tree: Tree) -> str:
             for statement in block.statements:
                 page.line(printer.statement(statement), statement.span, 1)
             page.close(block.span, 0)
+    if tree.scenarios_span:
+        page.paragraph("scenarios[", tree.scenarios_span._replace(end=tree.scenarios_span.start))
+        for entry in tree.scenarios:
+            page.line(printer.scenario(entry), entry.span, 1)
+        page.close(tree.scenarios_span, 0)
     page.paragraph("queries[", tree.queries_span._replace(end=tree.queries_span.start))
     for query in tree.queries:
         if not query.preconditions:
@@ -105,7 +133,8 @@ class _Page:
 
     def paragraph(self, text: str, span: Span) -> None:
         self._trail(span.start)
-        self.lines += [""] * bool(self.lines)
+        if self.lines:
+            self.lines.append("")
         self._above(span.end, 0)
         self._gap(span.line)
         self.lines.append(text)
@@ -124,5 +153,6 @@ class _Page:
         if self._comments:
             end = self._comments[-1].span.end
             self._trail(end)
-            self.lines += [""] * bool(self._comments)
+            if self._comments:
+                self.lines.append("")
             self._above(end, 0)

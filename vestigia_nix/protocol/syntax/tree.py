@@ -62,6 +62,7 @@ class Call(NamedTuple):
     checked: bool = False
     capabilities: tuple[Capability, ...] = ()
     power: bool = False  # Written with `^`.
+    sharing: tuple[int, int] | None = None  # For a split into shares: how many give the secret, and how many there are.
 
     def calls(self) -> Iterator["Call"]:
         for argument in self.arguments:
@@ -113,6 +114,17 @@ class Query(NamedTuple):
     preconditions: tuple[Message, ...] = ()
 
 
+class Binding(NamedTuple):
+    target: Name
+    value: Name
+
+
+class ScenarioEntry(NamedTuple):
+    principal: Name
+    bindings: tuple[Binding, ...]
+    span: Span
+
+
 class Comment(NamedTuple):
     text: str
     span: Span
@@ -127,3 +139,5 @@ class Tree(NamedTuple):
     queries_span: Span
     comments: tuple[Comment, ...]
     old_dialect: bool  # Verifpal 0.50's, which has `^`.
+    scenarios: tuple[ScenarioEntry, ...] = ()
+    scenarios_span: Span | None = None

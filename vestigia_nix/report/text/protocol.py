@@ -21,6 +21,8 @@ def lines(report: ProtocolReport) -> Iterator[str]:
     status_width = max((len(query.status) for query in queries), default=0)
     for query in queries:
         yield f"{_WORDS[query.status]:<{status_width}}  {query.query:<{width}}  {query.coverage}"
+    for scenario in report.coverage.scenarios or ():
+        yield f"scenario {scenario}"
     for assumption in report.coverage.assumptions:
         yield f"assumed: {assumption}"
     if queries:

@@ -1,0 +1,101 @@
+"""Whose public keys each principal talks to, and which of its names pin them. This is read off the honest run."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vestigia_nix.protocol.honest import HonestRun
+from vestigia_nix.protocol.model import ATTACKER_KEY, RECEIVE, call_inputs
+from vestigia_nix.protocol.syntax.tree import Call, Name
+from vestigia_nix.protocol.terms import HAS_GENERATED, PUBLIC, Term, subterms
+from vestigia_nix.protocol.theory import PRIMITIVES
+
+
+class Peer(NamedTuple):
+    """A principal, and what it has in place of some names when it talks to the attacker."""
+
+    principal: str
+    bindings: dict[str, Call]
+
+
+class PinnedKeys:
+    def __init__(self, honest: HonestRun, principal: str) -> None:
+        self.honest, self.model, self.principal = honest, honest.model, principal
+        self.values = honest.values[principal]
+        self.owners: dict[Term, str] = {}
+        for step, call, args in honest.calls:
+            if call.primitive == "PUBKEY":
+                self.owners.setdefault(honest.terms.call("PUBKEY", args), step.role)
+        # The keys that it encrypts to, agrees with or verifies under. Signing a key is not talking to its owner.
+        self.talked_to = dict.fromkeys(
+            args[position]
+            for step, call, args in honest.calls
+            if step.role == principal and call.primitive != "RINGSIGN"
+            for position in PRIMITIVES[call.primitive].position("public_key")
+            if args[position].head == "PUBKEY"
+        )
+
+    def long_term(self) -> list[Term]:
+        """The other principals' long-term keys among those that it talks to."""
+        others = [key for key in self.talked_to if self.owners.get(key) != self.principal]
+        return [key for key in others if not key.content & HAS_GENERATED]
+
+    def peers(self) -> Iterator[Peer]:
+        """One for each pinned long-term key, and one for all the pinned keys of each owner."""
+        guarded = self._guarded()
+        pinned = [key for key in self.talked_to if self._bindings(guarded, (key,))]
+        groups: list[tuple[Term, ...]] = [(key,) for key in pinned if not key.content & HAS_GENERATED]
+        for owner in dict.fromkeys(map(self.owners.get, pinned)):
+            groups.append(tuple(key for key in pinned if self.owners.get(key) == owner))
+        for group in dict.fromkeys(groups):
+            for certified in self._certified(group) or [()]:
+                # Later copies of a certified key are what the principal compares with it, so they stay as they come.
+                first = [
+                    next((name for name, value in self.values.items() if value is key), "nil") for key in certified
+                ]
+                yield Peer(self.principal, self._bindings(guarded, group) | self._bindings(first, certified))
+
+    def _guarded(self) -> list[str]:
+        """What it receives under a guard, and the parts that it splits from that."""
+        names: list[str] = []
+        for step in self.model.roles[self.principal].steps:
+            if step.action == RECEIVE:
+                names += step.guarded
+            elif step.call and step.call.primitive == "SPLIT" and set(call_inputs(step.call)) <= set(names):
+                names += step.names
+        return names
+
+    def _certified(self, issuers: tuple[Term, ...], above: tuple[Term, ...] = ()) -> list[tuple[Term, ...]]:
+        """Each chain of other owners' keys that it trusts because one of these keys signed the first.
+
+        A dishonest authority stands for a dishonest peer with a certificate, so the certified key is replaced too.
+        """
+        self.honest.terms.checkpoint()
+        owners = set(map(self.owners.get, (*issuers, *above)))
+        signed = [
+            args[1]
+            for step, call, args in self.honest.calls
+            if step.role == self.principal and call.primitive == "SIGNVERIF" and args[0] in issuers
+        ]
+        inside = set(subterms(*signed))
+        keys = [key for key in self.long_term() if key in inside and self.owners.get(key) not in owners]
+        return [(key, *rest) for key in keys for rest in self._certified((key,), (*issuers, *above)) or [()]]
+
+    def _bindings(self, names: list[str], keys: tuple[Term, ...]) -> dict[str, Call]:
+        """For those of the names that are one of the keys or its fingerprint, the same of the attacker's key."""
+        bindings = {name: self._with_attackers_key(self.values[name], keys) for name in names}
+        return {
+            name: call
+            for name, call in bindings.items()
+            if isinstance(call, Call) and call.primitive != "CONCAT" and ATTACKER_KEY in call_inputs(call)
+        }
+
+    def _with_attackers_key(self, term: Term, keys: tuple[Term, ...], depth: int = 3) -> Name | Call | None:
+        span = self.model.tree.header
+        if term in keys:
+            return Call("PUBKEY", (Name(ATTACKER_KEY, ATTACKER_KEY, span),), span)
+        if term.head == PUBLIC:
+            return Name(term.label, term.label, span)
+        if term.head not in ("HASH", "CONCAT") or not depth:
+            return None
+        arguments = [self._with_attackers_key(argument, keys, depth - 1) for argument in term.args]
+        return None if None in arguments else Call(term.head, tuple(filter(None, arguments)), span)

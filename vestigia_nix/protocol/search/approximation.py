@@ -1,0 +1,192 @@
+"""A cheap over-approximation of what the attacker can ever know, in any number of sessions.
+
+It ignores order and session numbers, and lets a variable be anything that the attacker knows or that may flow into it.
+The search drops each goal that even this attacker cannot reach, which is what keeps it small.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from vestigia_nix.protocol.model import NEVER
+from vestigia_nix.protocol.search.flow import Flow, Held
+from vestigia_nix.protocol.search.passwords import SUPPOSED, exposed_passwords
+from vestigia_nix.protocol.search.quorums import quorum_size
+from vestigia_nix.protocol.search.sources import Part, Source, Sources
+from vestigia_nix.protocol.search.unify import is_flexible
+from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
+from vestigia_nix.protocol.theory import REUSED, primitive_of
+
+
+class OverApproximation:
+    def __init__(self, sources: Sources) -> None:
+        self.sources, self.terms, self.abstraction = sources, sources.unifier.terms, sources.abstraction
+        strands = sources.strands
+        self._weaknesses = [
+            (each, each.subject(self.terms, strands.of(1)[each.role].values)) for each in strands.model.weaknesses
+        ]
+        self.guessable = exposed_passwords(sources)
+        self._earliest: dict[Term, int] = {}
+        self._extracted: dict[str, dict[Held, int]] = {}  # By head: what outputs may give, and from which phase.
+        self._contents: dict[Held, dict[Held, int]] = {}
+        self._matches: dict[tuple[Held, Term], bool] = {}
+        self._flow = Flow(sources)
+        self._is_settled = False
+        self._settle()
+        self._flow.settle()
+        self._is_settled = True
+
+    def _settle(self) -> None:
+        """Finds the least fixed point. Nothing that is remembered on the way to it may outlive its round."""
+        flow, size = self._flow, -1
+        while True:
+            extracted: dict[str, dict[Held, int]] = {}
+            for source in self.sources.of(1):
+                self.terms.checkpoint()
+                if (opened := self.opens(source)) == NEVER:
+                    continue
+                for held, phase in self._contents_of(Held(source.part.term, source.inputs)).items():
+                    same_head = extracted.setdefault(held.term.head, {})
+                    same_head[held] = min(same_head.get(held, NEVER), max(opened, phase))
+            flow.grow(extracted)
+            if (extracted, flow.size()) == (self._extracted, size):
+                return
+            self._extracted, size = extracted, flow.size()
+            self._earliest.clear()
+            self._contents.clear()
+            self._matches.clear()
+
+    def _completely(self, follow: Callable[[], list[Held]]) -> list[Held]:
+        """Follows the flow. Once all else is settled, variables that are new to it get their values on the spot."""
+        while True:
+            size, result = self._flow.size(), follow()
+            if not self._is_settled or self._flow.is_settled():
+                return result
+            self._flow.grow(self._extracted)
+            if size == self._flow.size():
+                self._flow.settle()
+
+    def _contents_of(self, held: Held) -> dict[Held, int]:
+        """For a variable, all that the attacker may take out of its value, each with its first phase."""
+        if held.term.head != VARIABLE:
+            return {held: 0}
+        if held not in self._contents:
+            self._contents[held] = self._unpacked(held)
+        return self._contents[held]
+
+    def _unpacked(self, held: Held) -> dict[Held, int]:
+        contents: dict[Held, int] = {}
+        flow, variables = self._flow, {held: 0}
+        queue = [held]
+        for variable in queue:
+            for value in self._completely(partial(flow.values, variable)):
+                for part in self.sources.parts(value.term):
+                    inner = (
+                        value if value is flow.anything else flow.under(part.equations, value._replace(term=part.term))
+                    )
+                    found = variables if inner.term.head == VARIABLE and inner is not flow.anything else contents
+                    phase = max(variables[variable], self.unlocks(part))
+                    if phase < found.get(inner, NEVER):
+                        found[inner] = phase
+                        if found is variables:
+                            queue.append(inner)
+        return contents
+
+    def forget(self) -> None:
+        self._earliest.clear()
+        self._matches.clear()
+        self.abstraction.forget()
+
+    def opens(self, source: Source) -> int:
+        """The first phase in which the attacker may get at a source."""
+        phase = source.output.step.phase
+        if source.part.equations and any(self.earliest(term) > phase for term in source.inputs):
+            return NEVER
+        return max(phase, self.unlocks(source.part))
+
+    def unlocks(self, part: Part) -> int:
+        flaws = [self.granted(flaw, term.head, term) for flaw, term in part.flawed]
+        return max([0, *flaws, *[self.earliest(need) for need in part.needs]])
+
+    def earliest(self, term: Term) -> int:
+        """The first phase in which the attacker may know some instance of a term."""
+        phase = self._earliest.get(term)
+        if phase is None:
+            abstract = self.abstraction.of(term)
+            phase = self._earliest[term] = self._derived(term) if abstract is term else self.earliest(abstract)
+        return phase
+
+    def _derived(self, term: Term) -> int:
+        if term.head == SUPPOSED:  # All passwords that are of any use count as known here.
+            return self.earliest(term.args[0])
+        if size := quorum_size(term):
+            return sorted(map(self.earliest, term.args))[size - 1]
+        phase = 0 if term.head == PUBLIC or is_flexible(term) or term in self.guessable else self._built(term)
+        for head in (term.head, VARIABLE) if phase else ():
+            for held, opened in self._extracted.get(head, {}).items():
+                if opened < phase and self._gives(held, term):
+                    phase = opened
+        return phase
+
+    def yields(self, source: Source, goal: Term) -> int:
+        """The first phase in which a source, once it is open, may give the goal."""
+        contents = self._contents_of(Held(source.part.term, source.inputs))
+        return min([NEVER, *[phase for held, phase in contents.items() if self._gives(held, goal)]])
+
+    def _gives(self, held: Held, goal: Term) -> bool:
+        term = held.term
+        return term.head == VARIABLE or self._matches_rigidly(held, goal) or self.abstraction.may_unblind(term, goal)
+
+    def _matches_rigidly(self, held: Held, goal: Term) -> bool:
+        """Whether a session's term may be an instance of the goal, without a change to either head."""
+        term = held.term
+        if not self.abstraction.may_unify_rigidly(term, goal):
+            return False
+        if not term.variables:
+            return True
+        if (held, goal) not in self._matches:
+            pairs = [list(zip(term.args, goal.args, strict=True))]
+            if wrapper := primitive_of(term.head).commutes:
+                ours, theirs = (self.terms.call(wrapper, each.args[1:]) for each in (term, goal))
+                pairs.append([(term.args[0], theirs), (ours, goal.args[0])])
+            self._matches[held, goal] = any(
+                all([self._may_be(Held(part, held.inputs), wanted) for part, wanted in each])  # noqa: C419
+                for each in pairs
+            )
+        return self._matches[held, goal]
+
+    def _may_be(self, held: Held, goal: Term) -> bool:
+        if is_flexible(goal):
+            return True
+        if not is_flexible(held.term):
+            return self._matches_rigidly(held, goal)
+        if self.earliest(goal) < NEVER:
+            return True
+        alternatives = self._completely(partial(self._flow.alternatives, held))
+        return any(each is self._flow.anything or self._matches_rigidly(each, goal) for each in alternatives)
+
+    def _built(self, term: Term) -> int:
+        if not term.args:
+            return NEVER
+        first, rest = term.args[0], max([0, *[self.earliest(argument) for argument in term.args[1:]]])
+        phase = max(self.earliest(first), rest)
+        wrapper = primitive_of(term.head).commutes
+        if phase and wrapper and (first.head == wrapper or is_flexible(first)):
+            secret = self.earliest(first.args[0]) if first.head == wrapper else 0
+            phase = min(phase, max(secret, self.earliest(self.terms.call(wrapper, term.args[1:]))))
+        for capability in ("forgeable", "malleable") if phase and self._weaknesses else ():
+            phase = min(phase, max(rest, self.granted(capability, term.head, first)))
+        if phase and (repeats := self.sources.nonces.may_repeat(term)) < phase:
+            phase = min(phase, max([repeats, *[self.earliest(argument) for argument in term.args[2:]]]))
+        return phase
+
+    def granted(self, capability: str, head: str, term: Term) -> int:
+        """The first phase in which a capability may cover this weak term, or the terms under this key."""
+        if capability == REUSED:
+            return self.sources.nonces.may_repeat(term)
+        phases = [
+            each.phase
+            for each, subject in self._weaknesses
+            if (each.capability, each.call.primitive) == (capability, primitive_of(head).name)
+            and self.abstraction.may_unify(term, subject.args[0] if capability == "malleable" else subject)
+        ]
+        return min(phases, default=NEVER)
