@@ -26,6 +26,7 @@ static void print_usage(void) {
   VG_(printf)("    --randomness=after-mark|secret|public  which of the system's randomness is secret [after-mark]\n"
               "    --seed=N                 chooses the values of secret randomness [0]\n"
               "    --only-marks=KEY,...     ignore all marks but these, by their keys in an earlier run's log\n"
+              "    --copies-of=KEY,...      extend these marks of constants to the compiler's copies of them\n"
               "    --cpu=N:N:...            what the program is told about the CPU, as cpu.h describes\n"
               "    --quick-after=N          change to the quick rules after N blocks without a leak [never]\n"
               "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
@@ -39,6 +40,7 @@ static Bool take_option(const HChar *argument) {
   } else if VG_XACT_CLO (argument, "--randomness=public", options.randomness, RANDOMNESS_PUBLIC) {
   } else if VG_INT_CLO (argument, "--seed", options.seed) {
   } else if VG_STR_CLO (argument, "--only-marks", options.only_marks) {
+  } else if VG_STR_CLO (argument, "--copies-of", options.copies_of) {
   } else if VG_STR_CLO (argument, "--cpu", options.cpu) {
   } else if VG_INT_CLO (argument, "--quick-after", options.quick_after) {
   } else if VG_BOOL_CLO (argument, "--list-blocks", options.list_blocks) {

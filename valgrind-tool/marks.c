@@ -4,6 +4,7 @@
 #include "pub_tool_rangemap.h"
 
 #include "calls.h"
+#include "constants.h"
 #include "memory.h"
 #include "pace.h"
 
@@ -13,7 +14,8 @@ enum { PATIENCE = 100000 };
 typedef struct Mark {
   struct Mark *next; /* For valgrind's hash table, as is `key`. */
   UWord key;
-  Bool is_read;
+  Bool is_read, is_redundant, is_wiped;
+  const Chain *maker; /* Of the function that has the mark in it. */
   RangeMap *unread; /* 1 for its bytes that have been neither read nor overwritten, or NULL if there are none. */
   struct Mark *next_waiting;
 } Mark;
@@ -68,12 +70,25 @@ static Bool overlaps(const Mark *mark, Addr start, SizeT size) {
   return is_unread || last < start + size - 1;
 }
 
+static Bool is_inside(const Chain *function) {
+  const Chain *link = chain_of(VG_(get_running_tid)());
+  while (link && link != function) link = link->outer;
+  return link == function;
+}
+
+static void overwrite(Mark *mark, Addr start, SizeT size) {
+  VG_(bindRangeMap)(mark->unread, start, start + size - 1, 0);
+  if (mark == &declassified || mark->is_wiped || VG_(sizeRangeMap)(mark->unread) > 1 || !is_inside(mark->maker)) return;
+  mark->is_wiped = True;
+  RECORD("wiped %lx", mark->key);
+}
+
 static void note_access(Addr start, SizeT size, Bool is_write) {
   if (!size || start > highest_waiting || start + size - 1 < lowest_waiting) return;
   Bool has_changed = False;
   for (Mark *mark = waiting; mark; mark = mark->next_waiting) {
     if (!overlaps(mark, start, size)) continue;
-    if (is_write) VG_(bindRangeMap)(mark->unread, start, start + size - 1, 0);
+    if (is_write) overwrite(mark, start, size);
     else set_read(mark);
     has_changed = True;
   }
@@ -90,11 +105,27 @@ void marks_note_progress(void) {
   drop_settled();
 }
 
-static Bool is_left_out(UWord key) {
-  if (!options.only_marks) return False;
-  for (HChar *at = (HChar *)options.only_marks; *at; at += *at != 0)
-    if (VG_(strtoull16)(at, &at) == key) return False;
-  return True;
+static Bool is_listed(UWord key, const HChar *keys) {
+  for (HChar *at = (HChar *)keys; at && *at; at += *at != 0)
+    if (VG_(strtoull16)(at, &at) == key) return True;
+  return False;
+}
+
+static Bool is_left_out(UWord key) { return options.only_marks && !is_listed(key, options.only_marks); }
+
+static void mark_copy(void *mark, Addr start, SizeT size) {
+  memory_fill(start, size, SECRET_BYTE);
+  wait_for_read(mark, start, size);
+}
+
+/* Logs what may explain why nothing reads these bytes. */
+static void examine(Mark *mark, Addr start, SizeT size) {
+  if (!size || mark->is_read || mark->is_redundant) return;
+  mark->is_redundant = True;
+  for (SizeT i = 0; i < size && mark->is_redundant; i++) mark->is_redundant = *shadow_at(start + i) != PUBLIC_BYTE;
+  if (mark->is_redundant) RECORD("redundant %lx", mark->key);
+  else if (is_listed(mark->key, options.copies_of)) for_each_copy(start, size, mark_copy, mark);
+  else if (is_constant(start)) RECORD("constant %lx", mark->key);
 }
 
 Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
@@ -105,6 +136,7 @@ Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, Siz
   if (!mark) {
     mark = ALLOCATE(sizeof *mark);
     mark->key = key;
+    mark->maker = kind == BY_CALLER && chain ? chain->outer : chain;
     VG_(HT_add_node)(marks, mark);
     record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction, chain);
     if (kind == BY_RANDOMNESS) set_read(mark); /* Nobody meant it to be read, so it need not be watched. */
@@ -112,6 +144,7 @@ Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, Siz
   marks_have_begun |= kind != BY_RANDOMNESS;
   start_tracking();
   if (is_left_out(key)) return False;
+  examine(mark, start, size);
   wait_for_read(mark, start, size);
   return True;
 }

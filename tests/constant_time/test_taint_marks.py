@@ -55,6 +55,7 @@ def test_a_kept_run_names_its_marks_when_the_harness_is_gone(vestigia, audit, bu
         ("key[15] = 1; sink = key[15]", ["unread-mark"]),
         ("vestigia_public((void *)key, 16); sink = key[0]", ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)before, 16)", ["unread-mark"]),
+        ("sink = key[0]; vestigia_secret((void *)key, 16)", []),
         ("sink = key[0]; vestigia_secret((void *)16, 16)", ["bad-mark"]),
     ],
 )
@@ -63,6 +64,26 @@ def test_each_mark_must_be_read_while_it_is_secret(audit, build, use, doubts):
     report = audit("run", "--", build(source))
     assert report["doubts"] == doubts
     assert all(f"harness.c:{line_of(source, 'int main')}" in reason["message"] for reason in report["reasons"])
+
+
+def test_a_mark_is_judged_for_each_caller_unless_its_own_function_wipes_it(audit, build):
+    source = """AUDITED void hide(volatile uint32_t *p) { vestigia_secret((void *)p, 4); sink = 0; }
+        AUDITED void encapsulate(int is_valid) {
+          volatile uint32_t coins = 1; vestigia_secret((void *)&coins, 4); if (is_valid) sink = coins; coins = 0; }"""
+    body = """volatile uint32_t a = 0, b = 0; encapsulate(1); encapsulate(0);
+        hide(&a); hide(&b); sink = a; if (argc > 1) b = 0; else sink = b"""
+    harness = build(source + main(body))
+    assert audit("run", "--", harness)["verdict"] == "pass"
+    assert audit("run", "--", harness, "skip")["doubts"] == ["unread-mark"]
+
+
+def test_the_compilers_copy_of_a_marked_constant_is_secret_too(audit, build):
+    source = """static const uint8_t key[32] = "0123456789abcdefghijklmnopqrstuv";
+        static const uint8_t pool[32] = "0123456789abcdefghijklmnopqrstuv", *volatile copy = pool;"""
+    harness = build(LOOKUP + source + main("vestigia_secret((void *)key, 32); fetch(argc > 1 ? copy[20] : 0)"))
+    assert audit("run", "--", harness)["doubts"] == ["unread-mark"]
+    report = audit("run", "--", harness, "leak")
+    assert (report["found"], report["doubts"]) == ([("address", "fetch")], [])
 
 
 def test_bits_can_be_marked_and_read_back_one_by_one(audit, build):

@@ -33,6 +33,8 @@ class Log:
     blocks: dict[str, list[range]] = field(default_factory=lambda: defaultdict(list))
     marks: dict[str, Mark] = field(default_factory=dict)
     in_play: list[Mark] = field(default_factory=list)  # The marks whose bytes were read, in that order.
+    # The keys of marks by what else was seen of them: `redundant`, `wiped` or `constant`.
+    remarks: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     bad_marks: list[Location] = field(default_factory=list)
     # By kind and stack, with how many marks were in play when it last leaked.
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
@@ -91,6 +93,8 @@ class _Reader:
             log.bad_marks.append(self._place_of_mark(word, tuple(map(self._location, places))))
         elif word == "read":
             log.in_play.append(log.marks.get(first) or Mark(first, Location(Object(""), 0)))  # Marked before a fork.
+        elif word in ("redundant", "wiped", "constant"):
+            log.remarks[word].add(first)
         elif word == "ran":
             path, start = self._address(first)
             log.blocks[path].append(range(start, start + int(places[0], 16)))

@@ -32,6 +32,9 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
     """`known` are leaks whose marks another run has already found."""
     options = settings.options(harness) + ([PRECISE] if known else [])
     status, log, reasons, complaints, cpu = execute(harness, options, deadline)
+    if status == 0 and (folded := log.remarks["constant"] & _unread(log)):
+        options.append(f"--copies-of={','.join(sorted(folded))}")
+        status, log, reasons, complaints, cpu = execute(harness, options, deadline)
     if not log.marks and not log.bad_marks:
         refuse_unmarked(status, complaints)
     marks = marks_reaching(
@@ -41,7 +44,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
             replace(harness, cpu=cpu), [*options, PRECISE, f"--only-marks={','.join(keys)}"], deadline
         ),
     )
-    was_read = set(log.in_play)
+    unread = _unread(log)
     return TaintRun(
         program=str(harness.path),
         digest=digest_of(harness.path),
@@ -56,12 +59,23 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         reached=_reached(log, settings.must_reach),
         looked_for=sorted(settings.must_reach),
         sightings=[Sighting(kind, "", stack, marks.get((kind, stack), ())) for kind, stack in log.leaks],
-        marks=[(mark.key, mark.place, mark in was_read) for mark in log.marks.values()],
+        marks=[(mark.key, mark.place, mark.key not in unread) for mark in log.marks.values()],
         bad_marks=list(dict.fromkeys(log.bad_marks)),
         has_public_randomness="public-randomness" in log.events,
         is_steered="declassified-read" in log.events or any(kind == "control" for kind, _ in log.leaks),
         reasons=reasons,
     )
+
+
+def _unread(log: Log) -> set[str]:
+    """The keys of the marks that may have missed their secret.
+
+    Two kinds cannot have: a mark of bytes that were secret already, and one whose own function wiped its bytes, as on
+    a path of error, if the same line was read on another call.
+    """
+    keys, places = {mark.key for mark in log.in_play}, {mark.place for mark in log.in_play}
+    abandoned = {key for key, mark in log.marks.items() if key in log.remarks["wiped"] and mark.place in places}
+    return log.marks.keys() - keys - log.remarks["redundant"] - abandoned
 
 
 def _reached(log: Log, names: Sequence[str]) -> list[str]:
