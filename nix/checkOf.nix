@@ -18,6 +18,8 @@
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,
+  baseline ? null,
+  baselineCell ? [ ],
   env ? { },
   target ? null,
   expect ? "pass",

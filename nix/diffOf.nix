@@ -17,6 +17,8 @@
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,
+  baseline ? null,
+  baselineCell ? [ ],
   env ? { },
   target ? null,
   expect ? "pass",

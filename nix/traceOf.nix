@@ -13,6 +13,8 @@
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,
+  baseline ? null,
+  baselineCell ? [ ],
   env ? { },
   target ? null,
   expect ? "pass",

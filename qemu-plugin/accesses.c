@@ -40,7 +40,7 @@ static void watch_stack(struct qemu_plugin_insn *insn, const Decoded *decoded, B
 static bool is_implied(Pointer pointer, Block *block, uint64_t place, Pointers *seen) {
   for (unsigned i = 0; i < seen->count; i++)
     if (seen->known[i].pointer.form == pointer.form) {
-      g_array_append_vals(block->followers, (uint64_t[]){seen->known[i].place, place}, 2);
+      g_array_append_vals(block->implied, (uint64_t[]){seen->known[i].place, place}, 2);
       return true;
     }
   if (seen->count < G_N_ELEMENTS(seen->known)) {

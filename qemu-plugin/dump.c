@@ -5,9 +5,10 @@
 
 #include "layout.h"
 #include "marks.h"
+#include "threads.h"
 #include "world.h"
 
-enum { INSTRUCTIONS, CONTEXTS, SITES, FOLLOWERS, UNRECORDED, TABLE_COUNT };
+enum { INSTRUCTIONS, CONTEXTS, SITES, IMPLIED, UNRECORDED, TABLE_COUNT };
 
 static void add_word(GArray *table, uint64_t word) { g_array_append_val(table, word); }
 
@@ -54,17 +55,16 @@ void dump_write(const char *path) {
     list_instructions(tables[INSTRUCTIONS]);
     list_contexts(tables[CONTEXTS], tables[SITES]);
     for (guint b = 0; b < blocks_in_order->len; b++) {
-      GArray *followers = ((Block *)blocks_in_order->pdata[b])->followers;
-      g_array_append_vals(tables[FOLLOWERS], followers->data, followers->len);
+      GArray *implied = ((Block *)blocks_in_order->pdata[b])->implied;
+      g_array_append_vals(tables[IMPLIED], implied->data, implied->len);
     }
-    for (guint b = 0; b < unrecorded_blocks->len; b++)
-      add_word(tables[UNRECORDED], ((Block *)unrecorded_blocks->pdata[b])->place);
   }
 
   GString *json = g_string_new("{");
   marks_describe(json);
   world_describe(json);
   layout_describe(json);
+  g_string_append_printf(json, "\"is_threaded\":%s,", is_threaded ? "true" : "false");
   g_string_append(json, "\"tables\":[");
   for (int t = 0; t < TABLE_COUNT; t++) g_string_append_printf(json, "%s%" PRIu64, t ? "," : "", tables[t]->len * UINT64_C(8));
 

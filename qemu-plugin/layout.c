@@ -10,7 +10,7 @@
 
 typedef struct {
   uint64_t start, end, file_offset, generation;
-  char *path;
+  const char *path; /* Interned. */
   bool is_current;
 } Mapping;
 
@@ -62,9 +62,9 @@ static Mapping read_mapping(uint64_t address, uint64_t host_address) {
     int path_at;
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %*s %n", &start, &end, &offset, &path_at) == 3 &&
         start <= host_address && host_address < end)
-      return (Mapping){start - guest_base, end - guest_base, offset, .path = g_strdup(line + path_at)};
+      return (Mapping){start - guest_base, end - guest_base, offset, .path = g_intern_string(line + path_at)};
   }
-  return (Mapping){address & -4096, (address | 4095) + 1, .path = g_strdup("")};
+  return (Mapping){address & -4096, (address | 4095) + 1, .path = g_intern_string("")};
 }
 
 static Mapping *mapping_of(struct qemu_plugin_insn *insn) {
@@ -83,8 +83,7 @@ static Mapping *mapping_of(struct qemu_plugin_insn *insn) {
   for (guint i = 0; i < mappings->len; i++) {
     Mapping *known = mappings->pdata[i];
     if (known->end <= found.start || found.end <= known->start) continue;
-    if (known->start - known->file_offset == found.start - found.file_offset && !strcmp(known->path, found.path)) {
-      g_free(found.path);
+    if (known->start - known->file_offset == found.start - found.file_offset && known->path == found.path) {
       known->start = MIN(known->start, found.start);
       known->file_offset = MIN(known->file_offset, found.file_offset);
       known->end = MAX(known->end, found.end);
@@ -98,8 +97,10 @@ static Mapping *mapping_of(struct qemu_plugin_insn *insn) {
   return mappings->pdata[mappings->len - 1];
 }
 
-uint64_t layout_place(struct qemu_plugin_insn *insn) {
-  return qemu_plugin_insn_vaddr(insn) | mapping_of(insn)->generation << GENERATION_SHIFT;
+uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object) {
+  Mapping *mapping = mapping_of(insn);
+  *object = mapping->path;
+  return qemu_plugin_insn_vaddr(insn) | mapping->generation << GENERATION_SHIFT;
 }
 
 void layout_describe(GString *json) {

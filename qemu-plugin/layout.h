@@ -10,6 +10,6 @@ void layout_fix(void);
  * QEMU reaches the callbacks with direct calls, which saves a fifth of the time of a tight loop. */
 void *layout_load_again(const char *symbol);
 void layout_may_have_changed(void);
-/* Notes the file that holds this instruction, and returns its place. */
-uint64_t layout_place(struct qemu_plugin_insn *insn);
+/* Notes the file that holds this instruction, and returns its place. `object` gets one pointer for each file. */
+uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object);
 void layout_describe(GString *json);

@@ -18,18 +18,40 @@ typedef struct {
 } Request;
 
 static MarkOptions options;
-static GByteArray *publics;
-static size_t publics_used;
 static uint64_t secret_count, first_secret, secrets_digest, sequence_digest;
 static bool unreadable;
 
-void marks_configure(MarkOptions chosen) {
-  options = chosen;
+static void open_tape(Tape *tape) {
   char *content = NULL;
   gsize size = 0;
-  if (options.publics && !g_file_get_contents(options.publics, &content, &size, NULL))
-    give_up("cannot read %s", options.publics);
-  publics = g_byte_array_new_take((guint8 *)content, size);
+  if (tape->replace_from && !g_file_get_contents(tape->replace_from, &content, &size, NULL))
+    give_up("cannot read %s", tape->replace_from);
+  tape->bytes = g_byte_array_new_take((guint8 *)content, size);
+}
+
+static void use_tape(Tape *tape, uint64_t address, uint8_t *bytes, uint64_t size) {
+  if (tape->save_to) {
+    g_byte_array_append(tape->bytes, (uint8_t *)&size, sizeof size);
+    g_byte_array_append(tape->bytes, bytes, size);
+  } else if (tape->replace_from) {
+    uint8_t *next = tape->bytes->data + tape->used;
+    bool matches = tape->bytes->len - tape->used >= sizeof size + size && !memcmp(next, &size, sizeof size);
+    if (matches && memcmp(next + sizeof size, bytes, size))
+      guest_store(address, memcpy(bytes, next + sizeof size, size), size);
+    tape->used = matches ? tape->used + sizeof size + size : tape->bytes->len;
+  }
+}
+
+static void close_tape(Tape *tape) {
+  if (tape->save_to &&
+      !g_file_set_contents_full(tape->save_to, (char *)tape->bytes->data, tape->bytes->len, 0, 0600, NULL))
+    give_up("cannot write %s", tape->save_to);
+}
+
+void marks_configure(MarkOptions chosen) {
+  options = chosen;
+  open_tape(&options.publics);
+  open_tape(&options.secrets);
 }
 
 static void mark_secret(uint64_t address, uint8_t *bytes, uint64_t size) {
@@ -38,35 +60,23 @@ static void mark_secret(uint64_t address, uint8_t *bytes, uint64_t size) {
     for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(fold(scramble(options.mutation), address + i));
     unreadable |= !guest_store(address, bytes, size);
   }
+  use_tape(&options.secrets, address, bytes, size);
   if (!secret_count++) first_secret = address;
   secrets_digest = fold_bytes(secrets_digest, bytes, size);
 }
 
-/* Every run goes on with the first run's public values, so that what still differs comes from the secret. */
-static void mark_public(uint64_t address, uint8_t *bytes, uint64_t size) {
-  if (options.save_publics) {
-    g_byte_array_append(publics, (uint8_t *)&size, sizeof size);
-    g_byte_array_append(publics, bytes, size);
-  } else if (options.publics) {
-    uint8_t *next = publics->data + publics_used;
-    bool matches = publics->len - publics_used >= sizeof size + size && !memcmp(next, &size, sizeof size);
-    if (matches && memcmp(next + sizeof size, bytes, size)) guest_store(address, next + sizeof size, size);
-    publics_used = matches ? publics_used + sizeof size + size : publics->len;
-  }
-}
-
 static void mark(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size) {
-  static GMutex lock;
-  g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
   if (!size) return;
   if (is_secret && !is_recording()) trace_start(thread, block);
   if (thread != recorded_thread) return;
   g_autofree uint8_t *bytes = size <= LONGEST_MARK ? g_malloc(size) : NULL;
   sequence_digest = fold(sequence_digest, 2 * size + is_secret);
-  if (bytes && guest_load(address, bytes, size))
-    (is_secret ? mark_secret : mark_public)(address, bytes, size);
-  else
+  if (!bytes || !guest_load(address, bytes, size))
     unreadable = true;
+  else if (is_secret)
+    mark_secret(address, bytes, size);
+  else /* Every run goes on with the first run's public values, so that what still differs comes from the secret. */
+    use_tape(&options.publics, address, bytes, size);
 }
 
 static uint64_t draw_count, draws_digest;
@@ -106,9 +116,8 @@ void marks_watch(struct qemu_plugin_insn *insn, Block *block) {
 }
 
 void marks_describe(GString *json) {
-  if (options.save_publics &&
-      !g_file_set_contents_full(options.save_publics, (char *)publics->data, publics->len, 0, 0666, NULL))
-    give_up("cannot write %s", options.save_publics);
+  close_tape(&options.publics);
+  close_tape(&options.secrets);
   if (!secret_count) secret_count = draw_count, secrets_digest = draws_digest;
   /* Half of the digest tells secrets apart, and says little about one. */
   g_string_append_printf(json,

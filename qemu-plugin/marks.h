@@ -4,9 +4,16 @@
 
 #include "trace.h"
 
+/* The bytes at each mark of one kind, in order. One run saves them to a file, and another goes on with them. */
 typedef struct {
-  const char *save_publics, *publics; /* Files for the bytes at public marks: of the first run, and for the others. */
-  uint64_t mutation;                  /* If not zero, the seed of bytes that replace each secret. */
+  const char *save_to, *replace_from;
+  GByteArray *bytes;
+  size_t used;
+} Tape;
+
+typedef struct {
+  Tape publics, secrets;
+  uint64_t mutation; /* If not zero, the seed of bytes that replace each secret. */
 } MarkOptions;
 
 void marks_configure(MarkOptions options);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Summarises one execution of a constant-time harness, for `vestigia diff` to compare with others.
  *
- * It records the thread that makes the first secret mark, from that mark on. Of other threads it notes only which
- * code they ran, and of forked processes only that there were some.
+ * It records every thread from the first secret mark on. Of forked processes it notes only that there were some.
  *
- * Options: dump=FILE (required), save-publics=FILE, publics=FILE, mutate=SEED, cpu=ANSWERS, contract=DESCRIPTOR,
- * randomness=secret|public, entropy=SEED (of secret randomness). */
+ * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
+ * cpu=ANSWERS, contract=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
 #include <unistd.h>
 
 #include "accesses.h"
@@ -16,6 +15,7 @@
 #include "marks.h"
 #include "operands.h"
 #include "randomness.h"
+#include "threads.h"
 #include "world.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
@@ -44,10 +44,10 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   if (getpid() == first_process) contract_prepare(tb); /* A child must not talk over its parent. */
 
   Block *block = g_new0(Block, 1);
-  block->end = block->place = layout_place(first);
+  block->end = block->place = layout_place(first, &block->object);
   block->instructions = g_array_sized_new(false, false, sizeof(uint64_t), count);
   block->slots = g_array_new(false, false, sizeof(uint64_t));
-  block->followers = g_array_new(false, false, sizeof(uint64_t));
+  block->implied = g_array_new(false, false, sizeof(uint64_t));
   qemu_plugin_register_vcpu_tb_exec_cb(tb, trace_block, QEMU_PLUGIN_CB_NO_REGS, block);
 
   bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb));
@@ -89,8 +89,10 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
   for (int i = 0; i < argc; i++) {
     const char *value;
     if ((value = value_of(argv[i], "dump"))) dump_path = value;
-    else if ((value = value_of(argv[i], "save-publics"))) marks.save_publics = value;
-    else if ((value = value_of(argv[i], "publics"))) marks.publics = value;
+    else if ((value = value_of(argv[i], "save-publics"))) marks.publics.save_to = value;
+    else if ((value = value_of(argv[i], "publics"))) marks.publics.replace_from = value;
+    else if ((value = value_of(argv[i], "save-secrets"))) marks.secrets.save_to = value;
+    else if ((value = value_of(argv[i], "secrets"))) marks.secrets.replace_from = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
     else if ((value = value_of(argv[i], "cpu"))) cpu_configure(value);
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
@@ -104,6 +106,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
   first_process = getpid();
   marks_configure(marks);
   randomness_configure(randomness, entropy);
+  threads_install(id);
   qemu_plugin_register_vcpu_init_cb(id, start NO_USER_DATA);
   qemu_plugin_register_vcpu_tb_trans_cb(id, translate NO_USER_DATA);
   qemu_plugin_register_atexit_cb(id, finish, NULL);

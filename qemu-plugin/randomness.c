@@ -15,7 +15,7 @@ void randomness_configure(Randomness chosen, uint64_t seed_of_secrets) { rule = 
 static bool is_runtimes_own(uint64_t size, uint64_t flags) { return size <= 8 && flags == GRND_NONBLOCK; }
 
 void randomness_replace(unsigned thread, Block *block, uint64_t address, uint64_t size, uint64_t flags) {
-  static __thread uint64_t drawn; /* So that a thread's values do not depend on how the others are scheduled. */
+  static uint64_t drawn; /* Threads take turns, so they can share it. */
   if (!size) return;
   bool is_programs = !is_runtimes_own(size, flags);
   bool is_secret = is_programs && (rule == ALWAYS_SECRET || (rule == SECRET_AFTER_MARK && is_recording()));

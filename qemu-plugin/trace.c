@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The hot path: one callback per block, and one per access whose address is not implied by another's. */
+#define _GNU_SOURCE
 #include "trace.h"
+
+#include <unistd.h>
+
+#include "threads.h"
 
 enum {
   EARLY = 64,
@@ -13,7 +18,7 @@ enum {
 typedef struct Visit {
   Context *context, *callee;
   Block *block;
-  Exit exit;
+  Exit exit; /* The block's, or EXIT_INDIRECT_CALL once it has ended in a tail call. */
   struct Visit *next[2]; /* Where it last fell through to, and last jumped to. */
   Site *successors;
   Site *sites[];
@@ -22,19 +27,27 @@ typedef struct Visit {
 typedef struct {
   uint64_t return_place, path;
   Context *context;
+  const char *object; /* That of the return place. */
 } Frame;
 
-GPtrArray *contexts, *blocks_in_order, *unrecorded_blocks;
+/* Where one thread is. */
+typedef struct {
+  Visit *current; /* NULL until it runs after the first mark. */
+  Context *context;
+  /* The branches taken in the frames that are still open. What a callee did is forgotten when it returns, so that runs
+   * are aligned again after a function in which they parted. */
+  uint64_t path;
+  uint64_t repetitions;
+  Block *previous; /* Before the first mark. */
+  Frame *frames;
+  unsigned depth, capacity;
+} Position;
+
+GPtrArray *contexts, *blocks_in_order;
 unsigned recorded_thread = UINT_MAX;
 
-static Visit *current;
-static Context *context;
-/* The branches taken in the frames that are still open. What a callee did is forgotten when it returns, so that runs
- * are aligned again after a function in which they parted. */
-static uint64_t path;
-static uint64_t repetitions;
-static Frame frames[MOST_FRAMES];
-static unsigned depth;
+static unsigned only_thread = UINT_MAX; /* The recorded thread, unless the guest has had others. */
+static Position now;                    /* Of the thread whose turn it is. */
 
 typedef struct {
   Context *context;
@@ -73,8 +86,8 @@ static uint64_t site_id(uint64_t place, SiteKind kind) { return place | (uint64_
 
 static Site *site_of(uint64_t id) {
   static GHashTable *table;
-  Site *site = intern(&table, context, id, sizeof *site);
-  if (!site->id) g_ptr_array_add(context->sites, site);
+  Site *site = intern(&table, now.context, id, sizeof *site);
+  if (!site->id) g_ptr_array_add(now.context->sites, site);
   site->id = id;
   return site;
 }
@@ -87,11 +100,11 @@ void *trace_add_slot(Block *block, uint64_t place, SiteKind kind) {
 
 static Visit *visit_of(Block *block) {
   static GHashTable *table;
-  Visit *visit = intern(&table, context, (uintptr_t)block, sizeof *visit + block->slots->len * sizeof(Site *));
+  Visit *visit = intern(&table, now.context, (uintptr_t)block, sizeof *visit + block->slots->len * sizeof(Site *));
   if (!visit->block) {
     if (!block->count) g_ptr_array_add(blocks_in_order, block);
     uint64_t last = g_array_index(block->instructions, uint64_t, block->instructions->len - 1);
-    *visit = (Visit){.context = context, .block = block, .exit = block->exit};
+    *visit = (Visit){.context = now.context, .block = block, .exit = block->exit};
     visit->successors = site_of(site_id(last, block->exit == EXIT_CONDITIONAL ? SITE_BRANCH : SITE_TARGET));
     for (guint i = 0; i < block->slots->len; i++) visit->sites[i] = site_of(g_array_index(block->slots, uint64_t, i));
   }
@@ -101,7 +114,7 @@ static Visit *visit_of(Block *block) {
 static G_GNUC_NO_INLINE void sample(Site *site, uint64_t value) {
   int index = site->count == 16 ? 3 : site->count == 4 ? 2 : site->count <= 2 ? (int)site->count - 1 : -1;
   if (index < 0) return;
-  site->samples[index].path = scramble(path) | 1;
+  site->samples[index].path = scramble(now.path) | 1;
   site->samples[index].value = scramble(value);
 }
 
@@ -117,108 +130,143 @@ static inline void add_successor(Site *site, uint64_t place) {
 }
 
 static void note_successor(uint64_t place) {
-  Site *site = current->successors;
+  Site *site = now.current->successors;
   add_successor(site, place);
   if (site->count <= EARLY) {
     sample(site, place);
-    site->first_taken |= (uint64_t)(place != current->block->end) << (site->count - 1);
+    site->first_taken |= (uint64_t)(place != now.current->block->end) << (site->count - 1);
   }
-  path = fold(path, place);
+  now.path = fold(now.path, place);
 }
 
-static void push_frame(uint64_t return_place) {
-  if (depth == MOST_FRAMES) {
-    depth /= 2;
-    memmove(frames, frames + depth, depth * sizeof *frames);
+static void push_frame(const Block *caller) {
+  if (now.depth == MOST_FRAMES) {
+    now.depth /= 2;
+    memmove(now.frames, now.frames + now.depth, now.depth * sizeof *now.frames);
   }
-  path = fold(path, return_place);
-  frames[depth++] = (Frame){return_place, path, context};
-  path = fold(path, 1);
+  if (now.depth == now.capacity) now.frames = g_renew(Frame, now.frames, now.capacity = MAX(2 * now.capacity, 64));
+  now.path = fold(now.path, caller->end);
+  now.frames[now.depth++] = (Frame){caller->end, now.path, now.context, caller->object};
+  now.path = fold(now.path, 1);
+}
+
+/* A library that jumps to another object would vanish from the callers, so the jump gets a frame, which the next return
+ * pops with its own. The stub through which an object calls another needs none. */
+static bool is_tail_call(const Block *from, const Block *to) {
+  return from->exit == EXIT_ANYWHERE && from->object != to->object && now.depth &&
+         from->object != now.frames[now.depth - 1].object;
 }
 
 static bool pop_frames(uint64_t place) {
-  for (unsigned at = depth; at > 0 && depth - at < DEEPEST_UNWIND; at--)
-    if (frames[at - 1].return_place == place) {
-      depth = at - 1;
-      path = frames[depth].path;
-      context = frames[depth].context;
+  for (unsigned at = now.depth; at > 0 && now.depth - at < DEEPEST_UNWIND; at--)
+    if (now.frames[at - 1].return_place == place) {
+      now.depth = at - 1;
+      now.path = now.frames[now.depth].path;
+      now.context = now.frames[now.depth].context;
       return true;
     }
   return false;
 }
 
-static void leave_for(uint64_t place) {
-  switch (current->exit) {
+static void call_from(Visit *caller) {
+  push_frame(caller->block);
+  if (!caller->callee) caller->callee = callee_of(now.context, caller->block->end);
+  now.context = caller->callee;
+}
+
+static void leave_for(const Block *next) {
+  switch (now.current->block->exit) {
     case EXIT_JUMP: break;
-    case EXIT_INDIRECT_CALL: note_successor(place); /* fall through */
-    case EXIT_CALL:
-      push_frame(current->block->end);
-      if (!current->callee) current->callee = callee_of(context, current->block->end);
-      context = current->callee;
-      break;
+    case EXIT_INDIRECT_CALL: note_successor(next->place); /* fall through */
+    case EXIT_CALL: call_from(now.current); break;
     case EXIT_RETURN: /* One that matches no call is a jump in disguise. */
-      if (!pop_frames(place)) note_successor(place);
+      if (!pop_frames(next->place)) note_successor(next->place);
       break;
     case EXIT_REPEAT:
-      note_successor(place + (repetitions << 32));
-      repetitions = 0;
+      note_successor(next->place + (now.repetitions << 32));
+      now.repetitions = 0;
       break;
-    default: note_successor(place);
+    default:
+      note_successor(next->place);
+      if (!is_tail_call(now.current->block, next)) break;
+      now.current->exit = EXIT_INDIRECT_CALL; /* Which keeps it off the fast path. */
+      call_from(now.current);
   }
 }
 
-static inline Visit **likely_visit(Block *block) { return &current->next[block->place != current->block->end]; }
+static inline Visit **likely_visit(Block *block) { return &now.current->next[block->place != now.current->block->end]; }
 
-static inline bool fits(Visit *visit, Block *block) { return visit && visit->block == block && visit->context == context; }
+static inline bool fits(Visit *visit, Block *block) { return visit && visit->block == block && visit->context == now.context; }
 
 static inline void enter(Visit *visit, Block *block) {
-  current = visit;
+  now.current = visit;
   block->count++;
 }
 
-/* Until the first mark, only the main thread's calls are followed, so that findings have their callers. */
+/* Until the first mark only calls are followed, so that findings have their callers. */
 static void follow_calls(Block *block) {
-  static Block *previous;
-  if (previous && (previous->exit == EXIT_CALL || previous->exit == EXIT_INDIRECT_CALL)) push_frame(previous->end);
-  if (previous && previous->exit == EXIT_RETURN) pop_frames(block->place);
-  previous = block;
+  Block *previous = now.previous;
+  now.previous = block;
+  if (!previous) return;
+  if (previous->exit == EXIT_CALL || previous->exit == EXIT_INDIRECT_CALL || is_tail_call(previous, block))
+    push_frame(previous);
+  else if (previous->exit == EXIT_RETURN)
+    pop_frames(block->place);
+}
+
+static void start_thread_at(Block *block) {
+  now.context = callee_of(NULL, 0);
+  for (unsigned i = 0; i < now.depth; i++) {
+    now.frames[i].context = now.context;
+    now.frames[i].path = i;
+    now.context = callee_of(now.context, now.frames[i].return_place);
+  }
+  now.path = now.depth;
+  enter(visit_of(block), block);
+}
+
+static void switch_to(unsigned thread) {
+  static Position first, *active = &first;
+  static __thread Position *own;
+  if (!own) own = gettid() == getpid() ? &first : g_new0(Position, 1);
+  if (own == active) return;
+  *active = now;
+  now = *(active = own);
+  if (is_recording()) recorded_thread = thread;
 }
 
 static G_GNUC_NO_INLINE void trace_any_block(unsigned thread, Block *block) {
-  static GMutex lock;
-  if (thread == recorded_thread) {
-    leave_for(block->place);
+  if (is_threaded) {
+    if (!threads_wait_for_turn()) return;
+    switch_to(thread);
+  }
+  if (now.current) {
+    leave_for(block);
     Visit **next = likely_visit(block);
     if (!fits(*next, block)) *next = visit_of(block);
     enter(block->latest = *next, block);
-  } else if (!block->ran_unrecorded) {
-    g_mutex_lock(&lock);
-    if (is_recording()) {
-      block->ran_unrecorded = true;
-      g_ptr_array_add(unrecorded_blocks, block);
-    } else if (thread == 0) {
-      follow_calls(block);
-    }
-    g_mutex_unlock(&lock);
+  } else {
+    follow_calls(block);
+    if (is_recording()) start_thread_at(block);
   }
 }
 
 void trace_block(unsigned thread, void *data) {
   Block *block = data;
-  if (G_LIKELY(thread == recorded_thread)) {
+  if (G_LIKELY(thread == only_thread)) {
     /* A warm loop, handled without a call so that no register is saved. The next visit is taken from the block where
      * it can be, since finding it from the current one makes each callback wait for the loads of the last. */
     Visit *next = block->latest;
-    if (G_UNLIKELY(!next || next->context != context)) {
+    if (G_UNLIKELY(!next || next->context != now.context)) {
       next = *likely_visit(block);
       if (!fits(next, block)) return trace_any_block(thread, block);
       block->latest = next;
     }
-    Site *site = current->successors;
-    if (current->exit == EXIT_JUMP) return enter(next, block);
-    if (G_LIKELY(current->exit <= EXIT_CONDITIONAL && site->count >= EARLY)) {
+    Site *site = now.current->successors;
+    if (now.current->exit == EXIT_JUMP) return enter(next, block);
+    if (G_LIKELY(now.current->exit <= EXIT_CONDITIONAL && site->count >= EARLY)) {
       add_successor(site, block->place);
-      path = fold(path, block->place);
+      now.path = fold(now.path, block->place);
       return enter(next, block);
     }
   }
@@ -226,32 +274,30 @@ void trace_block(unsigned thread, void *data) {
 }
 
 void trace_start(unsigned thread, Block *block) {
+  if (threads_have_ended()) return;
   contexts = g_ptr_array_new();
   blocks_in_order = g_ptr_array_new();
-  unrecorded_blocks = g_ptr_array_new();
-  if (thread != 0) depth = 0;
-  context = callee_of(NULL, 0);
-  for (unsigned i = 0; i < depth; i++) {
-    frames[i].context = context;
-    frames[i].path = i;
-    context = callee_of(context, frames[i].return_place);
-  }
-  path = depth;
-  enter(visit_of(block), block);
-  g_atomic_int_set(&recorded_thread, thread);
+  start_thread_at(block);
+  threads_restart_quantum();
+  recorded_thread = thread;
+  if (!is_threaded) only_thread = thread;
 }
+
+void trace_stop(void) { recorded_thread = UINT_MAX; }
+
+void trace_leave_fast_path(void) { only_thread = UINT_MAX; }
 
 void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
   if (G_UNLIKELY(thread != recorded_thread)) return;
-  Site *site = current->sites[(uintptr_t)slot];
+  Site *site = now.current->sites[(uintptr_t)slot];
   site->lines = fold(site->lines, address >> 6);
   site->pages = fold(site->pages, address >> 12);
   note(site, address);
 }
 
 void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
-  repetitions += thread == recorded_thread;
+  now.repetitions += thread == recorded_thread;
   trace_access(thread, info, address, slot);
 }
 
-void trace_value(void *slot, uint64_t value) { note(current->sites[(uintptr_t)slot], value); }
+void trace_value(void *slot, uint64_t value) { note(now.current->sites[(uintptr_t)slot], value); }

@@ -33,20 +33,24 @@ typedef struct Block {
   uint64_t place, end, count;
   struct Visit *latest; /* In the context where it last ran. */
   Exit exit;
-  bool ran_unrecorded;
+  const char *object; /* The file that holds it. */
   GArray *instructions; /* Their places. */
   GArray *slots;        /* The ids of their sites. */
-  GArray *followers;    /* Pairs of places: a recorded access, and one whose address it implies. */
+  GArray *implied;    /* Pairs of places: a recorded access, and one whose address it implies. */
 } Block;
 
-extern GPtrArray *contexts, *blocks_in_order, *unrecorded_blocks;
+extern GPtrArray *contexts, *blocks_in_order;
+/* The thread whose turn it is (threads.h). Before the first mark, there is none. */
 extern unsigned recorded_thread;
 
-static inline bool is_recording(void) { return recorded_thread != UINT_MAX; }
+static inline bool is_recording(void) { return contexts; }
 
 /* Reserves a slot, and returns it as the data of a callback. */
 void *trace_add_slot(Block *block, uint64_t place, SiteKind kind);
 void trace_start(unsigned thread, Block *block);
+void trace_stop(void);
+/* From now on, each block first waits for its thread's turn. */
+void trace_leave_fast_path(void);
 
 void trace_block(unsigned thread, void *block);
 void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);

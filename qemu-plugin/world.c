@@ -17,11 +17,6 @@ enum {
   FIXED_DATE = 1700000000,
 };
 
-typedef enum {
-  OTHER, READ, PREAD, READV, GETRANDOM, CLOCK_GETTIME, GETTIMEOFDAY, TIME, TIMES, GETRUSAGE, GETCPU,
-  GETPID, GETPPID, GETTID, TGKILL, TGSIGQUEUEINFO, CLONE, FORK, VFORK, MMAP, SYSCALL_COUNT
-} Syscall;
-
 /* Numbers on aarch64, then on x86_64. */
 static const int64_t numbers[SYSCALL_COUNT][2] = {
     [OTHER] = {-1, -1},       [READ] = {63, 0},       [PREAD] = {67, 17},           [READV] = {65, 19},
@@ -29,6 +24,9 @@ static const int64_t numbers[SYSCALL_COUNT][2] = {
     [TIMES] = {153, 100},     [GETCPU] = {168, 309},  [GETRUSAGE] = {165, 98},      [GETPID] = {172, 39},
     [GETPPID] = {173, 110},   [GETTID] = {178, 186},  [TGKILL] = {131, 234},        [TGSIGQUEUEINFO] = {240, 297},
     [CLONE] = {220, 56},      [FORK] = {-1, 57},      [VFORK] = {-1, 58},           [MMAP] = {222, 9},
+    [FUTEX] = {98, 202},      [EXIT] = {93, 60},      [SCHED_YIELD] = {124, 24},    [EXIT_GROUP] = {94, 231},
+    [NANOSLEEP] = {101, 35},  [CLOCK_NANOSLEEP] = {115, 230},
+    [EPOLL_WAIT] = {-1, 232}, [EPOLL_PWAIT] = {22, 281},
 };
 
 typedef struct {
@@ -40,9 +38,10 @@ typedef struct {
 static __thread struct {
   const Question *question;
   Syscall syscall;
-  uint64_t arguments[3], ticks;
+  uint64_t arguments[3];
 } thread_state;
 
+static uint64_t ticks; /* Threads take turns, so they can share a clock. */
 static pid_t real_pid;
 static unsigned forks;
 static uint64_t entry_stack;
@@ -62,11 +61,14 @@ static void swap_pids(uint64_t pid) {
       guest_write(argument_register(i), pid);
 }
 
-static void before_syscall(void) {
-  int64_t number = guest_read(guest_register(guest_is_x86 ? "rax" : "x8"));
-  thread_state.syscall = OTHER;
+Syscall world_syscall(int64_t number) {
   for (Syscall known = OTHER; known < SYSCALL_COUNT; known++)
-    if (number >= 0 && numbers[known][guest_is_x86] == number) thread_state.syscall = known;
+    if (number >= 0 && numbers[known][guest_is_x86] == number) return known;
+  return OTHER;
+}
+
+static void before_syscall(void) {
+  thread_state.syscall = world_syscall(guest_read(guest_register(guest_is_x86 ? "rax" : "x8")));
   for (unsigned i = 0; i < 3; i++) thread_state.arguments[i] = guest_read(argument_register(i));
   swap_pids(real_pid);
 }
@@ -79,8 +81,15 @@ static bool is_random_device(int descriptor) {
 
 /* Each reading is a millisecond later, so that a loop which waits for the clock ends. */
 static void store_time(uint64_t address, uint64_t parts_per_millisecond) {
-  uint64_t now = ++thread_state.ticks, time[2] = {FIXED_DATE + now / 1000, now % 1000 * parts_per_millisecond};
+  uint64_t now = ++ticks, time[2] = {FIXED_DATE + now / 1000, now % 1000 * parts_per_millisecond};
   if (address) guest_store(address, time, sizeof time);
+}
+
+int64_t world_duration(uint64_t address, bool is_absolute) {
+  int64_t time[2] = {0};
+  guest_load(address, time, sizeof time);
+  int64_t microseconds = CLAMP(time[0], 0, UINT32_MAX) * 1000000 + time[1] / 1000;
+  return MAX(microseconds - (is_absolute ? FIXED_DATE * INT64_C(1000000) + (int64_t)ticks * 1000 : 0), 0);
 }
 
 static void store_zeros(uint64_t address, size_t size) {
@@ -108,10 +117,10 @@ static void after_syscall(unsigned thread, Block *block) {
     case CLOCK_GETTIME: store_time(arguments[1], 1000000); break;
     case GETTIMEOFDAY: store_time(arguments[0], 1000); break;
     case TIME:
-      replaced = FIXED_DATE + ++thread_state.ticks / 1000;
+      replaced = FIXED_DATE + ++ticks / 1000;
       if (arguments[0]) guest_store(arguments[0], &replaced, sizeof replaced);
       break;
-    case TIMES: store_zeros(arguments[0], 32), replaced = ++thread_state.ticks; break;
+    case TIMES: store_zeros(arguments[0], 32), replaced = ++ticks; break;
     case GETRUSAGE: store_zeros(arguments[1], 144); break;
     case GETCPU: store_zeros(arguments[0], 4), store_zeros(arguments[1], 4); break;
     case GETPID: case GETTID: replaced = result == real_pid ? FIXED_PID : result; break;
@@ -146,7 +155,7 @@ static void after(unsigned thread, void *data) {
   } else if (decoded->role >= ROLE_CPUID) {
     cpu_answer(decoded);
   } else {
-    uint64_t count = decoded->role == ROLE_COUNTER ? ++thread_state.ticks * 1000 : 0;
+    uint64_t count = decoded->role == ROLE_COUNTER ? ++ticks * 1000 : 0;
     uint64_t parts[3] = {guest_is_x86 ? (uint32_t)count : count, count >> 32, 0};
     for (unsigned i = 0; i < decoded->operand_count; i++) guest_write(decoded->operands[i].reg, parts[i]);
   }

@@ -65,6 +65,8 @@ let
     objects = texts ''[ "libsodium" ]'';
     mustReach = texts ''[ "crypto_sign" ]'';
     accept = rule (nullOr isFile) "a TOML file's path without quotes, such as ./accept.toml";
+    baseline = rule (nullOr isFile) "a JSON report's path without quotes, such as ./main.json, or an earlier gate";
+    baselineCell = rule (listOf isString) ''a cell's value on each axis, such as [ "gcc" "-O2" ]'';
     contract = rule (nullOr (oneOf [ "arm-dit" "intel-doitm" ])) ''"arm-dit" or "intel-doitm"'';
     cpu = rule (nullOr isText) ''one of QEMU's CPU models, such as "Haswell" or "max,-avx512f", or "all"'';
     only = rule (nullOr (oneOf [ "taint" "differential" ])) ''"taint" or "differential"'';
@@ -76,6 +78,11 @@ let
     cpus = rule (
       value: some (nullOr isText) value || (isAttrs value && all (some (nullOr isText)) (lib.attrValues value))
     ) ''a non-empty list of QEMU's CPU models, or one for each target, such as { x86_64 = [ "Nehalem" "Haswell" ]; }'';
+    exclude = rule (
+      value:
+      lib.isFunction value
+      || listOf (cell: isPattern cell && all (oneOf [ "compiler" "flags" "target" "cpu" ]) (lib.attrNames cell)) value
+    ) ''a function of the cell, or a list such as [ { compiler = "clang"; flags = "-O0"; } ]'';
     commonFlags = rules.flags;
     "matrixOf.flags" = rule (some (
       value: isString value || listOf isWord value

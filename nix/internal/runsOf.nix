@@ -1,5 +1,6 @@
 # The runs of one harness, each a derivation, and the step that makes one report of them. A run is named after the
-# harness and knows nothing of `name`, `objects`, `accept` or `expect`, so checks that differ only in those share it.
+# harness and knows nothing of `name`, `objects`, `accept`, `baseline` or `expect`, so checks that differ only in
+# those share it.
 {
   lib,
   arguments,
@@ -17,6 +18,8 @@
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,
+  baseline ? null,
+  baselineCell ? [ ],
   contract ? null,
   cpu ? null,
   mutate ? false,
@@ -82,6 +85,8 @@ let
 
   policy = options {
     inherit accept;
+    baseline = if baseline ? analysis then "${baseline.analysis}/report.json" else baseline;
+    baseline-cell = baselineCell;
     object = objects;
     must-reach = mustReach;
   };

@@ -135,7 +135,7 @@ def test_a_damaged_dump_is_refused(vestigia, build, record):
         whole[:20],
         whole[:-1],
         whole[:-9] + b"\1" + whole[-8:],
-        whole.replace(b"dump-v1", b"dump-v9"),
+        whole.replace(b"dump-v2", b"dump-v9"),
     ):
         second.write_bytes(damaged)
         outcome = vestigia("diff", first, second)

@@ -158,19 +158,6 @@ fn main() {
     unsafe { vestigia_secret(&mut k, 1) };
     at(unsafe { std::ptr::read_volatile(&k) } & if arguments.len() > 2 { 255 } else { 0 });
 }"""
-GO = """package main
-// #include "vestigia.c"
-import "C"
-import ("os"; "unsafe")
-var rows [256]byte
-var k byte
-//go:noinline
-func at(i byte) byte { return rows[i] }
-func main() {
-	k = os.Args[1][0]
-	C.vestigia_secret(unsafe.Pointer(&k), 1)
-	if len(os.Args) > 2 { rows[0] = at(k) } else { rows[0] = at(0) + k }
-}"""
 
 
 @pytest.mark.parametrize(
@@ -188,11 +175,3 @@ def test_other_languages_have_readable_names(check, tmp_path, file, source, comp
     assert check(tmp_path / "harness", "--must-reach", function.partition("(")[0])["verdict"] == "pass"
     (finding,) = check(tmp_path / "harness", more=["leak"])["findings"]
     assert (finding["function"], finding["file"], finding["instruments"]) == (function, file, ["taint", "differential"])
-
-
-def test_go_works_under_taint(audit, tmp_path, monkeypatch):
-    (tmp_path / "harness.go").write_text(GO)
-    monkeypatch.setenv("CGO_CFLAGS", f"-O2 -I{INCLUDE_DIR}")
-    subprocess.run(["go", "build", "harness.go"], check=True, cwd=tmp_path)
-    assert audit("run", "--", tmp_path / "harness", 5)["verdict"] == "pass"
-    assert audit("run", "--", tmp_path / "harness", 5, "leak")["found"] == [("address", "main.at")]

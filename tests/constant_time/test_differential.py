@@ -6,7 +6,7 @@ from constant_time.sources import main
 FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i]; }\n"
 
 
-def test_a_lookup_in_a_secret_loop_is_an_origin_and_a_public_one_is_downstream(compare, build):
+def test_a_lookup_in_a_secret_loop_is_a_finding_and_a_public_one_is_downstream(compare, build):
     source = """AUDITED void public(uint32_t i) { sink = table[i]; if (i & 1) sink = 0; }
         AUDITED void walk(uint32_t k) {
             for (uint32_t i = 0; i <= (k & 15); i++) { fetch(k >> 4 & 255); public(i); } }"""
@@ -15,7 +15,7 @@ def test_a_lookup_in_a_secret_loop_is_an_origin_and_a_public_one_is_downstream(c
     assert report["downstream"]["harness"] > 0
 
 
-def test_a_helper_with_public_arguments_from_two_arms_is_no_origin(compare, build):
+def test_a_helper_with_public_arguments_from_two_arms_is_no_finding(compare, build):
     source = "AUDITED void pick(uint32_t k) { if (k & 1) { fetch(1); sink = 2; } else { sink = 3; fetch(900); } }\n"
     assert compare(build(FETCH + source + main("SECRET(k); pick(k)")))["found"] == [("control", "pick")]
 
@@ -122,9 +122,9 @@ def test_a_dump_does_not_grow_with_the_run(build, record):
 
 
 def test_runs_that_cannot_be_compared_are_refused_with_the_cause(vestigia, build, record):
-    source = main(
-        "if (*argv[1] == '9') sink = (uintptr_t)malloc(99);"
-        "uint32_t *k = malloc(4); *k = *argv[1]; vestigia_secret(k, 4)"
+    source = "#include <dlfcn.h>\n" + main(
+        """if (*argv[1] == '9') for (int i = 0; i < 99; i++) sink = (uintptr_t)malloc(1 << 18);
+        dlopen("libm.so.6", RTLD_NOW); SECRET(k)"""
     )
     harness = build(source)
     first, second = record(harness, 1), record(harness, 2)

@@ -63,14 +63,14 @@ def test_plain_clang_debug_information_works_in_a_program_and_its_library(audit,
     )
 
 
-def test_a_leak_on_a_second_thread_is_found_and_the_differential_says_what_it_left_out(audit, build):
+def test_a_leak_on_a_second_thread_is_found(audit, build):
     source = """#include <pthread.h>
         void *work(void *k) { fetch(*(volatile uint32_t *)k & MASK); return NULL; }"""
     source = LOOKUP + source + main("SECRET(k); pthread_t t; pthread_create(&t, NULL, work, &k); pthread_join(t, NULL)")
     for mask, found in ((255, [("address", "fetch")]), (0, [])):
         report = audit("check", "--seeds", 2, "--", build(source, f"-DMASK={mask}"), "{seed}")
-        assert (report["found"], report["doubts"]) == (found, ["unrecorded-thread"])
-        assert "work" in report["coverage"]["differential"]["left_out"]["harness"]
+        assert (report["found"], report["doubts"]) == (found, [])
+        assert all(each["instruments"] == ["taint", "differential"] for each in report["findings"])
 
 
 def test_a_fork_is_never_a_pass(audit, build):

@@ -28,6 +28,8 @@ def check(
     must_reach: Sequence[str] = (),
     accept: FileName | None = None,
     write_accept: FileName | None = None,
+    baseline: FileName | None = None,
+    baseline_cell: Sequence[str] = (),
     timeout: float = 600,
     expect: Expectation | None = None,
     out: FileName | None = None,

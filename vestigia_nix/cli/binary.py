@@ -22,6 +22,14 @@ Accept = Annotated[Path | None, typer.Option("--accept", metavar="FILE", help="F
 WriteAccept = Annotated[
     Path | None, typer.Option("--write-accept", metavar="FILE", help="Add the findings to this accept-list, as drafts.")
 ]
+Baseline = Annotated[
+    Path | None,
+    typer.Option("--baseline", metavar="REPORT", help="Fail only on what this earlier JSON report lacks."),
+]
+BaselineCell = Annotated[
+    list[str] | None,
+    typer.Option("--baseline-cell", metavar="VALUE", help="If the baseline is a matrix, the cell: once for each axis."),
+]
 Seed = Annotated[
     int | None, typer.Option("--seed", metavar="K", min=1, help="Fill in `{seed}` as the K-th run of `check`.")
 ]

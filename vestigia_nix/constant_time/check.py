@@ -11,16 +11,15 @@ from vestigia_nix import tools
 from vestigia_nix.constant_time.differential.dump import Dump
 from vestigia_nix.constant_time.differential.evidence import differential_evidence
 from vestigia_nix.constant_time.differential.record import Recording, Settings, record
-from vestigia_nix.constant_time.evidence import Evidence, Scope
+from vestigia_nix.constant_time.evidence import Evidence, Scope, each_that_can_run
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.seeds import Seeds
 from vestigia_nix.constant_time.taint.evidence import taint_evidence
 from vestigia_nix.constant_time.taint.run import TaintRun
 from vestigia_nix.constant_time.taint.track import TaintSettings, taint
 from vestigia_nix.deadline import Deadline
-from vestigia_nix.errors import MissingTool, ToolFailure
+from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.report.binary import Instrument
-from vestigia_nix.report.model import TOOL_FAILURE, Reason
 
 
 def _dump_of(future: Future[Recording]) -> Dump:
@@ -77,16 +76,7 @@ def gather(
             steps["differential"] = partial(differential, start(partial(record, runs[0], unchanged, deadline)))
         if "taint" in instruments:
             steps["taint"] = partial(tracked, start(partial(taint, runs[0], tracking, deadline)))
-        evidence = {}
-        for instrument, step in steps.items():
-            try:
-                evidence[instrument] = step()
-            except (MissingTool, ToolFailure) as error:
-                if len(instruments) == 1:
-                    raise
-                reason = Reason(TOOL_FAILURE, f"the instrument `{instrument}` could not run: {error}")
-                evidence[instrument] = Evidence(instrument, harness.path, harness.architecture, reasons=[reason])
-        return [evidence[instrument] for instrument in instruments]
+        return each_that_can_run(steps, (Refused, ToolFailure))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         tools.kill_children()

@@ -33,8 +33,8 @@ def parsing(path: Path) -> Iterator[None]:
         raise Refused(f"{path} is malformed: {error}") from None
 
 
-def load(path: Path, schema: str, noun: str, *, earlier: Sequence[str] = ()) -> bytes:
-    """`earlier` are the older formats that the caller can read too."""
+def load(path: Path, schema: str, noun: str, *, earlier: Sequence[str] = ()) -> tuple[str, bytes]:
+    """The file's format and its content. `earlier` are the older formats that the caller can read too."""
     files.inputs.add(path)
     with path.open("rb", buffering=0) as stream:  # A buffer would copy the content once more.
         try:
@@ -49,4 +49,4 @@ def load(path: Path, schema: str, noun: str, *, earlier: Sequence[str] = ()) -> 
         content = stream.read()
     if zlib.crc32(content) != checksum:
         raise Refused(f"{path} is truncated or damaged; make it again")
-    return content
+    return found, content

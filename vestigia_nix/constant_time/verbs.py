@@ -19,7 +19,6 @@ from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument,
 if TYPE_CHECKING:
     from vestigia_nix.constant_time.differential.record import Settings
 
-_PUBLICS_SCHEMA = "vestigia/publics-v1"
 _INSTRUMENTS: tuple[Instrument, ...] = ("taint", "differential")
 
 
@@ -98,7 +97,7 @@ def record(
     publics: Path | None,
     timeout: float,
 ) -> BinaryReport:
-    from vestigia_nix.constant_time import stored
+    from vestigia_nix.constant_time.differential.publics import Publics
     from vestigia_nix.constant_time.differential.record import record
 
     if mutate and seed is None:
@@ -108,14 +107,14 @@ def record(
     deadline = Deadline(timeout)
     harness = on_cpu(Harness.from_command(command).seeded(seed).evened_out(), cpu, deadline)
     settings = replace(_settings(harness, contract, watch, mutate=mutate and seed != 1), randomness=randomness)
-    given = stored.load(publics, _PUBLICS_SCHEMA, "a file of public values") if publics else None
+    given = Publics.load(publics) if publics else None
     recording = record(harness, settings, deadline, given)
     header = recording.dump.header
     if not header.secret_marks:
         refuse_unmarked(header.status, recording.complaints)
     recording.dump.save(dump)
     if save_publics:
-        stored.store(save_publics, _PUBLICS_SCHEMA, recording.publics)
+        recording.publics.save(save_publics)
     coverage = BinaryCoverage(
         architecture=header.architecture, contract=header.contract, qemu=header.qemu, cpu=header.cpu
     )

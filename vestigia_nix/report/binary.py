@@ -36,6 +36,15 @@ class Backtrace(Frame):
 
 
 @dataclass(kw_only=True)
+class Chain:
+    """One chain of calls by which an instruction leaks."""
+
+    callers: Annotated[list[Frame], "From the innermost."]
+    fingerprint: Annotated[str, Matching("[0-9a-f]+"), "Of the instruction and the chain; --baseline compares it."]
+    is_known: Annotated[bool | None, "If it is accepted or in the baseline, though another chain is not."] = None
+
+
+@dataclass(kw_only=True)
 class BinaryFinding(Finding, Backtrace):
     kind: LeakKind
     kinds: Annotated[list[LeakKind], "Each way in which the instruction leaks."] = field(default_factory=list)
@@ -46,6 +55,7 @@ class BinaryFinding(Finding, Backtrace):
     granularity: Granularity | None
     cause: Annotated[str | None, "The fingerprint of the finding that this one is grouped under."]
     marks: Annotated[list[Frame], "Where the secrets that reach it were marked or drawn."] = field(default_factory=list)
+    chains: Annotated[list[Chain], "All of them. `callers` is the first that is new."] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -125,9 +135,11 @@ class BinaryReport(Report):
     findings: list[BinaryFinding]
     coverage: BinaryCoverage
     accepted: list[AcceptedFinding] = field(default_factory=list)
+    in_baseline: Annotated[list[BinaryFinding], "Findings that --baseline has too."] = field(default_factory=list)
     stale: list[StaleEntry] = field(default_factory=list)
     unrelated: Annotated[list[Note], "Errors of memcheck that the secret did not cause."] = field(default_factory=list)
     faults: Annotated[list[Note], "Memory faults."] = field(default_factory=list)
+    not_from_secret: Annotated[list[Note], "Differences with another cause."] = field(default_factory=list)
     unsteady: Annotated[list[Note], "What differs between runs with one secret."] = field(default_factory=list)
     uncompared: Annotated[list[Note], "What could not be compared in full."] = field(default_factory=list)
     outside_objects: Annotated[int, "How many leaking instructions --object left out."] = 0
@@ -139,6 +151,7 @@ class BinaryReport(Report):
         return {
             "faults": self.faults,
             "unrelated": self.unrelated,
+            "not_from_secret": self.not_from_secret,
             "unsteady": self.unsteady,
             "uncompared": self.uncompared,
         }

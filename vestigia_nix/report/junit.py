@@ -57,6 +57,8 @@ def _suite(name: str, analysis: Report) -> Element:
         SubElement(case(f"warning: {warning.kind}"), "skipped", message=f"warning: {warning.message}")
     for accepted in analysis.accepted if isinstance(analysis, BinaryReport) else ():
         SubElement(case(_title(accepted), accepted), "skipped", message=f"accepted: {accepted.reason}")
+    for known in analysis.in_baseline if isinstance(analysis, BinaryReport) else ():
+        SubElement(case(_title(known), known), "skipped", message="the baseline has it too")
     return suite
 
 

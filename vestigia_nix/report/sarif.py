@@ -18,6 +18,7 @@ _WARNING = wording.Rule("Warning", "It does not change the verdict, but it bears
 _UNEXPECTED_PASS = wording.Rule(
     "Broken twin that passed", "The check no longer sees the fault that was planted for it."
 )
+_MOST_STACKS = 10  # Services limit the size of a log.
 _TAGS = {"binary": ["security", "external/cwe/cwe-208"], "protocol": ["security"], "law": ["correctness"]}
 
 
@@ -34,6 +35,8 @@ class _Run:
             self._add_finding(name, analysis, finding, by_fingerprint.get(cause) if cause else None, twin)
         for accepted in analysis.accepted if isinstance(analysis, BinaryReport) else ():
             self._add_finding(name, analysis, accepted, None, accepted.reason)
+        for known in analysis.in_baseline if isinstance(analysis, BinaryReport) else ():
+            self._add_finding(name, analysis, known, None, "The baseline has it too.")
         # As results, because services show a run with no results as green, whatever its invocation says.
         for reason in analysis.reasons:
             self._add_remark(
@@ -122,6 +125,12 @@ def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: s
         innermost = [] if isinstance(finding, BinaryFinding) and finding.inlined else [finding]
         stack = [{"location": _location(frame, analysis.subject, with_source=False)} for frame in (*innermost, *frames)]
         result["stacks"] = [{"frames": stack}]
+    if isinstance(finding, BinaryFinding):
+        others = [chain.callers for chain in finding.chains if not chain.is_known][1:_MOST_STACKS]
+        for callers in others:
+            places = (*(finding.inlined or [finding]), *callers)
+            stack = [{"location": _location(frame, analysis.subject, with_source=False)} for frame in places]
+            result.setdefault("stacks", []).append({"frames": stack})
     if steps := wording.steps(finding):
         flow = [
             {"location": _location(Position(file=file, line=line), analysis.subject) | {"message": _message(text)}}

@@ -94,9 +94,11 @@ _OTHERWISE = {
 # The lists that a binary's report has beside its findings.
 HEADINGS = {
     "accepted": "Accepted findings",
+    "in_baseline": "Findings that the baseline has too",
     "stale": "Stale entries of the accept-list",
     "faults": "Memory faults",
     "unrelated": "Uninitialised values that do not come from the secret",
+    "not_from_secret": "Differences that the marked bytes do not cause",
     "unsteady": "Unsteady instructions",
     "uncompared": "Instructions that were not compared in full",
     "downstream": "Instructions that differ only because of a finding, by object",

@@ -26,6 +26,8 @@ def command(
     must_reach: binary.MustReach = None,
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
+    baseline: binary.Baseline = None,
+    baseline_cell: binary.BaselineCell = None,
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> Report:
     """Audit a harness with both instruments, over several secrets.
@@ -50,6 +52,8 @@ def command(
             must_reach=must_reach,
             accept=accept,
             write_accept=write_accept,
+            baseline=baseline,
+            baseline_cell=baseline_cell,
             timeout=timeout,
             on_progress=on_progress,
         )

@@ -23,6 +23,8 @@ def command(
     must_reach: binary.MustReach = None,
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
+    baseline: binary.Baseline = None,
+    baseline_cell: binary.BaselineCell = None,
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> Report:
     """Find where recorded runs differ.
@@ -39,5 +41,7 @@ def command(
         must_reach=must_reach,
         accept=accept,
         write_accept=write_accept,
+        baseline=baseline,
+        baseline_cell=baseline_cell,
         timeout=timeout,
     )

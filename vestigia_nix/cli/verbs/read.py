@@ -18,6 +18,8 @@ def command(
     must_reach: binary.MustReach = None,
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
+    baseline: binary.Baseline = None,
+    baseline_cell: binary.BaselineCell = None,
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> Report:
     """Make one report of several taint runs.
@@ -27,5 +29,12 @@ def command(
     from vestigia_nix.constant_time import verbs
 
     return verbs.read(
-        paths, objects=objects, must_reach=must_reach, accept=accept, write_accept=write_accept, timeout=timeout
+        paths,
+        objects=objects,
+        must_reach=must_reach,
+        accept=accept,
+        write_accept=write_accept,
+        baseline=baseline,
+        baseline_cell=baseline_cell,
+        timeout=timeout,
     )

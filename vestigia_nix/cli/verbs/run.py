@@ -22,6 +22,8 @@ def command(
     must_reach: binary.MustReach = None,
     accept: binary.Accept = None,
     write_accept: binary.WriteAccept = None,
+    baseline: binary.Baseline = None,
+    baseline_cell: binary.BaselineCell = None,
     timeout: TimeoutOption = binary.TIMEOUT,
 ) -> Report:
     """Follow the secret through one run, under valgrind.
@@ -40,5 +42,7 @@ def command(
         must_reach=must_reach,
         accept=accept,
         write_accept=write_accept,
+        baseline=baseline,
+        baseline_cell=baseline_cell,
         timeout=timeout,
     )

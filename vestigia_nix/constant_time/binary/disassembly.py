@@ -1,5 +1,6 @@
 """Instructions as text, and the registers that they read."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -8,6 +9,9 @@ from typing import Any, NamedTuple
 import capstone
 
 from vestigia_nix.constant_time.binary.elf import Elf
+
+_NUMBER = re.compile(r"(?: [-+] |, #-?|#-?)?\b(?:0x[0-9a-f]+|\d+)\b")
+_PADDING = re.compile(r"(\w+ )?nop|int3|udf|\.byte")
 
 
 class Input(NamedTuple):
@@ -39,6 +43,20 @@ def text_at(elf: Elf, address: int) -> str | None:
     for _, _, mnemonic, operands in decode(elf.architecture, elf.code_at(address, 16), address):
         return f"{mnemonic} {operands}".strip()
     return None
+
+
+def decode_function(elf: Elf, extent: range) -> list[str]:
+    rows = decode(elf.architecture, elf.code_at(extent.start, len(extent)), extent.start)
+    return [f"{mnemonic} {operands}" for _, _, mnemonic, operands in rows]
+
+
+@cache
+def shape_of(elf: Elf, extent: range) -> str:
+    """A digest of a function that stays the same wherever it is linked: it leaves out numbers, and final padding."""
+    instructions = decode_function(elf, extent)
+    while instructions and _PADDING.match(instructions[-1]):
+        instructions.pop()
+    return hashlib.sha256(_NUMBER.sub("", "\n".join(instructions)).encode()).hexdigest()
 
 
 def sweep(elf: Elf) -> Iterator[tuple[int, int, str, str]]:

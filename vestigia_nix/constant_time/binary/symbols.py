@@ -3,7 +3,7 @@
 import os
 import re
 import struct
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,9 @@ from elftools.elf.elffile import ELFFile
 from vestigia_nix import tools
 from vestigia_nix.errors import ToolFailure
 
-_FUNCTION, _INDIRECT_FUNCTION = 2, 10
+_UNTYPED, _FUNCTION, _INDIRECT_FUNCTION = 0, 2, 10
+_LOCAL = 0
+_HOLDS_CODE = 4
 _SPECIAL_SECTIONS = 0xFF00
 # What a compiler adds to its copies of a function, a symbol's version, and the prefix of valgrind's replacements.
 _DECORATION = re.compile(
@@ -26,10 +28,13 @@ _DECORATION = re.compile(
 class Symbols:
     def __init__(self, path: Path) -> None:
         self.debug_file = path
+        self.stubs: list[range] = []  # The procedure linkage tables.
         try:
             with ELFFile.load_from_path(os.fspath(path)) as elf:
                 self.debug_file = next(_debug_files(path, elf), path)
                 functions = _functions(elf)
+                tables = (section for section in elf.iter_sections() if section.name.startswith((".plt", ".iplt")))
+                self.stubs = [range(each["sh_addr"], each["sh_addr"] + each["sh_size"]) for each in tables]
             if self.debug_file != path:
                 with ELFFile.load_from_path(os.fspath(self.debug_file)) as elf:
                     functions += _functions(elf)
@@ -46,6 +51,11 @@ class Symbols:
             return None
         start, size, name = self.functions[index]
         return name.decode(errors="replace") if address < start + size else None
+
+    def extent_around(self, address: int) -> range | None:
+        index = bisect_right(self._starts, address) - 1
+        start, size, _ = self.functions[index] if index >= 0 else (0, 0, b"")
+        return range(start, min(start + size, self._next_start(start))) if address < start + size else None
 
     def named(self, wanted: str) -> list[tuple[int, int]]:
         """The start and size of each function that a user would call by this name, mangled or not."""
@@ -67,20 +77,33 @@ symbols_of = cache(Symbols)
 
 
 def _functions(elf: Any) -> list[tuple[int, int, bytes]]:
-    functions = []
+    """Start, size and name. Assembly often gives a function no size, and sometimes no type either."""
+    functions, labels = [], []
     section_header = cache(lambda index: elf.get_section(index).header)
     for table in (*elf.iter_sections("SHT_SYMTAB"), *elf.iter_sections("SHT_DYNSYM")):
         names, content = table.stringtable.data() + b"\0", table.data()
         # pyelftools takes 20 microseconds a symbol.
         rows = struct.iter_unpack("<IBxHQQ", content[: len(content) // 24 * 24])
         for name, info, section, start, size in rows:
-            if 0 < section < _SPECIAL_SECTIONS and info & 15 in (_FUNCTION, _INDIRECT_FUNCTION):
-                extent = size
-                if not size:  # As assembly often leaves it. The next symbol ends it, or else its section does.
-                    header = section_header(section)
-                    extent = header["sh_addr"] + header["sh_size"] - start
-                functions.append((start, extent, names[name : names.find(b"\0", name)]))
-    return functions
+            kind, binding = info & 15, info >> 4
+            if not 0 < section < _SPECIAL_SECTIONS or kind not in (_UNTYPED, _FUNCTION, _INDIRECT_FUNCTION):
+                continue
+            header = section_header(section)
+            if kind == _UNTYPED and not (header["sh_flags"] & _HOLDS_CODE and (size or binding != _LOCAL)):
+                continue  # Data, or a local label such as a loop's.
+            text = names[name : names.find(b"\0", name)]
+            if size:
+                functions.append((start, size, text))
+            else:  # The next symbol ends it, or else its section does.
+                labels.append((start, header["sh_addr"] + header["sh_size"] - start, text))
+    functions.sort()
+    starts = [start for start, _, _ in functions]
+
+    def is_inside_another(address: int) -> bool:
+        index = bisect_left(starts, address) - 1
+        return index >= 0 and address < starts[index] + functions[index][1]
+
+    return functions + [label for label in labels if label[1] > 0 and not is_inside_another(label[0])]
 
 
 def _debug_files(path: Path, elf: Any) -> Iterator[Path]:

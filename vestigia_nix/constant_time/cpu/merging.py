@@ -22,6 +22,7 @@ def merged(by_cpu: Mapping[str, Evidence]) -> Evidence:
     whole = replace(
         first,
         leaks=[replace(leak, cpu=cpu) for cpu, each in by_cpu.items() for leak in each.leaks],
+        other_inputs=[leak for each in everything for leak in each.other_inputs],
         reasons=_reasons(by_cpu),
         cpus=list(by_cpu),
         has_public_randomness=any(each.has_public_randomness for each in everything),

@@ -8,6 +8,7 @@ from vestigia_nix.constant_time.differential.dump import Dump, Header
 from vestigia_nix.errors import Refused
 
 _SETTINGS: dict[str, Callable[[Header], object]] = {
+    "were made by different versions of vestigia (dump format)": lambda run: run.version,
     "are of different programs, or builds (SHA-256)": lambda run: run.digest[:12],
     "had different CPU models": lambda run: run.cpu,
     "had different contracts": lambda run: run.contract,
@@ -19,20 +20,17 @@ _SETTINGS: dict[str, Callable[[Header], object]] = {
     "ran the program by paths of different lengths, which moves the stack": lambda run: len(os.fsencode(run.program)),
     "had environments of different sizes (variables, bytes), which moves the stack": lambda run: run.environment,
 }
-_LAYOUT: dict[str, Callable[[Header], object]] = {
-    "differ in layout: the stack started at different addresses": lambda run: hex(run.entry_stack),
-    "differ in layout: the first secret lay at different addresses": lambda run: hex(run.first_secret),
-}
 
 
-def _refuse_differences(first: Dump, other: Dump, aspects: dict[str, Callable[[Header], object]]) -> None:
-    for complaint, aspect in aspects.items():
-        if (ours := aspect(first.header)) != (theirs := aspect(other.header)):
-            raise Refused(f"the runs {first.name} and {other.name} {complaint}: {ours} and {theirs}")
+class OtherLayout(Refused):
+    """The runs were made rightly, but the harness put its libraries or its stack elsewhere."""
 
 
 def require_comparable(first: Dump, other: Dump) -> None:
-    _refuse_differences(first, other, _SETTINGS)
+    names = f"the runs {first.name} and {other.name}"
+    for complaint, aspect in _SETTINGS.items():
+        if (our_value := aspect(first.header)) != (their_value := aspect(other.header)):
+            raise Refused(f"{names} {complaint}: {our_value} and {their_value}")
     if not (first.header.secret_marks and other.header.secret_marks):
         return
     ours = {mapping.path: mapping for mapping in first.header.mappings if mapping.path}
@@ -42,13 +40,14 @@ def require_comparable(first: Dump, other: Dump) -> None:
         name = Path(theirs.path).name
         twin = by_digest.get(theirs.digest) or by_name.get(name)
         if twin and twin.digest != theirs.digest:
-            raise Refused(f"the runs {first.name} and {other.name} loaded different builds of {name}")
+            raise Refused(f"{names} loaded different builds of {name}")
         biases = {
             mapping.start - mapping.offset for mapping in first.header.mappings if mapping.digest == theirs.digest
         }
         if twin and theirs.start - theirs.offset not in biases:
-            raise Refused(f"the runs {first.name} and {other.name} differ in layout: {name} lay at different addresses")
-    _refuse_differences(first, other, _LAYOUT)
+            raise OtherLayout(f"{names} differ in layout: {name} lay at different addresses")
+    if first.header.entry_stack != other.header.entry_stack:
+        raise OtherLayout(f"{names} differ in layout: the stack started at different addresses")
 
 
 def require_repeat(first: Dump, control: Dump) -> None:

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.differential.chunks import Chunks
+from vestigia_nix.constant_time.differential.dependence import COUNT, DIGEST, Summary, Witness, witness_among
 from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, PLACE_MASK, SITE, Dump, Kind, Table
-from vestigia_nix.constant_time.differential.origins import COUNT, DIGEST, Summary, Witness, witness_among
-
-_MOST_CALLERS = 23
 
 
 class Run(NamedTuple):
@@ -31,6 +29,10 @@ class SiteKey(NamedTuple):
     def kind(self) -> Kind:
         return Kind(self.id >> KIND_SHIFT)
 
+    @property
+    def is_control(self) -> bool:
+        return self.id >> KIND_SHIFT <= Kind.TARGET
+
 
 class Difference(NamedTuple):
     site: SiteKey
@@ -47,16 +49,17 @@ class Comparison:
         self.runs: list[Run] = []
         self.unsteady: set[SiteKey] = set()
         self.unrecorded: set[int] = set()
-        self.followers: dict[int, set[int]] = defaultdict(set)
+        self.implied: dict[int, set[int]] = defaultdict(set)
         self.order: dict[int, int] = {}  # Of each executed instruction's first execution.
         self._varying: set[int] = set()
-        self._restless: set[int] = set()
+        self._varying_in_control: set[int] = set()
         self._chunks = Chunks(first)
         self._first_chunks = self._chunks.by_context
         # The runs that have a context otherwise than the first one has it, by what they have.
         self._variants: dict[int, dict[bytes, list[int]]] = defaultdict(dict)
         self._callers: dict[int, tuple[int, int]] = {}
         self._ranges: list[tuple[int, int, int, Object]] = []
+        self._chains: dict[int, Stack] = {}
         self._tables_seen: set[bytes] = set()
         self._first_counts = self._counts(first)
 
@@ -92,10 +95,10 @@ class Comparison:
         for context, chunk in Chunks(dump).unlike(self._chunks):
             self._variants[context].setdefault(chunk, []).append(index)
         self._learn_places(dump)
-        if self._is_new(dump, Table.FOLLOWERS):
-            pairs = dump.words(Table.FOLLOWERS)
-            for leader, follower in zip(pairs[::2], pairs[1::2], strict=True):
-                self.followers[leader].add(follower)
+        if self._is_new(dump, Table.IMPLIED):
+            pairs = dump.words(Table.IMPLIED)
+            for recorded, implied in zip(pairs[::2], pairs[1::2], strict=True):
+                self.implied[recorded].add(implied)
         if self._is_new(dump, Table.INSTRUCTIONS):
             counts = self._counts(dump)
             self._varying |= self._with_other_counts(counts)
@@ -106,7 +109,7 @@ class Comparison:
         self.unrecorded.update(control.words(Table.UNRECORDED))
         if control.has_tables_of(self.first):
             return
-        self._restless |= self._with_other_counts(self._counts(control))
+        self._varying_in_control |= self._with_other_counts(self._counts(control))
         self._learn_places(control)
         for context, chunk in Chunks(control).unlike(self._chunks):
             chunks = self._first_chunks.get(context, b""), chunk
@@ -116,7 +119,7 @@ class Comparison:
     @property
     def varying(self) -> set[int]:
         """The instructions that ran more often in one run than in another, though as often in the control."""
-        return self._varying - self._restless
+        return self._varying - self._varying_in_control
 
     def _all_variants(self, context: int) -> dict[bytes, list[int]]:
         others = self._variants.get(context, {})
@@ -151,22 +154,31 @@ class Comparison:
                 yield Difference(site, list(seen), list(seen.values()), witness_among(list(seen), site.kind))
 
     def locate(self, place: int) -> Location:
-        for start, end, bias, holder in self._ranges:
+        for start, end, bias, elf_object in self._ranges:
             if start <= place < end:
-                return Location(holder, place - bias)
+                return Location(elf_object, place - bias)
         return Location(Object(""), place)
 
+    def _chain_of(self, context: int) -> Stack:
+        unknown = []
+        while context not in self._chains and context not in unknown and self._callers.get(context, (0, 0))[0]:
+            unknown.append(context)
+            context = self._callers[context][0]
+        chain = self._chains.get(context, ())
+        for inner in reversed(unknown):
+            chain = self._chains[inner] = (self.locate(self._callers[inner][1]), *chain)
+        return chain
+
     def stack_of(self, context: int, place: int) -> Stack:
-        places = [place]
-        while len(places) <= _MOST_CALLERS and (call := self._callers[context])[0]:
-            context = call[0]
-            places.append(call[1])
-        return tuple(map(self.locate, places))
+        return self.locate(place), *self._chain_of(context)
+
+    def stack_at(self, site: SiteKey) -> Stack:
+        return self.stack_of(site.context, site.place)
 
     def by_object(self, places: Iterable[int]) -> dict[Object, set[int]]:
         ordered = sorted(places)
         offsets: dict[Object, set[int]] = defaultdict(set)
-        for start, end, bias, holder in sorted(self._ranges, key=lambda row: row[3].name):
+        for start, end, bias, elf_object in sorted(self._ranges, key=lambda row: row[3].name):
             if inside := ordered[bisect_left(ordered, start) : bisect_left(ordered, end)]:
-                offsets[holder].update(place - bias for place in inside)
+                offsets[elf_object].update(place - bias for place in inside)
         return offsets

@@ -1,8 +1,12 @@
-"""One recorded execution: a line of JSON, then the tables that qemu-plugin/dump.h describes."""
+"""One recorded execution: a line of JSON, then the tables that qemu-plugin/dump.h describes.
 
+If it has a replay (causality.py), that lies in the same form between the two.
+"""
+
+import hashlib
 import json
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +15,8 @@ from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.cpu.model import features_in_words
 from vestigia_nix.report.model import Reason
 
-SCHEMA = "vestigia/dump-v1"
+SCHEMA = "vestigia/dump-v2"
+_FIRST_SCHEMA = "vestigia/dump-v1"
 KIND_SHIFT = 60
 PLACE_MASK = (1 << KIND_SHIFT) - 1
 SITE = struct.Struct("<5Q4Q")
@@ -30,7 +35,7 @@ class Table(IntEnum):
     INSTRUCTIONS = 0
     CONTEXTS = 1
     SITES = 2
-    FOLLOWERS = 3
+    IMPLIED = 3
     UNRECORDED = 4
 
 
@@ -60,6 +65,8 @@ class Header:
     status: int | None
     reasons: list[Reason]
     features: list[str] = field(default_factory=list)  # Of the CPU that the harness was shown.
+    version: int = 2  # Version 1 recorded one thread, and no tail call.
+    replay_size: int = 0
     # The rest is the plugin's, and missing if it wrote nothing.
     secret_marks: int = 0
     first_secret: int = 0
@@ -68,6 +75,7 @@ class Header:
     bad_mark: bool = False
     has_public_randomness: bool = False
     forks: int = 0
+    is_threaded: bool = False
     entry_stack: int = 0
     mappings: list[Mapping] = field(default_factory=list)
     tables: list[int] = field(default_factory=lambda: [0] * len(Table))
@@ -78,6 +86,16 @@ class Dump:
     name: str
     header: Header
     content: bytes  # It ends with the tables.
+    replay: "Dump | None" = None
+
+    @property
+    def is_whole(self) -> bool:
+        """A run that was cut short differs from the others everywhere."""
+        return self.header.status is not None and self.header.status >= 0 and self.header.secret_marks > 0
+
+    @property
+    def tables_digest(self) -> str:
+        return hashlib.sha256(memoryview(self.content)[self.start_of(Table.INSTRUCTIONS) :]).hexdigest()
 
     def start_of(self, which: Table) -> int:
         return len(self.content) - sum(self.header.tables[which:])
@@ -92,23 +110,37 @@ class Dump:
     def words(self, which: Table) -> list[int]:
         return memoryview(self.table(which)).cast("Q").tolist()
 
+    def _encoded(self) -> bytes:
+        replay = self.replay._encoded() if self.replay else b""
+        line = stored.json_line(vars(replace(self.header, replay_size=len(replay))))
+        return line + replay + self.content[self.start_of(Table.INSTRUCTIONS) :]
+
     def save(self, path: Path) -> None:
-        tables = self.content[self.start_of(Table.INSTRUCTIONS) :]
-        stored.store(path, SCHEMA, stored.json_line(vars(self.header)) + tables)
+        stored.store(path, SCHEMA, self._encoded())
 
     @classmethod
     def load(cls, path: Path) -> "Dump":
-        content = stored.load(path, SCHEMA, "a dump")
-        line = content[: content.find(b"\n") + 1]
+        schema, content = stored.load(path, SCHEMA, "a dump", earlier=[_FIRST_SCHEMA])
         with stored.parsing(path):
-            header = Header(**(fields := json.loads(line)))
-            header.mappings = [Mapping(*mapping) for mapping in header.mappings]
-            if any(isinstance(each, int) for each in header.features):
-                header.features = features_in_words(header.architecture, fields["features"])
-            header.reasons = [Reason(*reason) for reason in header.reasons]
-            dump = cls(path.name if header.seed is None else str(header.seed), header, content)
-            if dump.start_of(Table.INSTRUCTIONS) != len(line) or not dump._has_whole_rows():
-                raise ValueError("its tables do not have the sizes that it states")
+            dump = cls._decoded(path.name, content)
+        if schema == _FIRST_SCHEMA:
+            dump.header.version = 1
+        return dump
+
+    @classmethod
+    def _decoded(cls, name: str, content: bytes) -> "Dump":
+        line = content[: content.find(b"\n") + 1]
+        header = Header(**(fields := json.loads(line)))
+        header.mappings = [Mapping(*mapping) for mapping in header.mappings]
+        if any(isinstance(each, int) for each in header.features):
+            header.features = features_in_words(header.architecture, fields["features"])
+        header.reasons = [Reason(*reason) for reason in header.reasons]
+        dump = cls(name if header.seed is None else str(header.seed), header, content)
+        replay_end = len(line) + header.replay_size
+        if dump.start_of(Table.INSTRUCTIONS) != replay_end or not dump._has_whole_rows():
+            raise ValueError("its tables do not have the sizes that it states")
+        if header.replay_size:
+            dump.replay = cls._decoded(name, content[len(line) : replay_end])
         return dump
 
     def _has_whole_rows(self) -> bool:

@@ -7,7 +7,7 @@ import tempfile
 import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -20,16 +20,18 @@ from vestigia_nix.constant_time.binary.locations import Location, Object
 from vestigia_nix.constant_time.cpu.fallback import Attempt, Illegal, with_fallback
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
+from vestigia_nix.constant_time.differential.publics import Publics
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool, Refused
 from vestigia_nix.report.binary import Randomness
-from vestigia_nix.report.model import TOOL_FAILURE, Reason
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
 
 if TYPE_CHECKING:
     from vestigia_nix.constant_time.differential.oracle import Oracle
 
 _STACK_SIZE = 8 << 20  # QEMU would take the caller's limit, which would move everything that lies below the stack.
+_REPLAY_SECONDS, _REPLAY_FACTOR = 10, 20  # A replay's time: so much, and so many times that of its run.
 _digest_of = cache(digest_of)
 
 
@@ -42,9 +44,15 @@ class Settings:
 
 class Recording(NamedTuple):
     dump: Dump
-    publics: bytes  # The bytes at its public marks, unless it was given another run's.
+    publics: Publics  # Its own, unless it was given another run's.
     complaints: list[str]
     answers: list[list[int]]  # Those that QEMU gave about its CPU, if the plugin was given none.
+
+
+class _Execution(NamedTuple):
+    dump: Dump
+    complaints: list[str]
+    answers: list[list[int]]
 
 
 @cache
@@ -77,12 +85,43 @@ def _failure(complaints: list[str], harness: Harness) -> Reason:
     return Reason(TOOL_FAILURE, f"QEMU did not finish: {cause}")
 
 
-def record(harness: Harness, settings: Settings, deadline: Deadline, publics: bytes | None = None) -> Recording:
-    recording, reasons = with_fallback(
-        harness, "differential", lambda each: _attempt(each, settings, deadline, publics)
-    )
-    recording.dump.header.reasons = reasons
-    return recording
+def record(harness: Harness, settings: Settings, deadline: Deadline, publics: Publics | None = None) -> Recording:
+    """Without `publics`, this is the first run. A later one that differs from it is replayed (causality.py)."""
+    # The secrets go no further than this folder, so that they reach neither a dump nor the Nix store.
+    with tempfile.TemporaryDirectory(prefix="vestigia-") as folder:
+        scratch = Path(folder).resolve()
+        values, secrets = scratch / "publics", scratch / "secrets"
+        shared = {
+            "dump": scratch / "dump",
+            "randomness": settings.randomness,
+            "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),  # Also its replay's.
+        }
+
+        def execute(run: Harness, options: dict[str, object], limit: Deadline = deadline) -> _Execution:
+            attempt = partial(_attempt, settings=settings, deadline=limit, plugin_options=shared | options)
+            execution, reasons = with_fallback(run, "differential", attempt)
+            execution.dump.header.reasons = reasons
+            return execution
+
+        mutate = harness.seed if settings.mutate else None
+        if publics is None:
+            dump, complaints, answers = execute(harness, {"mutate": mutate, "save-publics": values})
+            saved = values.read_bytes() if values.exists() else b""
+            return Recording(dump, Publics(saved, list(harness.arguments), dump.tables_digest), complaints, answers)
+
+        values.write_bytes(publics.values)
+        left_before = deadline.left
+        dump, complaints, answers = execute(harness, {"mutate": mutate, "publics": values, "save-secrets": secrets})
+        has_other_causes = dump.header.is_threaded or publics.arguments != dump.header.arguments
+        is_unlike = dump.is_whole and dump.tables_digest != publics.tables_digest
+        if publics.arguments is not None and has_other_causes and is_unlike:
+            first = replace(harness, arguments=tuple(publics.arguments))
+            # A secret that does not fit the rest of the first run may send the harness into an endless loop.
+            limit = Deadline(min(deadline.left, _REPLAY_SECONDS + _REPLAY_FACTOR * (left_before - deadline.left)))
+            dump.replay = execute(first, {"publics": values, "secrets": secrets}, limit).dump
+            bad_luck = (TOOL_FAILURE,) if deadline.left else (TOOL_FAILURE, TIMEOUT)
+            dump.header.reasons += [each for each in dump.replay.header.reasons if each.kind in bad_luck]
+        return Recording(dump, publics, complaints, answers)
 
 
 def _illegal(header: Header, place: int, code: str) -> list[Illegal]:
@@ -95,25 +134,15 @@ def _illegal(header: Header, place: int, code: str) -> list[Illegal]:
     return [Illegal(bytes.fromhex(code), (location,))]
 
 
-def _attempt(harness: Harness, settings: Settings, deadline: Deadline, publics: bytes | None) -> Attempt[Recording]:
+def _attempt(
+    harness: Harness, *, settings: Settings, deadline: Deadline, plugin_options: dict[str, object]
+) -> Attempt[_Execution]:
     emulator, oracle = harness.emulator(), settings.oracle
     library = plugin.build(Path(emulator[0]))
-    with (
-        tempfile.TemporaryDirectory(prefix="vestigia-") as scratch,
-        oracle.serving() if oracle else nullcontext() as socket,
-    ):
-        output, publics_file = Path(scratch, "dump").resolve(), Path(scratch, "publics").resolve()
-        publics_file.write_bytes(publics or b"")
-        options = {
-            "file": library,
-            "dump": output,
-            "save-publics" if publics is None else "publics": publics_file,
-            "mutate": harness.seed if settings.mutate else None,
-            "contract": socket,
-            "cpu": harness.cpu.answers(),
-            "randomness": settings.randomness,
-            "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),  # A control repeats both.
-        }
+    output = Path(str(plugin_options["dump"]))
+    output.unlink(missing_ok=True)
+    with oracle.serving() if oracle else nullcontext() as socket:
+        options = {"file": library, "contract": socket, "cpu": harness.cpu.answers(), **plugin_options}
         joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
         flags = [
             "-U",
@@ -133,7 +162,6 @@ def _attempt(harness: Harness, settings: Settings, deadline: Deadline, publics: 
         with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):
             status = child.wait(deadline.left)
         line, _, body = (output.read_bytes() if output.exists() and status is not None else b"").partition(b"\n")
-        saved = publics_file.read_bytes()
 
     header = Header(
         program=str(harness.path),
@@ -160,7 +188,7 @@ def _attempt(harness: Harness, settings: Settings, deadline: Deadline, publics: 
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
-    recording = Recording(Dump(str(harness.seed), header, body), saved, complaints, answers)
+    execution = _Execution(Dump(str(harness.seed), header, body), complaints, answers)
     return Attempt(
-        recording, header.status, header.reasons, _illegal(header, *last), [each.path for each in header.mappings]
+        execution, header.status, header.reasons, _illegal(header, *last), [each.path for each in header.mappings]
     )

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vestigia_nix.constant_time.evidence import Evidence, Scope
+from vestigia_nix.errors import Refused
 from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, BinaryVerb, DifferentialCoverage, TaintCoverage
+
+if TYPE_CHECKING:
+    from vestigia_nix.constant_time.judgement.accept import AcceptList
 
 
 @dataclass(frozen=True)
 class Policy:
     scope: Scope
-    accept: Path | None = None
+    accept: "AcceptList | None" = None
     write_accept: Path | None = None
+    baseline: Sequence[BinaryReport] | None = None
 
     @classmethod
     def from_options(
@@ -22,12 +28,22 @@ class Policy:
         must_reach: Sequence[str] | None,
         accept: Path | None,
         write_accept: Path | None,
+        baseline: Path | None,
+        baseline_cell: Sequence[str] | None,
     ) -> "Policy":
-        if accept:  # A mistake in it is worth knowing before the analysis.
-            from vestigia_nix.constant_time.judgement.accept import read
+        """Reads the files at once, since a mistake in one is worth knowing before the analysis."""
+        if baseline_cell and not baseline:
+            raise Refused("--baseline-cell chooses a cell of the matrix that --baseline gives")
+        accepted = audits = None
+        if accept:
+            from vestigia_nix.constant_time.judgement.accept import read as read_accept_list
 
-            read(accept)
-        return cls(Scope(tuple(objects or ()), tuple(must_reach or ())), accept, write_accept)
+            accepted = read_accept_list(accept)
+        if baseline:
+            from vestigia_nix.constant_time.judgement.baseline import read as read_baseline
+
+            audits = read_baseline(baseline, baseline_cell or ())
+        return cls(Scope(tuple(objects or ()), tuple(must_reach or ())), accepted, write_accept, audits)
 
 
 def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> BinaryReport:
@@ -51,8 +67,9 @@ def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> Bin
         elif isinstance(each.coverage, DifferentialCoverage):
             coverage.differential, coverage.contract, report.downstream = each.coverage, each.contract, each.downstream
     # A clean run is the usual one, and does not wait for the libraries that describe findings.
-    if audited or policy.accept or policy.write_accept or any(any(each.notes.values()) for each in evidence):
+    has_notes = any(each.other_inputs or any(each.notes.values()) for each in evidence)
+    if audited or has_notes or policy.accept or policy.write_accept:
         from vestigia_nix.constant_time.judgement.description import describe
 
-        describe(report, evidence, audited, policy.accept, policy.write_accept)
+        describe(report, evidence, audited, policy)
     return report

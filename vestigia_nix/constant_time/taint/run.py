@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vestigia_nix.constant_time import stored
+from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.taint.xml import Error, Frame, read_xml
 from vestigia_nix.errors import Refused
@@ -38,6 +39,7 @@ class TaintRun:
     features: list[str] | None = None
     objects: list[str] = field(default_factory=list)
     objects_run: list[str] | None = None  # Those that ran code after the mark, where that is known.
+    builds: dict[str, str] = field(default_factory=dict)  # In a kept run, their digests by their names.
     reached: list[str] = field(default_factory=list)
     looked_for: list[str] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
@@ -84,6 +86,7 @@ def _with_names(run: TaintRun) -> TaintRun:
 
 def keep(run: TaintRun, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    run.builds = {path.name: digest_of(path) for path in map(Path, run.objects_run or ()) if path.is_file()}
     stored.store(file_in(folder), SCHEMA, stored.json_line(vars(_with_names(run))))
 
 
@@ -102,7 +105,8 @@ def load(path: Path) -> TaintRun:
     if not file_in(path).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
     with stored.parsing(file_in(path)):
-        fields = json.loads(stored.load(file_in(path), SCHEMA, "a kept run", earlier=[_FIRST_SCHEMA]))
+        _, content = stored.load(file_in(path), SCHEMA, "a kept run", earlier=[_FIRST_SCHEMA])
+        fields = json.loads(content)
         run = TaintRun(**fields)
         run.reasons = [Reason(*reason) for reason in fields["reasons"]]
         run.sightings = [_sighting(*sighting) for sighting in fields["sightings"]]

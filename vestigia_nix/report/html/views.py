@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vestigia_nix.report import expectation, matrix, parts, wording
-from vestigia_nix.report.binary import BinaryReport
+from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.codec import Json
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, MergedReport, Report
@@ -25,6 +25,8 @@ def tally(report: Report) -> str:
     if isinstance(report, MergedReport):
         return parts.score(report)
     accepted = f", {len(report.accepted):,} accepted" if isinstance(report, BinaryReport) and report.accepted else ""
+    if isinstance(report, BinaryReport) and report.in_baseline:
+        accepted += f", {len(report.in_baseline):,} in the baseline"
     if report.findings:
         causes, findings = len(wording.by_cause(report.findings)), len(report.findings)
         grouped = f"{counted(causes, 'cause')}, " if causes < findings else ""
@@ -39,6 +41,12 @@ def tally(report: Report) -> str:
             else "Every query holds"
         )
     return "Proved for runs of any length" if report.level == "law" else f"No findings{accepted}"
+
+
+def other_chains(finding: Finding) -> list[list[Frame]]:
+    """The new chains of callers, after the one that the finding shows."""
+    chains = finding.chains if isinstance(finding, BinaryFinding) else []
+    return [chain.callers for chain in chains if not chain.is_known][1:]
 
 
 def listing(finding: Finding) -> list[tuple[int, str]]:

@@ -8,11 +8,34 @@ from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.wording import HEADINGS, by_cause
 
 _MOST_LISTED = 6
+_FEWEST_CALLERS = 4
 _REACH = {"byte": "stays within a cache line", "cache-line": "crosses cache lines", "page": "crosses pages"}
 
 
 def _named(frame: Frame) -> str:
     return f"{frame.function} ({frame.where})" if frame.function else frame.where
+
+
+def _shared_length(first: list[str], second: list[str]) -> int:
+    differences = (index for index, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(first), len(second)))
+
+
+def _chains(finding: BinaryFinding) -> Iterator[str]:
+    """Each is shown as far as it takes to tell it from the others."""
+    new = [chain.callers for chain in finding.chains if not chain.is_known] or [finding.callers]
+    chains = [list(map(_named, callers)) for callers in new[:_MOST_LISTED]]
+    known_chains = [list(map(_named, chain.callers)) for chain in finding.chains if chain.is_known]
+    rows = []
+    for names in filter(None, chains):
+        shared = (_shared_length(names, other) for other in (*chains, *known_chains) if other != names)
+        shown = max(_FEWEST_CALLERS, max(shared, default=0) + 1)
+        rows.append(" < ".join(names[:shown] + (["..."] if names[shown:] else [])))
+    yield from (f"    called from {row}" for row in dict.fromkeys(rows))
+    if new[_MOST_LISTED:]:
+        yield f"    and by {counted(len(new) - _MOST_LISTED, 'more chain')} of callers, in the JSON report"
+    if known := sum(bool(chain.is_known) for chain in finding.chains):
+        yield f"    besides {counted(known, 'known chain')} of callers"
 
 
 def _cause(finding: BinaryFinding) -> Iterator[str]:
@@ -25,8 +48,7 @@ def _cause(finding: BinaryFinding) -> Iterator[str]:
         yield f"    at {finding.object}+{finding.offset}: {finding.instruction}{reach}"
     if inlined := [frame.function for frame in finding.inlined if frame.function]:
         yield f"    inlined from {', '.join(inlined)}"
-    if callers := finding.callers:
-        yield f"    called from {' < '.join(map(_named, callers[:4]))}{' < ...' if len(callers) > 4 else ''}"
+    yield from _chains(finding)
     if marks := finding.marks:
         yield f"    the secret comes from {', '.join(map(_named, marks))}"
     witnesses = finding.seeds or [group[0] for group in finding.groups[:2]]
@@ -80,6 +102,8 @@ def lines(report: BinaryReport) -> Iterator[str]:
             yield from _at_most([f"{_named(each)}: {each.message}" for each in listed], "  ")
     if accepted := report.accepted:
         yield f"accepted: {len(accepted)}"
+    if report.in_baseline:
+        yield f"in the baseline: {len(report.in_baseline)}"
     for entry in report.stale:
         yield f"stale in the accept-list: {entry.kind} in {entry.function or entry.object}: {entry.code}"
     if elsewhere := report.outside_objects:

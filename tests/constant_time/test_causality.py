@@ -1,0 +1,125 @@
+"""A difference between runs is a finding only if the marked bytes cause it."""
+
+import subprocess
+
+import pytest
+from constant_time.sources import main
+
+FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
+SCRATCH = "AUDITED void scratch(void) { volatile char *p = malloc(64); *p = 1; free((void *)p); }\n"
+# As parsing a key does, this leaves the heap, and the key's place in it, different for each seed.
+PARSED = main("""uint32_t seed = atoi(argv[1]); void *volatile parsed = malloc(200 + (seed & 0xf0));
+    uint32_t *k = malloc(4); *k = seed; vestigia_secret(k, 4); scratch(); sink = *k;
+    if (argc > 2) fetch(*k)""")
+
+
+def test_a_heap_that_differs_before_the_mark_is_no_finding_and_hides_none(compare, build):
+    harness = build(FETCH + SCRATCH + PARSED)
+    report = compare(harness, "--seeds", 2)
+    assert report["verdict"] == "pass"
+    assert "scratch" in [each["function"] for each in report["not_from_secret"]]
+    report = compare(harness, "--seeds", 2, more=["leak"])
+    assert (report["found"], report["doubts"]) == ([("address", "fetch")], [])
+
+
+def test_a_heap_that_the_secret_moves_is_a_finding(compare, build):
+    harness = build(SCRATCH + main("SECRET(k); void *volatile p = malloc(200 + (k & 0xf0)); scratch()"))
+    assert ("address", "scratch") in compare(harness, "--seeds", 2)["found"]
+
+
+def test_a_replay_is_stored_with_its_dump_and_without_one_the_heap_is_a_doubt(audit, build, record, tmp_path):
+    harness, publics = build(FETCH + SCRATCH + PARSED), tmp_path / "publics"
+    first = record(harness, 16, options=("--save-publics", publics))
+    assert audit("diff", first, record(harness, 99, options=("--publics", publics)))["verdict"] == "pass"
+    report = audit("diff", first, record(harness, 99))
+    assert (report["found"], report["doubts"]) == ([], ["other-heap"])
+
+
+def test_a_replay_leaves_no_secret_in_any_file(build, record, tmp_path):
+    body = "char key[16]; memset(key, *argv[1] ^ 32, 16); vestigia_secret(key, 16); fetch(key[0])"
+    harness, publics = build(FETCH + main(body)), tmp_path / "publics"
+    dumps = (
+        record(harness, "a", options=("--save-publics", publics)),
+        record(harness, "b", options=("--publics", publics)),
+    )
+    assert not any(secret in path.read_bytes() for path in (publics, *dumps) for secret in (b"A" * 8, b"B" * 8))
+
+
+def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, build, tmp_path):
+    source = FETCH + main("uint32_t copy = atoi(argv[1]); SECRET(k); sink = k; fetch(argc > 2 ? k : copy)")
+    harness, path = build(source), tmp_path / "accept.toml"
+    report = compare(harness, "--seeds", 2, "--write-accept", path)
+    assert (report["found"], report["doubts"]) == ([], ["other-input"])
+    assert [each["function"] for each in report["not_from_secret"]] == ["fetch"]
+    path.write_text(path.read_text().replace('reason = ""', 'reason = "the message is public"'))
+    assert compare(harness, "--seeds", 2, "--accept", path)["verdict"] == "pass"
+    assert compare(harness, "--seeds", 2, "--accept", path, more=["the secret"])["verdict"] == "fail"
+
+
+def test_a_leak_stands_if_the_replay_crashes(compare, build):
+    harness = build(FETCH + main("uint32_t copy = atoi(argv[1]); SECRET(k); fetch(k); if (k != copy) abort()"))
+    assert compare(harness, "--seeds", 2)["found"] == [("address", "fetch")]
+
+
+def test_code_that_a_branch_outside_the_audit_runs_more_often_is_no_pass(compare, build):
+    library = build("void step(void) { sink = 1; }", "-shared", name="libstep.so")
+    harness = build(main("SECRET(k); for (uint32_t i = 0; i <= (k & 7); i++) step()"), library)
+    report = compare(harness, "--seeds", 2, "--object", "libstep")
+    assert (report["found"], report["doubts"]) == ([], ["uncompared"])
+
+
+def test_a_secret_bound_is_found_where_no_sampled_iteration_shows_it(audit, build, record):
+    """The loop parts after its 16th iteration, and the call of it runs equally often, so only proportions tell."""
+    source = "AUDITED void count(uint32_t n) { for (uint32_t i = 0; i < n; i++) sink = i; }\n"
+    harness = build(source + main("SECRET(k); count(k)"))
+    assert audit("diff", record(harness, 200), record(harness, 300))["found"] == [("control", "count")]
+
+
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"]], ids=["through a stub", "directly"])
+def test_a_library_answers_for_what_it_tail_calls(audit, build, flags):
+    inner = build(FETCH, "-shared", name="libinner.so")
+    outer = build("void verify(uint32_t k) { fetch(k); }", "-shared", "-O2", *flags, inner, name="libouter.so")
+    harness = build(main("SECRET(k); verify(argc > 2 ? k : 0); fetch(k)"), outer, inner)
+    for instrument in ("taint", "differential"):
+        options = "--seeds", 2, "--only", instrument, "--object", "libouter", "--", harness, "{seed}"
+        assert audit("check", *options)["verdict"] == "pass"
+        (finding,) = audit("check", *options, "leak")["findings"]
+        assert [caller["object"] for caller in finding["callers"]] == ["libouter.so", "harness"]
+
+
+UNTYPED = r"""__asm__(".text; .globl untyped; untyped: mov $2, %ecx; again: movzbl %dil, %eax; movb (%rsi,%rax), %al;"
+  "dec %ecx; jnz again; ret; .globl after; after: ret");
+"""
+
+
+def test_assembly_without_a_type_or_a_size_has_its_name(audit, build):
+    harness = build(UNTYPED + main("SECRET(k); untyped(k, table)"))
+    report = audit("check", "--seeds", 2, "--must-reach", "untyped", "--must-reach", "after", "--", harness, "{seed}")
+    assert report["found"] == [("address", "untyped")]
+    assert {reason["message"].split()[0] for reason in report["reasons"]} == {"after"}
+
+
+def test_runs_are_combined_by_the_programs_content(vestigia, build, record, tmp_path):
+    source, library = main("SECRET(k); keep(k)"), "void keep(uint32_t k) { sink = k + %d; }"
+    harness = build(source, build(library % 1, "-shared", name="libkeep.so"))
+    assert vestigia("run", "--dir", tmp_path / "kept", "--", harness, 1).status == 0
+
+    def combined(program):
+        dumps = [word for key in (1, 2) for word in ("--dump", record(program, key))]
+        return vestigia("combine", "--kept", tmp_path / "kept", *dumps)
+
+    subprocess.run(["cp", harness, tmp_path / "copy"], check=True)
+    assert combined(tmp_path / "copy").status == 0
+    build(library % 2, "-shared", name="libkeep.so")
+    assert "different builds of libkeep.so" in combined(harness).err
+    outcome = combined(build(source, "-O2", tmp_path / "libkeep.so"))
+    assert (outcome.status, "different programs" in outcome.err) == (2, True)
+
+
+def test_an_instrument_that_refuses_the_runs_discards_no_finding(vestigia, audit, build):
+    moved = "if (atoi(argv[1]) & 1) for (int i = 0; i < 99; i++) sink = (uintptr_t)malloc(1 << 18)"
+    body = f'{moved}; dlopen("libm.so.6", RTLD_NOW); SECRET(k); fetch(argc > 2 ? k : 0); sink = k'
+    command = "check", "--seeds", 2, "--", build("#include <dlfcn.h>\n" + FETCH + main(body)), "{seed}"
+    report = audit(*command, "leak")
+    assert (report["found"], report["doubts"]) == ([("address", "fetch")], ["not-compared"])
+    assert vestigia(*command).status == 2

@@ -1,0 +1,164 @@
+"""Tells the differences that the marked bytes cause from those that the seed, the heap or a race causes.
+
+Runs with different arguments differ in more than their secrets. So a run that differs from the first has a replay: the
+first run's arguments with this run's secret bytes. A difference is a leak if the replays show it too.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+from vestigia_nix.constant_time.binary.frames import function_around, symbol_at
+from vestigia_nix.constant_time.binary.locations import Location, Stack
+from vestigia_nix.constant_time.differential.comparison import Comparison, Difference, SiteKey
+from vestigia_nix.constant_time.differential.dependence import COUNT, DIGEST, Witness, witness_among
+from vestigia_nix.constant_time.differential.dump import Dump, Kind
+from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
+from vestigia_nix.report.binary import LeakKind
+from vestigia_nix.report.model import Reason
+
+_LEAK_KINDS: tuple[LeakKind, ...] = ("control", "control", "address", "operand", "outside", "outside")  # By Kind.
+_ALLOCATOR = {"malloc", "calloc", "realloc", "free", "cfree", "memalign", "aligned_alloc", "posix_memalign"}
+_UNSTEADY = Reason(
+    "unsteady", "the control run differs from the run that it repeats, so some instructions could not be compared"
+)
+_OTHER_HEAP = Reason(
+    "other-heap",
+    "the runs' heaps differ, and without a replay nothing shows whether the secret is the cause; use `check`, or give "
+    "`record` --save-publics and --publics, or keep the arguments fixed and add --mutate",
+)
+
+
+@cache
+def _is_allocator(location: Location) -> bool:
+    return (symbol_at(location.object, location.offset) or "").removeprefix("__libc_") in _ALLOCATOR
+
+
+def _is_in_allocator(stack: Stack) -> bool:
+    return any(map(_is_allocator, stack))
+
+
+def _is_in_runtime(stack: Stack) -> bool:
+    return stack[0].object.is_runtime or _is_in_allocator(stack)
+
+
+def _witnessed(comparison: Comparison, differences: list[Difference]) -> dict[SiteKey, Difference]:
+    """Those in which the instruction itself behaved otherwise, and did not just run more or less often."""
+    has_parted = bool(comparison.unsteady) or any(each.witness and each.site.is_control for each in differences)
+    if has_parted:
+        return {each.site: each for each in differences if each.witness}
+    # If no branch explains it, an instruction such as a masked load made more accesses by itself.
+    return {
+        each.site: each._replace(witness=each.witness or Witness(0, len(each.summaries) - 1)) for each in differences
+    }
+
+
+def _leaks(comparison: Comparison, difference: Difference) -> Iterator[Leak]:
+    site, witness = difference.site, difference.witness
+    assert witness
+    agreeing: dict[tuple[int, int], list[int]] = {}
+    for summary, indices in zip(difference.summaries, difference.runs, strict=True):
+        agreeing.setdefault((summary[COUNT], summary[DIGEST]), []).extend(indices)
+    groups = [[comparison.runs[index].name for index in group] for group in sorted(map(sorted, agreeing.values()))]
+    first, second = (comparison.runs[min(difference.runs[index])].seed for index in witness[:2])
+    seeds = None if first is None or second is None else (first, second)
+    kind, order = _LEAK_KINDS[site.kind], comparison.order
+    yield Leak(kind, comparison.stack_at(site), groups, seeds, witness.granularity, order.get(site.place))
+    for implied in sorted(comparison.implied.get(site.place, ())) if site.kind == Kind.ADDRESS else ():
+        yield Leak(kind, comparison.stack_of(site.context, implied), groups, seeds, None, order.get(implied))
+
+
+class Experiment:
+    """The runs as they were asked for, and beside them their replays."""
+
+    def __init__(self, first: Dump) -> None:
+        self.runs = Comparison(first)
+        self._replays: Comparison | None = None
+        self._unreplayed = {0}  # The first run, and those that differ from it and have no replay.
+        self._has_moved_secret = False
+
+    def add(self, dump: Dump, *, is_designed: bool) -> None:
+        first, index = self.runs.first, len(self.runs.runs)
+        self.runs.add(dump, is_designed=is_designed)
+        self._has_moved_secret |= dump.header.first_secret != first.header.first_secret
+        replay = dump.replay
+        if replay and replay.is_whole and replay.header.mark_sequence == dump.header.mark_sequence:
+            if not self._replays:
+                self._replays = Comparison(first)
+                self._replays.add(first, is_designed=False)
+            replay.name = dump.name
+            self._replays.add(replay, is_designed=is_designed)
+        elif not dump.has_tables_of(first):
+            self._unreplayed.add(index)
+
+    def weigh(self, scope: Scope, evidence: Evidence) -> None:
+        runs, replays = self.runs, self._replays
+        everything = list(runs.differences())
+        if runs.unrecorded:  # With threads that an old dump left out, how the runtime waits for them is luck.
+            everything = [each for each in everything if not runs.locate(each.site.place).object.is_runtime]
+        witnessed = _witnessed(runs, everything)
+        replayed = _witnessed(replays, list(replays.differences())) if replays else {}
+        is_heap_unlike = self._is_heap_unlike(witnessed)
+
+        from_heap: dict[object, Stack] = {}  # One for each function.
+        for site in (each.site for each in everything):
+            if replays and site in replayed:
+                evidence.leaks += _leaks(replays, replayed[site])
+            elif difference := witnessed.get(site):
+                stack = runs.stack_at(site)
+                may_be_heap = is_heap_unlike and (site.kind == Kind.ADDRESS or _is_in_runtime(stack))
+                is_undecided = not replays or self._shows_without_replay(difference)
+                if not may_be_heap:
+                    (evidence.leaks if is_undecided else evidence.other_inputs).extend(_leaks(runs, difference))
+                elif scope.covers(stack):
+                    elf_object, offset = stack[0][:2]
+                    from_heap.setdefault((elf_object, function_around(elf_object, offset) or offset), stack)
+                    if is_undecided and _OTHER_HEAP not in evidence.reasons:
+                        evidence.reasons.append(_OTHER_HEAP)
+        evidence.notes["not_from_secret"] = [("the heap was in another state", stack) for stack in from_heap.values()]
+        self._weigh_unsteady(scope, evidence)
+        self._weigh_downstream(scope, evidence)
+
+    def _shows_without_replay(self, difference: Difference) -> bool:
+        pairs = zip(difference.summaries, difference.runs, strict=True)
+        summaries = [summary for summary, indices in pairs if not self._unreplayed.isdisjoint(indices)]
+        return witness_among(summaries, difference.site.kind) is not None
+
+    def _is_heap_unlike(self, witnessed: dict[SiteKey, Difference]) -> bool:
+        """Whether the heap was in another state before any branch that could have put it there."""
+        if self._has_moved_secret:
+            return True
+        for site in sorted(witnessed, key=lambda site: self.runs.order.get(site.place, 0)):
+            stack = self.runs.stack_at(site)
+            if _is_in_allocator(stack):
+                return True
+            if site.is_control and not self._replays:
+                return False
+        return False
+
+    def _weigh_unsteady(self, scope: Scope, evidence: Evidence) -> None:
+        stacks = [stack for stack in map(self.runs.stack_at, sorted(self.runs.unsteady)) if scope.covers(stack)]
+        if self.runs.unrecorded:
+            stacks = [stack for stack in stacks if not stack[0].object.is_runtime]
+        evidence.notes["unsteady"] = [("differs between two runs with the same secret", stack) for stack in stacks]
+        if stacks:
+            evidence.reasons.append(_UNSTEADY)
+
+    def _weigh_downstream(self, scope: Scope, evidence: Evidence) -> None:
+        runs, leaks = self.runs, evidence.leaks
+        varying = runs.varying
+        if self._replays and len(self._unreplayed) == 1:
+            varying &= self._replays.varying
+        found = {leak.stack[0][:2] for leak in leaks}
+        evidence.downstream = {
+            elf_object.name: count
+            for elf_object, offsets in runs.by_object(varying).items()
+            if scope.names(elf_object) and not (runs.unrecorded and elf_object.is_runtime)
+            if (count := sum((elf_object, offset) not in found for offset in offsets))
+        }
+        is_explained = _OTHER_HEAP in evidence.reasons or any(
+            leak.kind == "control" and scope.covers(leak.stack) for leak in leaks
+        )
+        if evidence.downstream and not is_explained:
+            names = ", ".join(evidence.downstream)
+            message = f"code in {names} ran more often with some secrets, for a cause outside the audit"
+            evidence.reasons.append(Reason("uncompared", message))

@@ -1,0 +1,71 @@
+"""Leaks that are known already, from the accept-list or the baseline, and which chains of callers they cover."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vestigia_nix.constant_time.binary.disassembly import decode_function
+from vestigia_nix.constant_time.binary.frames import file_of, function_around
+from vestigia_nix.constant_time.binary.locations import Object
+from vestigia_nix.constant_time.judgement.findings import Located
+from vestigia_nix.constant_time.judgement.signatures import Key
+from vestigia_nix.report.binary import Frame
+
+
+class OldEntry(NamedTuple):
+    """A leak as version 1 of the accept-list has it, and as a report without `chains` does."""
+
+    key: Key
+    instructions: int
+    callers: Counter[str]  # For each call that leads to it, the function that makes it. Outer callers are not named.
+    reason: str = ""
+
+
+@dataclass
+class Known:
+    # How many pairs of an instruction and a chain may have each fingerprint.
+    allowed: Counter[str] = field(default_factory=Counter)
+    old_entries: list[OldEntry] = field(default_factory=list)
+
+    def covers(self, located: Sequence[Located]) -> set[str]:
+        """The fingerprints of chains. Nothing tells a new leak from a known one with the same fingerprint, so a
+        surplus uncovers them all.
+        """
+        found = Counter(chain.fingerprint for each in located for chain in each.finding.chains)
+        covered = {fingerprint for fingerprint, count in found.items() if count <= self.allowed[fingerprint]}
+        matched = self.matches_of_old_entries(located)
+        rest = {c.fingerprint for each in located if each.first_key not in matched for c in each.finding.chains}
+        return covered | (found.keys() - rest)
+
+    def matches_of_old_entries(self, located: Sequence[Located]) -> set[Key]:
+        entries, findings = defaultdict(list), defaultdict(list)
+        for entry in self.old_entries:
+            entries[entry.key].append(entry)
+        for each in located:
+            if each.first_key in entries:
+                findings[each.first_key].append(each)
+        return {key for key, alike in findings.items() if _is_unambiguous(entries[key], alike)}
+
+
+def nearest_caller(callers: Sequence[Frame]) -> list[str]:
+    """The function that an old entry names for this chain, if it has any caller outside the C runtime."""
+    return [caller.function or "?" for caller in callers if not Object(caller.object or "").is_runtime][:1]
+
+
+def _is_unambiguous(entries: Sequence[OldEntry], alike: Sequence[Located]) -> bool:
+    instructions = sum(entry.instructions for entry in entries)
+    callers = sum((entry.callers for entry in entries), Counter[str]())
+    for each in alike:
+        # Two chains through one call count twice, since the entry cannot say that it knew of both.
+        if Counter(name for chain in each.finding.chains for name in nearest_caller(chain.callers)) - callers:
+            return False
+    return len(alike) <= instructions and (bool(alike[0].finding.source) or _candidates(alike[0]) <= instructions)
+
+
+def _candidates(located: Located) -> float:
+    """How many instructions a mnemonic could stand for."""
+    elf, extent = file_of(located.top.object), function_around(located.top.object, located.top.offset)
+    if not (elf and extent and located.first_key.function):
+        return float("inf")
+    return sum(text.split()[0] == located.first_key.code for text in decode_function(elf, extent))
