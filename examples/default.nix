@@ -16,5 +16,6 @@ rec {
   protocol = template ./protocol "Verifies a Verifpal model of a protocol";
   law = template ./law "Proves that a nonce counter never repeats";
   matrix = template ./matrix "Checks C code under several compilers, flags and architectures";
+  makefile = template ./makefile "Checks a library with its own Makefile and assembly, for each compiler and target";
   wireguard = template ./wireguard "Audits WireGuard's handshake, nonces and primitives";
 }

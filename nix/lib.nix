@@ -14,7 +14,9 @@ let
     project = (pkgs.lib.importTOML ../pyproject.toml).project;
     toolchain = call (if pkgs ? debian then ./toolchain/debian.nix else ./toolchain/nixpkgs.nix);
     arguments = call ./internal/arguments.nix;
+    auditingStdenv = call ./internal/auditingStdenv.nix;
     compile = call ./internal/compile.nix;
+    compilerOf = call ./internal/compilerOf.nix;
     gateOf = call ./internal/gateOf.nix;
     programs = call ./internal/programs.nix;
     runsOf = call ./internal/runsOf.nix;

@@ -2,8 +2,10 @@
 {
   lib,
   arguments,
+  auditingStdenv,
   checkOf,
   compile,
+  compilerOf,
   gateOf,
   programs,
   sourceTreeOf,
@@ -12,18 +14,20 @@
 }@scope:
 {
   name,
-  sources,
   compilers ? [ "gcc" "clang" ],
   flags ? [ "-O2" "-Os" ],
   targets ? [ scope.targets.native ],
+  exclude ? [ ],
+  # Each of the rest may also be a function of the cell, which is { compiler, flags, target, cpu, pkgs, stdenv }.
   cpus ? [ null ],
+  harness ? null, # Your own build, in place of `sources`, `buildInputs` and `libs`.
+  sources ? null,
   commonFlags ? [ ],
   buildInputs ? [ ],
   libs ? [ ],
-  # These two may also be functions of a cell, which is { compiler, flags, target, cpu }.
-  contract ? null,
-  expect ? "pass",
   # The rest are checkOf's.
+  expect ? "pass",
+  contract ? null,
   args ? [ "{seed}" ],
   seeds ? 4,
   only ? null,
@@ -32,6 +36,7 @@
   objects ? [ ],
   mustReach ? [ ],
   accept ? null,
+  baseline ? null,
   env ? { },
   timeout ? null,
   requiredSystemFeatures ? [ ],
@@ -40,10 +45,13 @@
 let
   inherit (scope.targets) parse;
   demand = arguments.demandOf "matrixOf" given;
-  tree = sourceTreeOf demand sources;
+  # What is the same in every cell. The rest is checked cell by cell.
+  fixed = lib.filterAttrs (argument: value: !lib.isFunction value || lib.elem argument axes) given;
+  axes = [ "name" "compilers" "flags" "targets" "exclude" ];
+  sharedTree = sourceTreeOf demand sources;
   architectures = map parse targets;
-  cpusByTarget = lib.mapAttrs' (target: lib.nameValuePair (toString (parse target))) cpus;
-  cpusOf = target: if lib.isList cpus then cpus else cpusByTarget.${target} or [ null ];
+  byTarget = lib.mapAttrs' (target: lib.nameValuePair (toString (parse target)));
+  cpusOf = target: models: if lib.isList models then models else (byTarget models).${target} or [ null ];
 
   splitAt = pattern: text: lib.filter (part: lib.isString part && part != "") (builtins.split pattern text);
   # Hydra's job names allow no more than this.
@@ -51,6 +59,17 @@ let
   # `split` forgets the store paths that a string names, and an empty piece of the string remembers them.
   wordsOf = set: if lib.isList set then set else map (word: lib.substring 0 0 set + word) (splitAt " +" set);
   labelOf = word: builtins.unsafeDiscardStringContext (arguments.text word);
+
+  isExcluded =
+    cell:
+    let
+      matches =
+        pattern:
+        lib.all (axis: cell.${axis} == (if axis == "target" then parse pattern.target else pattern.${axis})) (
+          lib.attrNames pattern
+        );
+    in
+    if lib.isFunction exclude then exclude cell else lib.any matches exclude;
 
   cellsOfBuild =
     cc: flagSet: target:
@@ -62,32 +81,57 @@ let
       };
       buildName = nameOf [ build.compiler build.flags target ];
       labelled = suffix: lib.substring 0 100 "${name}-${suffix}";
-      harness = compile {
-        inherit demand tree name buildInputs libs cc target;
-        label = labelled buildName;
-        flags = commonFlags ++ wordsOf flagSet;
-      };
+      models = if lib.isFunction cpus then cpus build else cpus;
+
       cellOf =
         cpu:
         let
-          cell = build // { inherit cpu; };
-          own = value: if lib.isFunction value then value cell else value;
+          chosen = compilerOf {
+            inherit demand cc target;
+            flags = allFlags;
+          };
+          cell = build // {
+            inherit cpu;
+            pkgs = scope.targets.packages target;
+            stdenv = auditingStdenv chosen.stdenv allFlags;
+          };
+          # `buildInputs` is a function of packages elsewhere, so it is given both.
+          resolved = lib.mapAttrs (
+            argument: function: function (if argument == "buildInputs" then cell.pkgs // cell else cell)
+          ) (removeAttrs given (lib.attrNames fixed ++ [ "cpus" ]));
+          own = given // resolved;
+          allFlags = own.commonFlags or [ ] ++ wordsOf flagSet;
+          compiled = compile {
+            inherit demand name cc target;
+            tree = if resolved ? sources then sourceTreeOf demand own.sources else sharedTree;
+            label = labelled buildName;
+            flags = allFlags;
+            buildInputs = own.buildInputs or [ ];
+            libs = own.libs or [ ];
+          };
         in
         rec {
+          inherit cell buildName;
           key = nameOf [ buildName cpu ];
           at = [ build.compiler build.flags target (toString cpu) ];
-          gate = checkOf (
-            builtins.intersectAttrs (builtins.functionArgs checkOf) given
-            // {
-              inherit harness cpu target;
-              name = labelled key;
-              contract = own contract;
-              expect = own expect;
-            }
-          );
+          harness = own.harness or compiled;
+          gate =
+            assert arguments.valid "matrixOf" (resolved // { inherit name; });
+            checkOf (
+              builtins.intersectAttrs (builtins.functionArgs checkOf) own
+              // {
+                inherit harness cpu target;
+                name = labelled key;
+                baselineCell = lib.optionals (own.baseline or null != null) at;
+              }
+            );
         };
     in
-    map cellOf (cpusOf target);
+    assert arguments.valid "matrixOf" {
+      inherit name;
+      cpus = models;
+    };
+    lib.filter (each: !isExcluded each.cell) (map cellOf (cpusOf target models));
 
   cells = lib.concatMap (
     cc: lib.concatMap (flagSet: lib.concatMap (cellsOfBuild cc flagSet) architectures) flags
@@ -108,22 +152,40 @@ let
     ) cells;
   };
 
-  # checkOf checks what these functions return.
-  ordinary = removeAttrs given (lib.filter (each: lib.isFunction given.${each} or null) [ "contract" "expect" ]);
+  # A build that ignores its cell would pass under the names of compilers and targets that it never met.
+  byHarness = builtins.groupBy (cell: labelOf cell.harness) cells;
+  sharing = lib.filter (names: lib.length names > 1) (
+    lib.mapAttrsToList (_: same: lib.unique (map (cell: cell.buildName) same)) byHarness
+  );
+  requireTarget =
+    { key, cell, gate, ... }:
+    ''
+      if ! grep -qE '"architecture": ?"${cell.target}"' ${gate.analysis}/report.json; then
+        echo 'the harness of ${key} is not for ${cell.target}; let its build use $CC, from cell.stdenv' >&2
+        exit 1
+      fi
+    '';
 in
-assert arguments.valid "matrixOf" ordinary;
-assert demand (lib.isList cpus || lib.all (target: lib.elem target architectures) (lib.attrNames cpusByTarget))
+assert arguments.valid "matrixOf" fixed;
+assert demand (given ? sources != given ? harness) "give either `sources`, or `harness = cell: ...` for your own build";
+assert demand (!given ? harness || !(given ? libs || given ? buildInputs))
+  "`libs` and `buildInputs` go with `sources`; give them to your own build instead";
+assert demand (!lib.isAttrs cpus || lib.all (target: lib.elem target architectures) (lib.attrNames (byTarget cpus)))
   "`cpus` names a target that is not in `targets`";
 assert demand (!lib.isList cpus || lib.length architectures == 1 || lib.all (cpu: lib.elem cpu [ null "max" "all" ]) cpus)
   ''a CPU model belongs to one target; write `cpus = { x86_64 = [ "Haswell" ]; aarch64 = [ "cortex-a53" ]; }`'';
+assert demand (cells != [ ]) "`exclude` leaves no cell";
 assert demand (repeated == [ ]) "two cells are both ${lib.head repeated}; remove the repeated entry";
-gateOf given (
+assert demand (!given ? harness || sharing == [ ])
+  "`harness` is the same for ${lib.concatStringsSep " and " (lib.take 2 (lib.head sharing))}; build it with cell.stdenv";
+gateOf fixed (
   {
-    analysis = stepOf given {
+    analysis = stepOf fixed {
       name = "${name}-analysis";
       program = programs.report;
       verb = "report";
       inputs = { inherit grid; };
+      before = lib.optionalString (given ? harness) (lib.concatMapStrings requireTarget cells);
       words = "--subject ${name} --matrix grid.json --also html=$out/report.html";
     };
     runs = lib.concatMap (cell: cell.gate.runs) cells;

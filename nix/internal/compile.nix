@@ -3,6 +3,7 @@
   pkgs,
   lib,
   arguments,
+  compilerOf,
   include,
   targets,
   toolchain,
@@ -20,36 +21,7 @@
   meta ? { },
 }:
 let
-  targetOf =
-    { targetPrefix, ... }:
-    if targetPrefix == "" then targets.native else targets.parse (lib.removeSuffix "-" targetPrefix);
-  # A cross compiler's command names its target too.
-  command = if lib.isString cc then builtins.match "(.*-linux-gnu)-(.*)" cc else null;
-  architecture =
-    if target != null then
-      targets.parse target
-    else if lib.isDerivation cc then
-      targetOf cc
-    else if command != null then
-      targets.parse (lib.head command)
-    else
-      targets.native;
-  packages = targets.packages architecture;
-
-  # A native compiler that nixpkgs has under a name also stands for that name's cross compiler.
-  ccName =
-    if lib.isString cc then
-      builtins.replaceStrings [ "clang-" "gcc-" ] [ "clang_" "gcc" ] (if command == null then cc else lib.last command)
-    else
-      let
-        major = lib.head (builtins.splitVersion cc.version);
-      in
-      lib.findFirst (each: pkgs.${each} or null == cc) "" [
-        (if cc.isClang or false then "clang_${major}" else "gcc${major}")
-        (if cc.isClang or false then "clang" else "gcc")
-      ];
-  compiler =
-    if lib.isDerivation cc && targetOf cc == architecture then cc else packages.buildPackages.${ccName} or { };
+  inherit (compilerOf { inherit demand flags cc target; }) architecture packages stdenv;
 
   inputs = if lib.isFunction buildInputs then buildInputs packages else buildInputs;
   isNative = input: input.stdenv.hostPlatform.parsed.cpu.name or null == targets.native;
@@ -62,17 +34,12 @@ let
     library: if lib.isString library && builtins.match "-.*|.*/.*" library == null then "-l${library}" else library;
 in
 assert demand (tree.units != [ ]) "`sources` has no C, C++ or assembly file";
-assert demand (architecture != null) "`cc` compiles for neither x86_64 nor aarch64 Linux";
-assert demand (cc == null || compiler ? targetPrefix)
-  ''there is no compiler ${cc.name or cc} for ${architecture}; give its name in nixpkgs, such as "gcc" or "clang"'';
 assert demand (architecture == targets.native || lib.isFunction buildInputs || !lib.any isNative inputs)
   "`buildInputs` are not for ${architecture}; write a function of its packages, such as (pkgs: [ pkgs.libsodium ])";
-assert demand (!lib.any (flag: lib.isString flag && builtins.match "-m(arch|cpu|tune)=native" flag != null) flags)
-  "with `=native` in `flags` the code would depend on the builder; name a CPU, as in -march=haswell";
 pkgs.runCommandWith
   {
     name = label;
-    stdenv = if cc == null then packages.stdenv else packages.overrideCC packages.stdenv compiler;
+    inherit stdenv;
     derivationArgs = {
       buildInputs = inputs;
       # A verdict belongs to the caller's flags, and these would change the code behind them.

@@ -76,6 +76,14 @@ def test_a_template_builds_until_its_fault_is_planted(folder, template, finding)
     assert finding in folder.failed_log()
 
 
+def test_the_makefile_template_reaches_its_assembly_and_quotes_its_planted_fault(folder):
+    cells = from_template(folder, "makefile").evaluate("default.cells", "builtins.attrNames")
+    assert (len(cells), "clang-Os-x86_64" in cells) == (6, False)
+    assert folder.report("default.cells.clang-O2-aarch64")["coverage"]["taint"]["reached"] == ["swap_aarch64"]
+    folder.edit("flake.nix", "plantFault = false", "plantFault = true")
+    assert "19 | if (!(bit & 1)) return;" in folder.failed_log("default.cells.gcc-Os-x86_64")
+
+
 def test_the_matrix_example_shows_what_compilers_do(folder):
     division, mask = from_template(folder, "matrix").report()["parts"]
 

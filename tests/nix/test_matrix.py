@@ -53,3 +53,36 @@ def test_a_second_store_builds_the_same_bytes(consumer, tmp_path):
     finally:
         flake.run("sh", "-c", 'chmod -R u+w "$0" && rm -rf "$0"', remote)  # It holds a copy of the toolchain.
     flake.output("nix-store", "--realise", "--check", *runs, flake.evaluate("default.analysis.drvPath"))
+
+
+OWN = 'matrixOf {{ name = "m"; seeds = 2; only = "differential"; compilers = [ "gcc" ]; {} }}'.format
+BUILD = """harness = cell: cell.stdenv.mkDerivation {{
+  name = "h"; meta.mainProgram = "h";
+  buildCommand = "mkdir -p $out/bin; {} ${{./harness.c}} ${{include}}/vestigia.c -o $out/bin/h";
+}};""".format
+
+
+def test_your_own_build_gets_the_cells_flags_and_each_argument_may_depend_on_the_cell(consumer):
+    arguments = """flags = [ "-DCLEAN" "-DLEAK" "-DUNUSED" ]; exclude = cell: cell.flags == "-DUNUSED";
+        args = cell: [ "{seed}" cell.flags ]; expect = cell: if cell.flags == "-DLEAK" then "fail" else "pass";"""
+    clean, leaky = consumer(OWN(BUILD("$CC") + arguments)).report()["parts"]
+    assert clean["coverage"]["differential"]["runs"][0]["arguments"][1] == "-DCLEAN"
+    assert [(finding["function"], bool(finding["line"])) for finding in leaky["findings"]] == [("look_up", True)]
+
+
+def test_a_build_that_ignores_the_cells_target_is_no_pass(consumer):
+    native = BUILD("${pkgs.gcc}/bin/cc")
+    log = consumer(OWN(native + 'flags = [ "-DCLEAN" ]; targets = [ "aarch64" ];')).failed_log()
+    assert "the harness of gcc-DCLEAN-aarch64 is not for aarch64" in log
+
+
+def test_each_cell_has_its_own_baseline(consumer):
+    def matrix(leaky):
+        flags = f'commonFlags = cell: [ (if builtins.elem cell.flags [ {leaky} ] then "-DLEAK" else "-DCLEAN") ];'
+        return f'compilers = [ "gcc" ]; flags = [ "-O0" "-O1" ]; {flags}'
+
+    baseline = "baseline = {};".format(MATRIX(matrix('"-O0"')))
+    report = consumer(MATRIX(matrix('"-O0"') + baseline)).report()
+    assert [len(part["in_baseline"]) for part in report["parts"]] == [1, 0]
+    log = consumer(MATRIX(matrix('"-O0" "-O1"') + baseline)).failed_log()
+    assert ("-O1, x86_64]: expected pass" in log, "-O0, x86_64]: expected" in log) == (True, False)
