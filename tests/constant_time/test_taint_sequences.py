@@ -1,16 +1,36 @@
 """Taint's rules against execution, on random sequences of instructions."""
 
 import pytest
-from constant_time.sequences import Grammar, run, smallest
+from constant_time.sequences import RULES, Grammar, run, smallest
 
 
-@pytest.mark.parametrize(("architecture", "count"), [("x86_64", 3000), ("aarch64", 800)])
-def test_each_bit_that_a_secret_changes_is_tainted(architecture, count, tmp_path):
-    outcome = run(architecture, Grammar(architecture).sequences(1, count), tmp_path)
-    assert not outcome.misses, smallest(architecture, list(outcome.misses)[:10], tmp_path)
-    assert outcome.changed > outcome.tainted / 2  # Tainting everything would pass too.
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize(("architecture", "count"), [("x86_64", 3000), ("aarch64", 600)])
+def test_each_bit_that_a_secret_changes_is_tainted(architecture, count, rules, tmp_path):
+    outcome = run(architecture, Grammar(architecture, rules).sequences(1, count), tmp_path, rules)
+    assert not outcome.misses, smallest(architecture, list(outcome.misses)[:10], tmp_path, rules)
+    assert outcome.changed > outcome.tainted / 2  # Or tainting everything would pass.
+
+
+def test_the_quick_rules_are_the_ones_under_test(tmp_path):
+    sequences = Grammar("x86_64", "quick").sequences(1, 200)
+    assert run("x86_64", sequences, tmp_path, "quick").tainted > run("x86_64", sequences, tmp_path, "precise").tainted
 
 
 def test_a_lost_secret_is_noticed(tmp_path):
     harmless, losing = ("cmp rax, rcx", "setb al"), ("setb al", "cmp rax, rcx")
     assert list(run("x86_64", [harmless, losing], tmp_path, trials=100, flags=["-DFORGETFUL"]).misses) == [losing]
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "bsf rdx, rax",
+        "psrlq xmm0, xmm1",
+        "vpmaskmovd [rdi], ymm0, ymm1",
+        "vpminsd ymm2, ymm0, ymm1",
+        "pcmpgtb xmm0, xmm1",
+    ],
+)
+def test_an_instruction_with_a_treacherous_rule_loses_no_secret(instruction, tmp_path):
+    assert not run("x86_64", [(instruction,)], tmp_path, trials=3000).misses

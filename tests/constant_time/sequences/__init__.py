@@ -1,6 +1,6 @@
 """Random sequences of instructions, as a test of taint's rules: a bit that a secret can change must be tainted.
 
-For a long campaign: cd tests && python -m constant_time.sequences x86_64 100000
+For a long campaign: cd tests && python -m constant_time.sequences x86_64 precise 100000
 """
 
 import random
@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix.constant_time.harness import Harness
-from vestigia_nix.constant_time.taint.execution import execute
+from vestigia_nix.constant_time.taint.execution import PRECISE, execute
 from vestigia_nix.deadline import Deadline
 
 _HERE = Path(__file__).parent
 _LONGEST = 6
+_LEAKS = "leaks: "
+RULES = {"precise": PRECISE, "quick": "--quick-after=0"}
 
 
 class Outcome(NamedTuple):
@@ -26,16 +28,19 @@ class Outcome(NamedTuple):
 
 class Grammar:
     """A line of its file is a kind of instruction, or defines a `<name>`. `{a|b}` is a choice, and `<name>` stands for
-    one of its words. `<name=>` is the same word each time in a line. `<3-9>` is a number, and `«»` are braces."""
+    one of its words. `<name=>` is the same word each time in a line. `<3-9>` is a number, and `«»` are braces.
 
-    def __init__(self, architecture):
+    The quick rules end a run at its first leak, so they are not given the kinds that begin with `leaks: `.
+    """
+
+    def __init__(self, architecture, rules="precise"):
         lines = [line for line in (_HERE / f"{architecture}.txt").read_text().splitlines() if line[:1] not in "#"]
         definitions = [line.partition(" = ") for line in lines if line.startswith("<") and " = " in line]
         self._words = {name.strip("<>"): words.split() for name, _, words in definitions}
-        self._kinds = [line for line in lines if " = " not in line]
+        self._kinds = [line for line in lines if " = " not in line and not (rules == "quick" and _LEAKS in line)]
 
     def _instruction(self, rng):
-        text, kept = rng.choice(self._kinds), {}
+        text, kept = rng.choice(self._kinds).removeprefix(_LEAKS), {}
 
         def word(found):
             if found[1] not in self._words:
@@ -55,7 +60,7 @@ class Grammar:
         return [tuple(self._instruction(rng) for _ in range(rng.randint(1, _LONGEST))) for _ in range(count)]
 
 
-def run(architecture, sequences, folder, *, trials=8, flags=()):
+def run(architecture, sequences, folder, rules="precise", *, trials=8, flags=()):
     """Runs each sequence from several states, each with its own secret bits."""
     code = "".join(f"s{index}:\n" + "\n".join(each) + "\nret\n" for index, each in enumerate(sequences))
     table = "".join(f".quad s{index}\n" for index in range(len(sequences)))
@@ -68,17 +73,18 @@ def run(architecture, sequences, folder, *, trials=8, flags=()):
         [compiler, "-O2", "-static", "-idirafter/usr/include", *flags, *sources, "-o", folder / "h"], check=True
     )
     harness = Harness.from_command([str(folder / "h"), str(folder / "results"), str(trials)])
-    execution = execute(harness, [], Deadline(3600))
+    execution = execute(harness, [RULES[rules]], Deadline(3600))
     lines = (folder / "results").read_text().splitlines()
     assert not execution.reasons, (sequences[len(lines)], execution.reasons)
+    assert rules == "precise" or not execution.log.leaks
     misses = {sequence: where for sequence, where in zip(sequences, lines[:-1], strict=True) if where}
     return Outcome(misses, *map(int, lines[-1].split()))
 
 
-def smallest(architecture, sequences, folder):
+def smallest(architecture, sequences, folder, rules):
     """For each of these sequences, the shortest part of it that still loses a secret, and where."""
     parts = {each: [part for size in range(len(each)) for part in combinations(each, size + 1)] for each in sequences}
     candidates = list(dict.fromkeys(part for each in parts.values() for part in each))
-    misses = run(architecture, candidates, folder, trials=300).misses
+    misses = run(architecture, candidates, folder, rules, trials=300).misses
     shortest = (next((part for part in each if part in misses), each[-1]) for each in parts.values())
     return {" / ".join(part): misses.get(part, "rarely") for part in shortest}
