@@ -134,10 +134,14 @@ def test_an_illegal_instruction_is_named_with_its_place(audit, build, only, cc, 
 
 
 def test_all_finds_a_leak_that_only_one_generation_has(audit, build):
-    body = f"SECRET(k); sink = k; if ({has('avx2')} && !{has('adx')}) fetch(k); if ({has('avx512f')}) wide(k)"
+    body = f"""if (!{has("ssse3")}) return 1;
+        SECRET(k); sink = k; if ({has("avx2")} && !{has("adx")}) fetch(k); if ({has("avx512f")}) wide(k)"""
     harness = build(AVX512 + FETCH + main(body))
     report = audit("check", "--only", "taint", "--seeds", 1, "--cpu", "all", "--must-reach", "fetch", "--", harness, 5)
-    assert (report["found"], remedy(report)) == ([("address", "fetch")], "all,-avx512f")
+    assert [(each["function"], each["cpus"]) for each in report["findings"]] == [("fetch", ["Haswell"])]
+    unaudited, too_old = (each["message"] for each in report["reasons"])
+    assert unaudited.endswith("pass --cpu all,-avx512f")
+    assert too_old.startswith("with --cpu Opteron_G1 the harness exited with status 1")
     assert report["coverage"]["cpus"] == names_in("all", "x86_64")
 
 

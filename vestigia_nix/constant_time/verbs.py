@@ -37,7 +37,7 @@ def check(
     **policy_options: Any,
 ) -> BinaryReport:
     from vestigia_nix.constant_time.check import gather
-    from vestigia_nix.constant_time.cpu.merging import merged
+    from vestigia_nix.constant_time.cpu.merging import on_each_cpu
 
     require_between("--seeds", seeds, 1, 10_000)
     if only == "taint" and (contract or watch):
@@ -49,11 +49,12 @@ def check(
     settings = replace(_settings(harness, contract, watch, mutate=mutate), randomness=randomness)
     instruments = [each for each in _INSTRUMENTS if only in (None, each)]
     deadline = Deadline(timeout)
-    by_cpu = {
-        name: gather(on_cpu(harness, name, deadline), seeds, instruments, settings, policy.scope, deadline, on_progress)
-        for name in names_in(cpu, harness.architecture)
-    }
-    evidence = [merged(dict(zip(by_cpu, each, strict=True))) for each in zip(*by_cpu.values(), strict=True)]
+    evidence = on_each_cpu(
+        names_in(cpu, harness.architecture),
+        lambda name: gather(
+            on_cpu(harness, name, deadline), seeds, instruments, settings, policy.scope, deadline, on_progress
+        ),
+    )
     return judge("check", evidence, policy)
 
 

@@ -55,6 +55,7 @@ class BinaryFinding(Finding, Backtrace):
     granularity: Granularity | None
     cause: Annotated[str | None, "The fingerprint of the finding that this one is grouped under."]
     marks: Annotated[list[Frame], "Where the secrets that reach it were marked or drawn."] = field(default_factory=list)
+    cpus: Annotated[list[str] | None, "Under `--cpu all`, those on which it was found."] = None
     chains: Annotated[list[Chain], "All of them. `callers` is the first that is new."] = field(default_factory=list)
 
 

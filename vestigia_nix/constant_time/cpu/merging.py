@@ -1,6 +1,6 @@
 """One instrument's evidence from several CPUs, as one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,10 +8,25 @@ from vestigia_nix.constant_time.cpu.choice import ALL
 from vestigia_nix.constant_time.cpu.fallback import UNAUDITED
 from vestigia_nix.constant_time.cpu.model import NEWEST
 from vestigia_nix.constant_time.evidence import Evidence
+from vestigia_nix.errors import Refused
 from vestigia_nix.report.binary import DifferentialCoverage, TaintCoverage
 from vestigia_nix.report.model import Reason
 
 Item = TypeVar("Item")
+
+
+def on_each_cpu(names: Sequence[str], gather: Callable[[str], list[Evidence]]) -> list[Evidence]:
+    """`gather` gives each instrument's evidence for one CPU."""
+    by_cpu = {names[0]: (first := gather(names[0]))}
+    for name in names[1:]:
+        try:
+            by_cpu[name] = gather(name)
+        except Refused as error:  # A harness may give up on an old CPU, which must not discard what the others showed.
+            reason = Reason("harness-failed", str(error))
+            by_cpu[name] = [
+                Evidence(each.instrument, each.program, each.architecture, reasons=[reason]) for each in first
+            ]
+    return [merged(dict(zip(names, each, strict=True))) for each in zip(*by_cpu.values(), strict=True)]
 
 
 def merged(by_cpu: Mapping[str, Evidence]) -> Evidence:

@@ -109,6 +109,7 @@ def _located(site: Site, frames: Frames, signatures: Signatures, key_kind: str |
         granularity=telling.granularity,
         cause=None,
         marks=[frames.describe(mark) for mark in dict.fromkeys(mark for _, leak in site.leaks for mark in leak.marks)],
+        cpus=list(dict.fromkeys(leak.cpu for _, leak in site.leaks if leak.cpu)) or None,
         chains=[
             Chain(callers=frames.describe_callers(stack), fingerprint=fingerprint(*key, each))
             for stack, each in zip(stacks, steps, strict=True)

@@ -51,6 +51,8 @@ def _cause(finding: BinaryFinding) -> Iterator[str]:
     yield from _chains(finding)
     if marks := finding.marks:
         yield f"    the secret comes from {', '.join(map(_named, marks))}"
+    if finding.cpus:
+        yield f"    with --cpu {' or '.join(finding.cpus)}"
     witnesses = finding.seeds or [group[0] for group in finding.groups[:2]]
     differ = f"; {'seeds' if finding.seeds else 'runs'} {' and '.join(map(str, witnesses))} differ" if witnesses else ""
     yield f"    seen by {' and '.join(finding.instruments)}{differ}"
