@@ -32,7 +32,7 @@ def test_a_replay_is_stored_with_its_dump_and_without_one_the_heap_is_a_doubt(au
     first = record(harness, 16, options=("--save-publics", publics))
     assert audit("diff", first, record(harness, 99, options=("--publics", publics)))["verdict"] == "pass"
     report = audit("diff", first, record(harness, 99))
-    assert (report["found"], report["doubts"]) == ([], ["other-heap"])
+    assert (report["found"], report["doubts"]) == ([], ["other-input"])
 
 
 def test_a_replay_leaves_no_secret_in_any_file(build, record, tmp_path):
@@ -56,8 +56,17 @@ def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, buil
     assert compare(harness, "--seeds", 2, "--accept", path, more=["the secret"])["verdict"] == "fail"
 
 
-def test_a_leak_stands_if_the_replay_crashes(compare, build):
-    harness = build(FETCH + main("uint32_t copy = atoi(argv[1]); SECRET(k); fetch(k); if (k != copy) abort()"))
+def test_another_heap_excuses_neither_a_look_up_by_a_copy_nor_one_that_the_replay_skips(compare, build):
+    start = """uint32_t seed = atoi(argv[1]); void *volatile parsed = malloc(200 + (seed & 0xf0));
+        SECRET(k); scratch(); sink = k;"""
+    for rest in ("fetch(seed)", "if (k == seed) fetch(k & 0xf0)"):
+        report = compare(build(FETCH + SCRATCH + main(start + rest)), "--seeds", 2)
+        assert (report["doubts"], report["not_from_secret"][0]["function"]) == (["other-input"], "fetch")
+
+
+@pytest.mark.parametrize("ending", ["abort()", "return 1"])
+def test_a_leak_stands_if_the_replay_does_not_reach_it(compare, build, ending):
+    harness = build(FETCH + main(f"uint32_t copy = atoi(argv[1]); SECRET(k); if (k != copy) {ending}; fetch(k)"))
     assert compare(harness, "--seeds", 2)["found"] == [("address", "fetch")]
 
 

@@ -30,7 +30,7 @@ class Evidence:
     program: Path
     architecture: str | None
     leaks: list[Leak] = field(default_factory=list)
-    # Differences that come from an input other than the marked bytes, which may be a secret that was not marked.
+    # Differences that were not traced to the marked bytes. They may come from a secret that was not marked.
     other_inputs: list[Leak] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
     coverage: TaintCoverage | DifferentialCoverage | None = None  # None if the instrument could not run.

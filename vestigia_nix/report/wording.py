@@ -98,7 +98,7 @@ HEADINGS = {
     "stale": "Stale entries of the accept-list",
     "faults": "Memory faults",
     "unrelated": "Uninitialised values that do not come from the secret",
-    "not_from_secret": "Differences that the marked bytes do not cause",
+    "not_from_secret": "Differences that were not traced to the marked bytes",
     "unsteady": "Unsteady instructions",
     "uncompared": "Instructions that were not compared in full",
     "downstream": "Instructions that differ only because of a finding, by object",

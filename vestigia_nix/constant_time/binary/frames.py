@@ -20,7 +20,7 @@ _TOOLCHAINS = re.compile(
     r"/rustc/|/usr/([\w.]+-linux-\w+/)?include/|/usr/lib(64)?/.*/include/"
     r"|/nix/store/[^-/]+-([\w.]+-){0,4}(gcc|clang|glibc|musl|libcxx)-(wrapper-|[\w-]+-linux-\w+-)?\d[^/]*/(.*/)?include/"
 )
-_STARTS_USERS_CODE = re.compile(r"__rust_begin_short_backtrace|^runtime\.(main|execute|goexit)\b")
+_STARTS_GOROUTINE = re.compile(r"runtime\.(main|execute|goexit)\b")
 
 
 @cache
@@ -70,9 +70,10 @@ def without_start_up(stack: Stack, *, is_return: bool = False) -> Stack:
     """Ends a stack at `main`, or where Rust or Go hands over to the user's code. `is_return` is of the first frame."""
     for depth, location in enumerate(stack):
         symbol = symbol_at(location.object, location.offset - (is_return or depth > 0)) or ""
-        if location.object.is_program and symbol in ("main", "main.main"):
+        # Rust may have inlined the user's function into its own.
+        if (location.object.is_program and symbol in ("main", "main.main")) or "__rust_begin_short_backtrace" in symbol:
             return stack[: depth + 1]
-        if (is_return or depth > 0) and _STARTS_USERS_CODE.search(symbol):
+        if (is_return or depth > 0) and _STARTS_GOROUTINE.match(symbol):
             return stack[:depth]
     return stack
 

@@ -1,7 +1,11 @@
 """Tells the differences that the marked bytes cause from those that the seed, the heap or a race causes.
 
 Runs with different arguments differ in more than their secrets. So a run that differs from the first has a replay: the
-first run's arguments with this run's secret bytes. A difference is a leak if the replays show it too.
+first run's arguments with this run's secret bytes. A difference is a leak if the replays show it too. If they do not:
+
+                                  the replays ran it alike       they did not run it, or there are none
+    the heap may explain it       listed, and harmless           in doubt
+    it may not                    in doubt                       a leak
 """
 
 from collections.abc import Iterator
@@ -18,13 +22,9 @@ from vestigia_nix.report.model import Reason
 
 _LEAK_KINDS: tuple[LeakKind, ...] = ("control", "control", "address", "operand", "outside", "outside")  # By Kind.
 _ALLOCATOR = {"malloc", "calloc", "realloc", "free", "cfree", "memalign", "aligned_alloc", "posix_memalign"}
+_ALIGNMENT = 16  # Of malloc's blocks.
 _UNSTEADY = Reason(
     "unsteady", "the control run differs from the run that it repeats, so some instructions could not be compared"
-)
-_OTHER_HEAP = Reason(
-    "other-heap",
-    "the runs' heaps differ, and without a replay nothing shows whether the secret is the cause; use `check`, or give "
-    "`record` --save-publics and --publics, or keep the arguments fixed and add --mutate",
 )
 
 
@@ -33,12 +33,19 @@ def _is_allocator(location: Location) -> bool:
     return (symbol_at(location.object, location.offset) or "").removeprefix("__libc_") in _ALLOCATOR
 
 
-def _is_in_allocator(stack: Stack) -> bool:
-    return any(map(_is_allocator, stack))
+def _runtime_frames(stack: Stack) -> int:
+    """How many of its innermost frames are the C runtime's. In a static program, only the allocator is told apart."""
+    in_library = next((depth for depth, frame in enumerate(stack) if not frame.object.is_runtime), len(stack))
+    return max([in_library, *(depth + 1 for depth, frame in enumerate(stack) if _is_allocator(frame))])
 
 
-def _is_in_runtime(stack: Stack) -> bool:
-    return stack[0].object.is_runtime or _is_in_allocator(stack)
+def _keeps_alignment(difference: Difference) -> bool:
+    """Whether it is an address that may have moved with a block of the heap, unlike most look-ups in a table.
+
+    The lowest bits of a digest depend only on the lowest bits of the addresses.
+    """
+    remainders = {(summary[COUNT], summary[DIGEST] % _ALIGNMENT) for summary in difference.summaries}
+    return difference.site.kind == Kind.ADDRESS and len(remainders) == len({count for count, _ in remainders})
 
 
 def _witnessed(comparison: Comparison, differences: list[Difference]) -> dict[SiteKey, Difference]:
@@ -95,41 +102,48 @@ class Experiment:
         everything = list(runs.differences())
         if runs.unrecorded:  # With threads that an old dump left out, how the runtime waits for them is luck.
             everything = [each for each in everything if not runs.locate(each.site.place).object.is_runtime]
-        witnessed = _witnessed(runs, everything)
         replayed = _witnessed(replays, list(replays.differences())) if replays else {}
-        is_heap_unlike = self._is_heap_unlike(witnessed)
-
-        from_heap: dict[object, Stack] = {}  # One for each function.
         for site in (each.site for each in everything):
             if replays and site in replayed:
                 evidence.leaks += _leaks(replays, replayed[site])
-            elif difference := witnessed.get(site):
-                stack = runs.stack_at(site)
-                may_be_heap = is_heap_unlike and (site.kind == Kind.ADDRESS or _is_in_runtime(stack))
-                is_undecided = not replays or self._shows_without_replay(difference)
-                if not may_be_heap:
-                    (evidence.leaks if is_undecided else evidence.other_inputs).extend(_leaks(runs, difference))
-                elif scope.covers(stack):
-                    elf_object, offset = stack[0][:2]
-                    from_heap.setdefault((elf_object, function_around(elf_object, offset) or offset), stack)
-                    if is_undecided and _OTHER_HEAP not in evidence.reasons:
-                        evidence.reasons.append(_OTHER_HEAP)
-        evidence.notes["not_from_secret"] = [("the heap was in another state", stack) for stack in from_heap.values()]
+
+        rest = [each for site, each in _witnessed(runs, everything).items() if site not in replayed]
+        is_heap_unlike = self._is_heap_unlike(rest)
+        from_heap: dict[object, Stack] = {}  # One for each function.
+        for difference in rest:
+            stack = runs.stack_at(difference.site)
+            is_cleared = self._is_cleared(difference, stack)
+            may_be_heap = is_heap_unlike and (_runtime_frames(stack) > 0 or _keeps_alignment(difference))
+            if is_cleared and may_be_heap:
+                elf_object, offset = stack[0][:2]
+                from_heap.setdefault((elf_object, function_around(elf_object, offset) or offset), stack)
+            elif is_cleared or may_be_heap:
+                evidence.other_inputs += _leaks(runs, difference)
+            else:
+                evidence.leaks += _leaks(runs, difference)
+        evidence.notes["not_from_secret"] = [
+            ("the heap was in another state", stack) for stack in from_heap.values() if scope.covers(stack)
+        ]
         self._weigh_unsteady(scope, evidence)
         self._weigh_downstream(scope, evidence)
 
-    def _shows_without_replay(self, difference: Difference) -> bool:
+    def _is_cleared(self, difference: Difference, stack: Stack) -> bool:
+        """Whether the replays show that the secret is not the cause. One that never got there shows nothing."""
         pairs = zip(difference.summaries, difference.runs, strict=True)
-        summaries = [summary for summary, indices in pairs if not self._unreplayed.isdisjoint(indices)]
-        return witness_among(summaries, difference.site.kind) is not None
+        unreplayed = [summary for summary, indices in pairs if not self._unreplayed.isdisjoint(indices)]
+        if not self._replays or witness_among(unreplayed, difference.site.kind):
+            return False
+        if not (depth := _runtime_frames(stack)):
+            return self._replays.is_alike_in_all(difference.site)
+        # Another heap takes other paths through the runtime, so it is enough that the replays made the call.
+        return self._replays.has_in_all(self.runs.outer_context(difference.site.context, depth - 1))
 
-    def _is_heap_unlike(self, witnessed: dict[SiteKey, Difference]) -> bool:
-        """Whether the heap was in another state before any branch that could have put it there."""
+    def _is_heap_unlike(self, differences: list[Difference]) -> bool:
+        """Whether the heap was in another state. With no replay, that must show before any branch that may cause it."""
         if self._has_moved_secret:
             return True
-        for site in sorted(witnessed, key=lambda site: self.runs.order.get(site.place, 0)):
-            stack = self.runs.stack_at(site)
-            if _is_in_allocator(stack):
+        for site in sorted((each.site for each in differences), key=lambda site: self.runs.order.get(site.place, 0)):
+            if any(map(_is_allocator, self.runs.stack_at(site))):
                 return True
             if site.is_control and not self._replays:
                 return False
@@ -155,9 +169,8 @@ class Experiment:
             if scope.names(elf_object) and not (runs.unrecorded and elf_object.is_runtime)
             if (count := sum((elf_object, offset) not in found for offset in offsets))
         }
-        is_explained = _OTHER_HEAP in evidence.reasons or any(
-            leak.kind == "control" and scope.covers(leak.stack) for leak in leaks
-        )
+        branches = (leak for leak in (*leaks, *evidence.other_inputs) if leak.kind == "control")
+        is_explained = any(scope.covers(leak.stack) for leak in branches)
         if evidence.downstream and not is_explained:
             names = ", ".join(evidence.downstream)
             message = f"code in {names} ran more often with some secrets, for a cause outside the audit"

@@ -60,6 +60,7 @@ class Comparison:
         self._callers: dict[int, tuple[int, int]] = {}
         self._ranges: list[tuple[int, int, int, Object]] = []
         self._chains: dict[int, Stack] = {}
+        self._common: dict[int, set[int]] = {}  # By context, the sites that are the same in every run.
         self._tables_seen: set[bytes] = set()
         self._first_counts = self._counts(first)
 
@@ -152,6 +153,22 @@ class Comparison:
             site = SiteKey(context, site_id)
             if site not in self.unsteady and len({(summary[COUNT], summary[DIGEST]) for summary in seen}) > 1:
                 yield Difference(site, list(seen), list(seen.values()), witness_among(list(seen), site.kind))
+
+    def has_in_all(self, context: int) -> bool:
+        return all(self._all_variants(context))
+
+    def is_alike_in_all(self, site: SiteKey) -> bool:
+        """Whether every run executed it, and in the same way."""
+        if site.context not in self._common:
+            chunks = self._all_variants(site.context)
+            rows = ({row[: DIGEST + 1] for row in SITE.iter_unpack(chunk)} for chunk in chunks)
+            self._common[site.context] = {row[0] for row in set.intersection(*rows)}
+        return site.id in self._common[site.context]
+
+    def outer_context(self, context: int, calls: int) -> int:
+        for _ in range(calls):
+            context = self._callers.get(context, (0, 0))[0]
+        return context
 
     def locate(self, place: int) -> Location:
         for start, end, bias, elf_object in self._ranges:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 OTHER_INPUT = "other-input"
 _OTHER_INPUT = Reason(
     OTHER_INPUT,
-    "the runs differ for a reason other than the marked bytes; if that is a copy of the secret, mark it, and if it is "
-    "a public input that varies with the seed, keep it fixed or accept what --write-accept drafts",
+    "the runs differ in ways that cannot be traced to the marked bytes; if the cause is a copy of the secret, mark it, "
+    "and if it is a public input or the heap, fix the arguments and add --mutate, or accept what --write-accept drafts",
 )
 
 
