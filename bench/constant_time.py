@@ -13,7 +13,6 @@ from measure import CHECKOUT, best_of_three, heading, measure, row
 SOURCES, INCLUDE = Path(__file__).with_suffix(""), CHECKOUT / "vestigia_nix/include"
 QEMU = Path(shutil.which("qemu-x86_64")).resolve()
 LONG = {"blake2b": 400, "sha3": 300, "secp256k1": 1500, "modexp": 250}
-UPSTREAM = ["--track-origins=yes", "--expensive-definedness-checks=yes", "--px-file-backed=allregs-at-each-insn"]
 
 
 def build(output, *arguments):
@@ -106,8 +105,8 @@ def main(scratch):
     side_by_side(
         recorders, [("per instruction", "record"), ("record", "bare QEMU"), ("with a contract", "record")], program
     )
-    tainters = {"memcheck": ["valgrind"], "with origins": ["valgrind", *UPSTREAM], "run": ["vestigia", "run", "--"]}
-    side_by_side(tainters, [("with origins", "run"), ("run", "memcheck")], program)
+    tainters = {"memcheck": ["valgrind"], "run": ["vestigia", "run", "--"]}
+    side_by_side(tainters, [("memcheck", "run")], program)
     large_inputs(scratch, program)
 
 

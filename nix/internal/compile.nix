@@ -50,7 +50,7 @@ pkgs.runCommandWith
     };
   }
   # The sources stay in the output, where the line tables say they are, so that findings can quote them.
-  # DWARF 4, because older valgrinds cannot read clang's DWARF 5.
+  # DWARF 4, so that the harness also runs under an older memcheck, which cannot read clang's DWARF 5.
   ''
     mkdir -p $out/bin $out/src
     $CC -O2 -c ${include}/vestigia.c -o "$TMPDIR/marks.o"
