@@ -103,6 +103,15 @@ uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object) {
   return qemu_plugin_insn_vaddr(insn) | mapping->generation << GENERATION_SHIFT;
 }
 
+const char *layout_object_at(uint64_t place) {
+  for (guint i = 0; i < mappings->len; i++) {
+    Mapping *mapping = mappings->pdata[i];
+    if (place - (mapping->start | mapping->generation << GENERATION_SHIFT) < mapping->end - mapping->start)
+      return mapping->path;
+  }
+  return NULL;
+}
+
 void layout_describe(GString *json) {
   g_string_append(json, "\"mappings\":[");
   for (guint i = 0; mappings && i < mappings->len; i++) {

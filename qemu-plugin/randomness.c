@@ -3,6 +3,7 @@
 
 #include <sys/random.h>
 
+#include "layout.h"
 #include "marks.h"
 
 static Randomness rule;
@@ -11,13 +12,19 @@ static bool has_public;
 
 void randomness_configure(Randomness chosen, uint64_t seed_of_secrets) { rule = chosen, seed = seed_of_secrets; }
 
-/* glibc draws a word without blocking, for malloc and for the names of temporary files. */
-static bool is_runtimes_own(uint64_t size, uint64_t flags) { return size <= 8 && flags == GRND_NONBLOCK; }
+/* glibc draws a word without blocking, for malloc and for the names of temporary files. Callers are known only from
+ * the first mark on; before it, malloc's draw is the first of this kind. */
+static bool is_runtimes_own(const Block *block, uint64_t size, uint64_t flags) {
+  static unsigned count;
+  if (size > 8 || flags != GRND_NONBLOCK) return false;
+  if (!is_recording()) return count++ == 0;
+  return strstr(block->object, "/libc.so") && layout_object_at(trace_return_place()) == block->object;
+}
 
 void randomness_replace(unsigned thread, Block *block, uint64_t address, uint64_t size, uint64_t flags) {
   static uint64_t drawn; /* Threads take turns, so they can share it. */
   if (!size) return;
-  bool is_programs = !is_runtimes_own(size, flags);
+  bool is_programs = !is_runtimes_own(block, size, flags);
   bool is_secret = is_programs && (rule == ALWAYS_SECRET || (rule == SECRET_AFTER_MARK && is_recording()));
   has_public |= is_programs && !is_secret;
   g_autofree uint8_t *bytes = g_malloc(size);

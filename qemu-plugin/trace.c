@@ -283,6 +283,8 @@ void trace_start(unsigned thread, Block *block) {
   if (!is_threaded) only_thread = thread;
 }
 
+uint64_t trace_return_place(void) { return now.context ? now.context->return_place : 0; }
+
 void trace_stop(void) { recorded_thread = UINT_MAX; }
 
 void trace_leave_fast_path(void) { only_thread = UINT_MAX; }

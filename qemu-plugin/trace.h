@@ -49,6 +49,8 @@ static inline bool is_recording(void) { return contexts; }
 void *trace_add_slot(Block *block, uint64_t place, SiteKind kind);
 void trace_start(unsigned thread, Block *block);
 void trace_stop(void);
+/* Where the running function will return to, or 0. */
+uint64_t trace_return_place(void);
 /* From now on, each block first waits for its thread's turn. */
 void trace_leave_fast_path(void);
 

@@ -176,14 +176,31 @@ static IRExpr *visit_registers(const IRDirty *call, Bool is_write, IRExpr *writt
   return taint;
 }
 
+/* Of the bytes of a vector register up to its first public zero. */
+static IRExpr *taint_of_string(Int offset) {
+  IRExpr *shadow = atom_of(IRExpr_Get(offset + sizeof(VexGuestArchState), Ity_V128));
+  IRExpr *zeros = binary(Iop_CmpEQ8x16, bit_or(atom_of(IRExpr_Get(offset, Ity_V128)), shadow), or_zero(NULL, Ity_V128));
+  IRExpr *ends = resize(unary(Iop_GetMSBs8x16, zeros), WORD);
+  IRExpr *secrets = resize(unary(Iop_GetMSBs8x16, unary(Iop_CmpNEZ8x16, shadow)), WORD);
+  return bit_and(secrets, bit_xor(ends, binary(WORD_OP(Sub), ends, word(1))));
+}
+
+static IRExpr *taint_of_registers_read(const IRDirty *call) {
+  /* cpuid declares that it reads rcx, where most leaves ignore whatever secret was left. */
+  if (is_helper(call->cee->name, "_CPUID")) return NULL;
+  /* pcmpistri and pcmpistrm on bytes, by their opcode and immediate, ignore what follows the end of a string. */
+  if (is_helper(call->cee->name, "_PCMPxSTRx") && (value_of(call->args[1]) & 0x201) == 0x200)
+    return bit_or(taint_of_string(call->fxState[0].offset), taint_of_string(call->fxState[1].offset));
+  return visit_registers(call, False, NULL);
+}
+
 void instrument_helper(IRStmt *statement, Addr instruction) {
   const IRDirty *call = statement->Ist.Dirty.details;
   if (is_random_helper(call)) return define(call->tmp, NULL, instruction, emit_random_helper(statement, instruction));
 
   IRExpr *taint = shadow_of(call->guard);
   for (IRExpr **argument = call->args; *argument; argument++) taint = bit_or(taint, taint_of(shadow_of(*argument)));
-  /* cpuid declares that it reads rcx, where most leaves ignore whatever secret was left. */
-  if (!is_helper(call->cee->name, "_CPUID")) taint = bit_or(taint, visit_registers(call, False, NULL));
+  taint = bit_or(taint, taint_of_registers_read(call));
   if (call->mFx != Ifx_None)
     taint = bit_or(taint, check_guarded(call->guard, call->mAddr, call->mSize, call->mFx == Ifx_Write, instruction));
   if (call->mFx == Ifx_Read || call->mFx == Ifx_Modify) {

@@ -66,14 +66,16 @@ static IRExpr *disjunction(Tracked a, Tracked b) {
 
 /* A carry is secret where the least and the greatest result disagree on it. This is the optimal rule for tristate
  * numbers (Vishwanathan et al., "Sound, Precise, and Fast Abstract Interpretation with Tristate Numbers", 2022). */
-static IRExpr *sum(Tracked a, Tracked b, Bool subtracts) {
-  if (is_quick) return upwards(a, b);
-  IRType type = type_of(a.value);
-  IRExpr *high = subtracts ? binary(SIZED(Sub, type), greatest(a, NULL), least(b, NULL))
-                           : binary(SIZED(Add, type), greatest(a, NULL), greatest(b, NULL));
-  IRExpr *low = a.shadow ? binary(SIZED(Sub, type), high, a.shadow) : high;
-  if (b.shadow) low = binary(SIZED(Sub, type), low, b.shadow);
+IRExpr *sum(IROp op, IROp subtract, Tracked a, Tracked b) {
+  IRExpr *high = binary(op, greatest(a, NULL), op == subtract ? least(b, NULL) : greatest(b, NULL));
+  IRExpr *low = a.shadow ? binary(subtract, high, a.shadow) : high;
+  if (b.shadow) low = binary(subtract, low, b.shadow);
   return bit_or(bit_or(bit_xor(low, high), a.shadow), b.shadow);
+}
+
+static IRExpr *scalar_sum(Tracked a, Tracked b, Bool subtracts) {
+  IROp add = SIZED(Add, type_of(a.value)), subtract = SIZED(Sub, type_of(a.value));
+  return is_quick ? upwards(a, b) : sum(subtracts ? subtract : add, subtract, a, b);
 }
 
 /* One public bit that differs settles it. */
@@ -138,8 +140,8 @@ IRExpr *shadow_of_operation(const Operation *operation) {
       return bit_or(a.shadow, b.shadow);
     case EACH_SIZE(And): case Iop_AndV128: case Iop_AndV256: return conjunction(a, b);
     case EACH_SIZE(Or): case Iop_OrV128: case Iop_OrV256: return disjunction(a, b);
-    case EACH_SIZE(Add): return resize(sum(widened(a), widened(b), False), type);
-    case EACH_SIZE(Sub): return resize(sum(widened(a), widened(b), True), type);
+    case EACH_SIZE(Add): return resize(scalar_sum(widened(a), widened(b), False), type);
+    case EACH_SIZE(Sub): return resize(scalar_sum(widened(a), widened(b), True), type);
     case EACH_SIZE(Mul): return resize(upwards(widened(a), widened(b)), type);
     case EACH_SIZE(Shl): case EACH_SIZE(Shr): case EACH_SIZE(Sar): return moved(operation, 1);
 

@@ -26,6 +26,9 @@ Bool apply_vector_rule(const Operation *operation, IRExpr **shadow);
 /* For an operation that only moves bits of its first few operands, as the others direct: it moves their shadows too. */
 IRExpr *moved(const Operation *operation, Int moved_count);
 
+/* For `op`, an addition or else `subtract`, the subtraction of the same size. */
+IRExpr *sum(IROp op, IROp subtract, Tracked a, Tracked b);
+
 /* The least and the greatest value that an operand can have. `signs` has the sign bits, or is NULL for unsigned. */
 IRExpr *least(Tracked a, IRExpr *signs);
 IRExpr *greatest(Tracked a, IRExpr *signs);

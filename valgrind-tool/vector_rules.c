@@ -10,6 +10,8 @@ typedef enum {
   PERMUTES,  /* Each lane of the second operand picks a lane of the first. */
   LANEWISE,  /* A lane of the result depends on the same lane of each operand. */
   CARRIES,   /* Likewise, and each bit on no higher bit. */
+  ADDS,
+  SUBTRACTS,
   EQUALS,
   EXCEEDS,
   MONOTONE,  /* A lane of the result never falls when that of an operand rises. */
@@ -78,7 +80,7 @@ static const Rule rules[Iop_LAST - Iop_INVALID] = {
     ONE(Perm, 32, x, 8, PERMUTES), ONE(PermOrZero, 8, x, 8, PERMUTES), ONE(PermOrZero, 8, x, 16, PERMUTES),
     V128(Sh, Ux, PERMUTES), V128(Sh, Sx, PERMUTES), /* Shifts by a count for each lane have the same rule. */
 
-    V64(Add, x, CARRIES), V64(Sub, x, CARRIES), EVERY(Add, x, CARRIES), EVERY(Sub, x, CARRIES),
+    V64(Add, x, ADDS), V64(Sub, x, SUBTRACTS), EVERY(Add, x, ADDS), EVERY(Sub, x, SUBTRACTS),
     V64(Mul, x, CARRIES), V128_TO_32(Mul, x, CARRIES), ONE(Mul, 16, x, 16, CARRIES), ONE(Mul, 32, x, 8, CARRIES),
     V64(CmpEQ, x, EQUALS), EVERY(CmpEQ, x, EQUALS),
     V64(CmpGT, Sx, EXCEEDS, True), EVERY(CmpGT, Sx, EXCEEDS, True), V128(CmpGT, Ux, EXCEEDS), EXTREME(Min), EXTREME(Max),
@@ -153,6 +155,10 @@ static IRExpr *apply(Rule rule, const Operation *operation) {
     case MOVES_FIRST: return moved(operation, 1);
     case MOVES_TWO: return moved(operation, 2);
     case PERMUTES: return bit_or(a.shadow ? binary(op, a.shadow, b.value) : NULL, whole_lanes(rule, b.shadow));
+    case ADDS:
+    case SUBTRACTS:
+      if (!is_quick) return sum(op, LANE_OPS(rule).subtract[size_index(type)], a, b);
+      /* fall through */
     case CARRIES:
       secret = union_of_shadows(operation);
       return bit_or(secret, binary(LANE_OPS(rule).subtract[size_index(type)], or_zero(NULL, type), secret));

@@ -31,3 +31,8 @@ def test_public_values_watch_files_accept_lists_and_baselines_still_serve(audit,
     assert audit("diff", *dumps)["found"] == [("address", "look_up"), ("outside", "main")]
     for known in (("--accept", RELEASED / "accept.toml"), ("--baseline", RELEASED / "report.json")):
         assert audit("diff", *known, *dumps)["found"] == [("outside", "main")]
+
+
+def test_a_kept_run_shows_its_finding(audit):
+    report = audit("read", RELEASED)
+    assert (report["found"], report["doubts"]) == ([("address", "look_up")], [])

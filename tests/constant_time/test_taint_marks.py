@@ -118,7 +118,7 @@ int main(int argc, char **argv) {
   getentropy(nonces, 4);
   vestigia_secret(&k, 4);
   sink = k;
-  getrandom(nonces + 1, 4, 0);
+  getrandom(nonces + 1, 4, GRND_NONBLOCK);
   read(open("/dev/urandom", O_RDONLY), nonces + 2, 4);
   char name[] = "scratch-XXXXXX";
   free(malloc(1)), close(mkstemp(name)), unlink(name); /* These draw for the C runtime. */
