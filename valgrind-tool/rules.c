@@ -67,6 +67,7 @@ static IRExpr *disjunction(Tracked a, Tracked b) {
 /* A carry is secret where the least and the greatest result disagree on it. This is the optimal rule for tristate
  * numbers (Vishwanathan et al., "Sound, Precise, and Fast Abstract Interpretation with Tristate Numbers", 2022). */
 IRExpr *sum(IROp op, IROp subtract, Tracked a, Tracked b) {
+  if (op != subtract && eqIRAtom(a.value, b.value)) return binary(op, a.shadow, a.shadow); /* A shift by one. */
   IRExpr *high = binary(op, greatest(a, NULL), op == subtract ? least(b, NULL) : greatest(b, NULL));
   IRExpr *low = a.shadow ? binary(subtract, high, a.shadow) : high;
   if (b.shadow) low = binary(subtract, low, b.shadow);

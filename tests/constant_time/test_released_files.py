@@ -35,4 +35,5 @@ def test_public_values_watch_files_accept_lists_and_baselines_still_serve(audit,
 
 def test_a_kept_run_shows_its_finding(audit):
     report = audit("read", RELEASED)
-    assert (report["found"], report["doubts"]) == ([("address", "look_up")], [])
+    (finding,) = report["findings"]
+    assert (finding["kind"], finding["offset"], report["doubts"]) == ("address", "0x401021", [])

@@ -59,7 +59,7 @@ int main(int argc, char **argv) {
   USE(clean_after_strings, sink + (strchr(block + 20, 'z') != NULL) + snprintf(NULL, 0, "%s", block + 20));
   char *label = (char *)table + 2 * 4096 - 6; /* It ends in the next page. */
   for (int i = -40; i < 40; i++) label[i] = i < 0 || i > 7 ? shared : "a label"[i];
-  USE(clean_across_pages, strlen(label) + strspn(label, "ab"));
+  USE(clean_across_pages, strlen(label) + snprintf(NULL, 0, "%s", label));
   block = realloc(block, 1 << 20), block = realloc(block, 1 << 22);
   USE(leak_after_realloc, block[100]);
   block = malloc(32), ((uint32_t *)block)[2] = ((uint32_t *)block)[3] = shared, free(block);
