@@ -13,6 +13,9 @@
   contract ? null,
   cpu ? null,
   mutate ? false,
+  secret ? [ ],
+  public ? [ ],
+  secretFile ? [ ],
   randomness ? null,
   objects ? [ ],
   mustReach ? [ ],
@@ -32,7 +35,9 @@ let
 
   # `mutate` draws each declared run's secret from a seed. A designed run keeps the secret that was chosen for it.
   plan = seeded: lib.imap1 (seed: argv: { inherit argv; } // lib.optionalAttrs seeded { inherit seed; });
-  recorded = recordings (plan mutate runs) (plan false designed);
+  allSame = lib.all (argv: argv == lib.head runs) runs;
+  mutates = mutate || (allSame && secret ++ secretFile != [ ]);
+  recorded = recordings (plan mutates runs) (plan false designed);
   others = arguments.options {
     control = fileOf recorded.control;
     designed = map fileOf recorded.designed;
@@ -41,7 +46,7 @@ let
 in
 assert arguments.valid "diffOf" given;
 assert demand (lib.length runs > 1) "`runs` needs at least two runs to compare";
-assert demand (mutate || lib.any (argv: argv != lib.head runs) runs)
+assert demand (mutates || !allSame)
   "all `runs` are the same, so a secret would be compared with itself; vary an argument, or set `mutate = true`";
 assert demand (lib.all (argv: shapeOf argv == shapeOf (lib.head runs)) (runs ++ designed))
   ''the runs' arguments must agree in number and length, or the stack moves; pad them, as in [ [ "07" ] [ "42" ] ]'';

@@ -16,13 +16,29 @@ static void note_sum(unsigned thread, void *data) {
     if (term->size == 4) value = term->is_signed ? (uint64_t)(int32_t)value : (uint32_t)value;
     address += value << term->shift;
   }
-  trace_access(thread, 0, address, sum->slot);
+  trace_access(thread, 0, guest->word_size == 4 ? (uint32_t)address : address, sum->slot);
 }
 
 /* Records an address that is computed from the registers as they are before `insn`. */
 static void watch_sum(struct qemu_plugin_insn *insn, const Decoded *terms, Block *block, uint64_t place) {
   Sum sum = {*terms, trace_add_slot(block, place, SITE_ADDRESS)};
   qemu_plugin_register_vcpu_insn_exec_cb(insn, note_sum, QEMU_PLUGIN_CB_R_REGS, g_memdup2(&sum, sizeof sum));
+}
+
+typedef struct {
+  Guard guard;
+  void *slot;
+} Guarded;
+
+/* An access that does not happen counts as one to address 0, so that runs with equal totals still differ. */
+static void note_skipped(unsigned thread, void *data) {
+  Guarded *access = data;
+  if (thread == recorded_thread && !access->guard.holds(access->guard.condition)) trace_access(thread, 0, 0, access->slot);
+}
+
+static void watch_guard(struct qemu_plugin_insn *insn, Guard guard, Block *block, uint64_t place) {
+  Guarded access = {guard, trace_add_slot(block, place, SITE_ADDRESS)};
+  qemu_plugin_register_vcpu_insn_exec_cb(insn, note_skipped, QEMU_PLUGIN_CB_R_REGS, g_memdup2(&access, sizeof access));
 }
 
 /* The stack pointer counts as an address of the instruction that moved it, such as an alloca. */
@@ -33,7 +49,7 @@ static void watch_stack(struct qemu_plugin_insn *insn, const Decoded *decoded, B
   uint64_t mover = (uintptr_t)g_hash_table_lookup(mover_before, (void *)place);
   if (!mover) return;
   Decoded stack = {0};
-  add_operand(&stack, guest_register(guest_is_x86 ? "rsp" : "sp"), 8);
+  add_operand(&stack, guest_register(guest->stack_pointer), guest->word_size);
   watch_sum(insn, &stack, block, mover);
 }
 
@@ -52,6 +68,7 @@ static bool is_implied(Pointer pointer, Block *block, uint64_t place, Pointers *
 
 void accesses_watch(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place, Pointers *seen) {
   watch_stack(insn, decoded, block, place);
+  if (decoded->guard.holds) watch_guard(insn, decoded->guard, block, place);
   if (decoded->role == ROLE_PREFETCH) watch_sum(insn, decoded, block, place);
   if (decoded->access == ACCESS_ANY ||
       (decoded->access == ACCESS_POINTER && !is_implied(decoded->pointer, block, place, seen)))

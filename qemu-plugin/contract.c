@@ -1,21 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#define _GNU_SOURCE
 #include "contract.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-enum { BEYOND_THE_GUESTS = 900 }; /* The guest shares our descriptors, and should get its usual numbers. */
 
 static FILE *python;
 static GHashTable *answers;
 static GHashTable *plain_forms_inside; /* They spare most questions. */
 
 void contract_connect(int socket) {
-  python = fdopen(fcntl(socket, F_DUPFD_CLOEXEC, BEYOND_THE_GUESTS), "r");
-  if (!python) give_up("cannot keep the contract's socket");
-  close(socket);
+  python = keep_from_guest(socket);
   answers = g_hash_table_new(g_str_hash, g_str_equal);
   plain_forms_inside = g_hash_table_new(NULL, NULL);
 }
@@ -56,7 +50,7 @@ void contract_prepare(struct qemu_plugin_tb *tb) {
   g_autoptr(GPtrArray) asked = g_ptr_array_new(), forms = g_ptr_array_new();
   for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
     struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
-    void *form = GUINT_TO_POINTER(decode(insn).plain_form);
+    void *form = GUINT_TO_POINTER(decode(insn, 0).plain_form);
     if (g_hash_table_contains(plain_forms_inside, form)) continue;
     Hex hex = hex_of(insn);
     if (g_hash_table_contains(answers, hex.text)) continue;

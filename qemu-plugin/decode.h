@@ -13,6 +13,8 @@ typedef enum {
   EXIT_INDIRECT_CALL,
   EXIT_RETURN,
   EXIT_REPEAT, /* A string instruction, which loops on itself. */
+  EXIT_CONDITIONAL_CALL,
+  EXIT_CONDITIONAL_RETURN,
 } Exit;
 
 typedef enum {
@@ -46,12 +48,20 @@ typedef struct {
   uint32_t form, registers;
 } Pointer;
 
+/* The condition on which an access happens, as on 32-bit Arm. `holds` is NULL if there is none. */
+typedef struct {
+  bool (*holds)(unsigned condition);
+  unsigned condition;
+} Guard;
+
 enum { MOST_OPERANDS = 12 };
 
-typedef struct {
+typedef struct Decoded {
   Exit exit;
   Access access;
+  Guard guard;
   Role role;
+  Mode next_mode;
   uint32_t plain_form; /* If not zero, shared with the common instructions that differ from it in operands alone. */
   Pointer pointer;
   uint32_t changed; /* A bit for each general register that may change by other than a constant. */
@@ -69,11 +79,12 @@ static inline Operand *add_operand(Decoded *decoded, Register reg, unsigned size
 
 /* `bytes` is padded with zeros to LONGEST_READ. */
 enum { LONGEST_READ = 32 };
-Decoded decode_x86(const uint8_t *bytes);
-Decoded decode_aarch64(const uint8_t *bytes);
+typedef Decoded Decoder(const uint8_t *bytes, Mode mode);
+Decoder decode_x86_64, decode_i686, decode_aarch64, decode_arm, decode_riscv64;
+Mode mode_of_arm(void);
 
-static inline Decoded decode(struct qemu_plugin_insn *insn) {
+static inline Decoded decode(struct qemu_plugin_insn *insn, Mode mode) {
   uint8_t bytes[LONGEST_READ] = {0};
   qemu_plugin_insn_data(insn, bytes, sizeof bytes);
-  return guest_is_x86 ? decode_x86(bytes) : decode_aarch64(bytes);
+  return guest->decode(bytes, mode);
 }

@@ -90,7 +90,7 @@ static Role role_of(uint32_t word, Decoded *decoded) {
   return IS(0xffe0001f, 0xd4000001) ? ROLE_SYSCALL : ROLE_NONE;
 }
 
-Decoded decode_aarch64(const uint8_t *bytes) {
+Decoded decode_aarch64(const uint8_t *bytes, Mode unused) {
   uint32_t word;
   memcpy(&word, bytes, sizeof word);
   Decoded decoded = {.exit = exit_of(word), .plain_form = plain_form_of(word)};

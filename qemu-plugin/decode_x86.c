@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* x86_64, and i686, which differs in having no REX prefixes and narrower registers. */
 #include "decode.h"
 
 enum { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RBP = 5 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 typedef struct {
-  bool repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_modrm;
+  bool is_64_bit, repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_modrm;
   unsigned rex, map, opcode, vex_register;
   unsigned mod, digit, reg, rm; /* `digit` is the bare reg field, which extends some opcodes. */
   const uint8_t *rest;
@@ -14,7 +15,8 @@ typedef struct {
 static Register general(unsigned number) {
   static const char *const names[] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
                                       "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
-  return guest_register(names[number]);
+  static const char *const narrow_names[] = {"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"};
+  return guest_register(guest->word_size == 8 ? names[number] : narrow_names[number]);
 }
 
 static bool has_modrm(unsigned map, unsigned opcode) {
@@ -27,10 +29,10 @@ static bool has_modrm(unsigned map, unsigned opcode) {
   return map > 1 || rows[map][opcode >> 4] >> (opcode & 15) & 1;
 }
 
-static Fields split(const uint8_t *at) {
-  Fields f = {0};
+static Fields split(const uint8_t *at, bool is_64_bit) {
+  Fields f = {is_64_bit};
   for (;; at++) {
-    if ((*at & 0xf0) == 0x40) {
+    if (is_64_bit && (*at & 0xf0) == 0x40) {
       f.rex = *at;
       continue;
     }
@@ -42,12 +44,12 @@ static Fields split(const uint8_t *at) {
     f.has_short_address |= *at == 0x67;
     f.has_segment_base |= *at == 0x64 || *at == 0x65;
   }
-  if (*at == 0xc4 || *at == 0xc5) {
+  if ((*at == 0xc4 || *at == 0xc5) && (is_64_bit || at[1] >= 0xc0)) {
     bool is_long = *at == 0xc4;
     f.is_vex = true;
-    f.rex = ~at[1] >> 5 & (is_long ? 7 : REX_R);
+    f.rex = is_64_bit ? ~at[1] >> 5 & (is_long ? 7 : REX_R) : 0;
     f.map = is_long ? at[1] & 31 : 1;
-    f.vex_register = ~at[1 + is_long] >> 3 & 15;
+    f.vex_register = ~at[1 + is_long] >> 3 & (is_64_bit ? 15 : 7);
     at += 2 + is_long;
   } else if (*at == 0x0f) {
     f.map = at[1] == 0x38 ? 2 : at[1] == 0x3a ? 3 : 1;
@@ -112,7 +114,7 @@ static uint32_t changed_by(const Fields *f) {
   /* Without REX, byte registers 4 to 7 are the second bytes of 0 to 3. */
   uint32_t high_bytes = f->rex ? 0 : (reg | rm | in_opcode) >> 4;
   uint32_t byte_form = f->opcode & 1 ? 0 : high_bytes;
-  bool is_wide = f->rex & REX_W;
+  bool is_wide = f->is_64_bit ? f->rex & REX_W : !f->is_16_bit;
   if (!f->map && f->opcode < 0x40 && (f->opcode & 7) < 6) {
     if (f->opcode >= 0x38) return none;
     return f->opcode & 4 ? 1u << RAX : (f->opcode & 2 ? reg : rm) | byte_form;
@@ -121,8 +123,10 @@ static uint32_t changed_by(const Fields *f) {
     case 0x50 ... 0x57: case 0x68: case 0x6a: case 0x70 ... 0x7f: case 0x84: case 0x85: case 0xc2: case 0xc3:
     case 0xe8: case 0xe9: case 0xeb: case 0x118 ... 0x11d: case 0x11f: case 0x180 ... 0x18f:
       return none;
+    case 0x40 ... 0x4f: return is_wide ? none : in_opcode; /* inc and dec, on i686 */
     case 0x58 ... 0x5f: case 0xb8 ... 0xbf: case 0x1c8 ... 0x1cf: return in_opcode;
-    case 0x63: case 0x69: case 0x6b: case 0x8b: case 0x8d: case 0x140 ... 0x14f: case 0x1af: case 0x1b6 ... 0x1b8:
+    case 0x63: return f->is_64_bit ? reg : rm;
+    case 0x69: case 0x6b: case 0x8b: case 0x8d: case 0x140 ... 0x14f: case 0x1af: case 0x1b6 ... 0x1b8:
     case 0x1bc ... 0x1bf: case 0x3f0:
       return reg;
     case 0x8a: return reg | high_bytes;
@@ -161,7 +165,7 @@ static Exit exit_of(const Fields *f) {
   switch (f->map << 8 | f->opcode) {
     case 0x70 ... 0x7f: case 0xe0 ... 0xe3: case 0x180 ... 0x18f: return EXIT_CONDITIONAL;
     case 0xe9: case 0xeb: return EXIT_JUMP;
-    case 0xe8: return EXIT_CALL;
+    case 0xe8: return memcmp(f->rest, "\0\0\0", 4) ? EXIT_CALL : EXIT_JUMP; /* That one only pushes its own address. */
     case 0xff: return f->digit == 2 ? EXIT_INDIRECT_CALL : EXIT_ANYWHERE;
     case 0xc2: case 0xc3: return EXIT_RETURN;
     case 0xa4 ... 0xa7: case 0xaa ... 0xaf: return f->repeats ? EXIT_REPEAT : EXIT_ANYWHERE;
@@ -196,7 +200,8 @@ static Role role_of(const Fields *f, Decoded *decoded) {
     case 0x10d: case 0x118: case 0x11c: return in_memory ? prefetch(f, decoded) : ROLE_NONE;
     case 0x1ae: return in_memory && (f->digit == 7 || (f->digit == 6 && f->is_16_bit)) ? prefetch(f, decoded) : ROLE_NONE;
     case 0x87: return !in_memory && f->reg == 3 && f->rm == 3 ? ROLE_REQUEST : ROLE_NONE;
-    case 0x105: return ROLE_SYSCALL;
+    case 0x105: return f->is_64_bit ? ROLE_SYSCALL : ROLE_NONE;
+    case 0xcd: return !f->is_64_bit && *f->rest == 0x80 ? ROLE_SYSCALL : ROLE_NONE;
     case 0x1a2:
       add_operand(decoded, general(RAX), 4);
       add_operand(decoded, general(RBX), 4);
@@ -223,8 +228,8 @@ static Role role_of(const Fields *f, Decoded *decoded) {
   }
 }
 
-Decoded decode_x86(const uint8_t *bytes) {
-  Fields fields = split(bytes);
+static Decoded decode_x86(const uint8_t *bytes, bool is_64_bit) {
+  Fields fields = split(bytes, is_64_bit);
   Decoded decoded = {.exit = exit_of(&fields), .changed = changed_by(&fields)};
   decoded.plain_form = plain_form_of(&fields);
   decoded.moves_stack = decoded.changed >> RSP & 1;
@@ -232,3 +237,7 @@ Decoded decode_x86(const uint8_t *bytes) {
   decoded.role = role_of(&fields, &decoded);
   return decoded;
 }
+
+Decoded decode_x86_64(const uint8_t *bytes, Mode unused) { return decode_x86(bytes, true); }
+
+Decoded decode_i686(const uint8_t *bytes, Mode unused) { return decode_x86(bytes, false); }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#define _GNU_SOURCE
 #include "guest.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-bool guest_is_x86;
+enum { BEYOND_THE_GUESTS = 900 };
 
 static GHashTable *registers;
 
@@ -13,6 +14,13 @@ void give_up(const char *format, ...) {
   va_start(arguments, format);
   fprintf(stderr, "\nqemu-plugin: %s\n", g_strdup_vprintf(format, arguments));
   _exit(1);
+}
+
+FILE *keep_from_guest(int socket) {
+  FILE *stream = fdopen(fcntl(socket, F_DUPFD_CLOEXEC, BEYOND_THE_GUESTS), "r");
+  if (!stream) give_up("cannot keep vestigia's socket");
+  close(socket);
+  return stream;
 }
 
 void guest_list_registers(void) {
@@ -59,6 +67,12 @@ bool guest_load(uint64_t address, void *bytes, size_t size) {
   if (!qemu_plugin_read_memory_vaddr(address, buffer, size)) return false;
   memcpy(bytes, buffer->data, size);
   return true;
+}
+
+uint64_t guest_load_word(uint64_t address) {
+  uint64_t word = 0;
+  guest_load(address, &word, guest->word_size);
+  return word;
 }
 
 bool guest_store(uint64_t address, const void *bytes, size_t size) {

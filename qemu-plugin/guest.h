@@ -2,14 +2,18 @@
 /* The guest's registers and memory. Registers may be touched only from a callback that declared so. */
 #pragma once
 
+#include <stdio.h>
+
 #include "api.h"
+#include "architectures.h"
 
 typedef struct qemu_plugin_register *Register;
 
-extern bool guest_is_x86;
-
 /* Ends the run without a dump. Python shows the message. */
 _Noreturn void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Takes over a socket from Python. The guest shares our descriptors, and should get its usual numbers. */
+FILE *keep_from_guest(int socket);
 
 void guest_list_registers(void);
 bool guest_has_register(const char *name);
@@ -18,6 +22,7 @@ const GByteArray *guest_read_bytes(Register reg);
 uint64_t guest_read(Register reg);
 void guest_write(Register reg, uint64_t value);
 bool guest_load(uint64_t address, void *bytes, size_t size);
+uint64_t guest_load_word(uint64_t address); /* 0 if it cannot be read. */
 bool guest_store(uint64_t address, const void *bytes, size_t size);
 
 /* An order-sensitive digest. It carries a difference upwards only, so a value that may use its top bits is scrambled. */

@@ -97,9 +97,10 @@ static Mapping *mapping_of(struct qemu_plugin_insn *insn) {
   return mappings->pdata[mappings->len - 1];
 }
 
-uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object) {
+uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object, uint64_t *file_offset) {
   Mapping *mapping = mapping_of(insn);
   *object = mapping->path;
+  *file_offset = qemu_plugin_insn_vaddr(insn) - mapping->start + mapping->file_offset;
   return qemu_plugin_insn_vaddr(insn) | mapping->generation << GENERATION_SHIFT;
 }
 

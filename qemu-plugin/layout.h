@@ -11,7 +11,7 @@ void layout_fix(void);
 void *layout_load_again(const char *symbol);
 void layout_may_have_changed(void);
 /* Notes the file that holds this instruction, and returns its place. `object` gets one pointer for each file. */
-uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object);
+uint64_t layout_place(struct qemu_plugin_insn *insn, const char **object, uint64_t *file_offset);
 /* The file that holds a place, as an interned string, or NULL. */
 const char *layout_object_at(uint64_t place);
 void layout_describe(GString *json);

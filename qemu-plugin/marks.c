@@ -29,17 +29,20 @@ static void open_tape(Tape *tape) {
   tape->bytes = g_byte_array_new_take((guint8 *)content, size);
 }
 
-static void use_tape(Tape *tape, uint64_t address, uint8_t *bytes, uint64_t size) {
+/* True if it changed the bytes. */
+static bool use_tape(Tape *tape, void *bytes, uint64_t size) {
+  bool is_changed = false;
   if (tape->save_to) {
     g_byte_array_append(tape->bytes, (uint8_t *)&size, sizeof size);
     g_byte_array_append(tape->bytes, bytes, size);
   } else if (tape->replace_from) {
     uint8_t *next = tape->bytes->data + tape->used;
     bool matches = tape->bytes->len - tape->used >= sizeof size + size && !memcmp(next, &size, sizeof size);
-    if (matches && memcmp(next + sizeof size, bytes, size))
-      guest_store(address, memcpy(bytes, next + sizeof size, size), size);
+    is_changed = matches && memcmp(next + sizeof size, bytes, size);
+    if (is_changed) memcpy(bytes, next + sizeof size, size);
     tape->used = matches ? tape->used + sizeof size + size : tape->bytes->len;
   }
+  return is_changed;
 }
 
 static void close_tape(Tape *tape) {
@@ -54,29 +57,50 @@ void marks_configure(MarkOptions chosen) {
   open_tape(&options.secrets);
 }
 
-static void mark_secret(uint64_t address, uint8_t *bytes, uint64_t size) {
-  if (options.mutation) {
-    /* By address, so that marking the same bytes again leaves them as they are. */
-    for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(fold(scramble(options.mutation), address + i));
-    unreadable |= !guest_store(address, bytes, size);
-  }
-  use_tape(&options.secrets, address, bytes, size);
-  if (!secret_count++) first_secret = address;
-  secrets_digest = fold_bytes(secrets_digest, bytes, size);
+/* False if the mark comes before the first secret, and so means nothing. */
+static bool begin_mark(unsigned thread, Block *block, bool is_secret, uint64_t size) {
+  if (is_secret && !is_recording()) trace_start(thread, block);
+  if (thread != recorded_thread) return false;
+  sequence_digest = fold(sequence_digest, 2 * size + is_secret);
+  return true;
 }
 
-static void mark(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size) {
-  if (!size) return;
-  if (is_secret && !is_recording()) trace_start(thread, block);
-  if (thread != recorded_thread) return;
+/* True if the bytes are to be replaced. Every run goes on with the first run's public values, so that what still
+ * differs comes from the secret. */
+static bool end_mark(bool is_secret, uint64_t address, void *bytes, uint64_t size) {
+  if (!is_secret) return use_tape(&options.publics, bytes, size);
+  bool is_replayed = use_tape(&options.secrets, bytes, size);
+  if (!secret_count++) first_secret = address;
+  secrets_digest = fold_bytes(secrets_digest, bytes, size);
+  return is_replayed || options.mutation;
+}
+
+void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size) {
+  if (!size || !begin_mark(thread, block, is_secret, size)) return;
   g_autofree uint8_t *bytes = size <= LONGEST_MARK ? g_malloc(size) : NULL;
-  sequence_digest = fold(sequence_digest, 2 * size + is_secret);
-  if (!bytes || !guest_load(address, bytes, size))
+  if (!bytes || !guest_load(address, bytes, size)) {
     unreadable = true;
-  else if (is_secret)
-    mark_secret(address, bytes, size);
-  else /* Every run goes on with the first run's public values, so that what still differs comes from the secret. */
-    use_tape(&options.publics, address, bytes, size);
+    return;
+  }
+  /* By address, so that marking the same bytes again leaves them as they are. */
+  for (uint64_t i = 0; is_secret && options.mutation && i < size; i++)
+    bytes[i] = scramble(fold(scramble(options.mutation), address + i));
+  if (end_mark(is_secret, address, bytes, size) && !guest_store(address, bytes, size)) unreadable |= is_secret;
+}
+
+/* We do not know a value's type, so it keeps its sign and grows no wider: a flag stays a flag, and a byte a byte. */
+static uint64_t mutated(uint64_t value) {
+  int64_t extended = guest->word_size == 4 ? (int32_t)value : (int64_t)value;
+  uint64_t mask = UINT64_MAX >> __builtin_clzll((extended < 0 ? ~extended : extended) | 1);
+  uint64_t bits = scramble(options.mutation) << 2 | (options.mutation & 3); /* Seeds differ in their lowest bits. */
+  return (value & ~mask) | (bits & mask);
+}
+
+uint64_t marks_value(unsigned thread, Block *block, bool is_secret, uint64_t value) {
+  if (!begin_mark(thread, block, is_secret, sizeof value)) return value;
+  if (is_secret && options.mutation) value = mutated(value);
+  end_mark(is_secret, 0, &value, sizeof value);
+  return value;
 }
 
 static uint64_t draw_count, draws_digest;
@@ -87,24 +111,28 @@ void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *b
   draws_digest = fold_bytes(draws_digest, bytes, size);
 }
 
-static void answer(unsigned thread, void *data) {
-  static const char x86_preamble[] = "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33";
-  static const uint32_t aarch64_preamble[] = {0x93cc0d8c, 0x93cc358c, 0x93cccd8c, 0x93ccf58c};
-  Request *request = data;
-  uint8_t before[16];
-  struct { uint64_t code, address, size; } asked;
-  if (!guest_load(request->address - sizeof before, before, sizeof before) ||
-      memcmp(before, guest_is_x86 ? (void *)x86_preamble : (void *)aarch64_preamble, sizeof before) ||
-      !guest_load(guest_read(guest_register(guest_is_x86 ? "rax" : "x4")), &asked, sizeof asked))
-    return;
+static bool has_preamble(uint64_t address) {
+  uint8_t before[guest->request.preamble_size];
+  if (!guest_load(address - sizeof before, before, sizeof before)) return false;
+  for (unsigned i = 0; i < G_N_ELEMENTS(guest->request.preambles); i++)
+    if (guest->request.preambles[i] && !memcmp(before, guest->request.preambles[i], sizeof before)) return true;
+  return false;
+}
 
-  Register result = guest_register(guest_is_x86 ? "rdx" : "x3");
+static void answer(unsigned thread, void *data) {
+  Request *request = data;
+  if (!has_preamble(request->address)) return;
+  uint64_t words = guest_read(guest_register(guest->request.question));
+  struct { uint64_t code, address, size; } asked = {
+      guest_load_word(words), guest_load_word(words + guest->word_size), guest_load_word(words + 2 * guest->word_size)};
+
+  Register result = guest_register(guest->request.answer);
   switch (asked.code) {
     case RUNNING_ON_VALGRIND: guest_write(result, 1); break;
     case MAKE_MEM_UNDEFINED:
     case MAKE_MEM_DEFINED:
     case MAKE_MEM_DEFINED_IF_ADDRESSABLE:
-      mark(thread, request->block, asked.code == MAKE_MEM_UNDEFINED, asked.address, asked.size);
+      marks_bytes(thread, request->block, asked.code == MAKE_MEM_UNDEFINED, asked.address, asked.size);
       /* fall through */
     case MAKE_MEM_NOACCESS: guest_write(result, -1);
   }

@@ -18,6 +18,9 @@ typedef struct {
 
 void marks_configure(MarkOptions options);
 void marks_watch(struct qemu_plugin_insn *insn, Block *block);
+void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size);
+/* Marks a word that a function takes or gives, and returns the value to go on with. */
+uint64_t marks_value(unsigned thread, Block *block, bool is_secret, uint64_t value);
 /* These bytes are secret randomness. Where the harness marks nothing, they are the secret. */
 void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *bytes, uint64_t size);
 void marks_describe(GString *json);

@@ -4,7 +4,7 @@
  * It records every thread from the first secret mark on. Of forked processes it notes only that there were some.
  *
  * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
- * cpu=ANSWERS, contract=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
+ * cpu=ANSWERS, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
 #include <unistd.h>
 
 #include "accesses.h"
@@ -14,6 +14,7 @@
 #include "layout.h"
 #include "marks.h"
 #include "operands.h"
+#include "outside.h"
 #include "randomness.h"
 #include "threads.h"
 #include "world.h"
@@ -44,17 +45,19 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   if (getpid() == first_process) contract_prepare(tb); /* A child must not talk over its parent. */
 
   Block *block = g_new0(Block, 1);
-  block->end = block->place = layout_place(first, &block->object);
+  block->end = block->place = layout_place(first, &block->object, &block->file_offset);
   block->instructions = g_array_sized_new(false, false, sizeof(uint64_t), count);
   block->slots = g_array_new(false, false, sizeof(uint64_t));
   block->implied = g_array_new(false, false, sizeof(uint64_t));
   qemu_plugin_register_vcpu_tb_exec_cb(tb, trace_block, QEMU_PLUGIN_CB_NO_REGS, block);
 
-  bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb));
+  Mode mode = guest->mode ? guest->mode() : 0;
+  bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb), mode);
   Pointers pointers = {0};
   for (size_t i = 0; i < count; i++) {
     struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
-    Decoded decoded = decode(insn);
+    Decoded decoded = decode(insn, mode);
+    mode = decoded.next_mode;
     uint64_t place = block->end;
     g_array_append_val(block->instructions, place);
     block->end += qemu_plugin_insn_size(insn);
@@ -62,6 +65,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
 
     if (follows_question) world_watch_result(insn, block);
     follows_question = world_asks(decoded.role);
+    if (outside_watch(insn, block, place)) pointers.count = 0;
     accesses_watch(insn, &decoded, block, place, &pointers);
     watch_role(insn, &decoded, block, place);
     cpu_note_translated(decoded.exit == EXIT_ANYWHERE && decoded.role == ROLE_NONE ? insn : NULL, place);
@@ -79,9 +83,8 @@ static const char *value_of(const char *option, const char *name) {
 }
 
 QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *info, int argc, char **argv) {
-  guest_is_x86 = !strcmp(info->target_name, "x86_64");
-  if (info->system_emulation || (!guest_is_x86 && strcmp(info->target_name, "aarch64")))
-    give_up("only x86_64 and aarch64 user mode are supported");
+  guest = architecture_named(info->target_name);
+  if (info->system_emulation || !guest) give_up("this is no user-mode QEMU for one of vestigia's targets");
 
   MarkOptions marks = {0};
   Randomness randomness = SECRET_AFTER_MARK;
@@ -95,6 +98,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "secrets"))) marks.secrets.replace_from = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
     else if ((value = value_of(argv[i], "cpu"))) cpu_configure(value);
+    else if ((value = value_of(argv[i], "hooks"))) outside_configure(atoi(value));
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
     else if (!strcmp(argv[i], "randomness=secret")) randomness = ALWAYS_SECRET;
     else if (!strcmp(argv[i], "randomness=public")) randomness = ALWAYS_PUBLIC;

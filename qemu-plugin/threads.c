@@ -261,7 +261,7 @@ static TimedCall timed_call(Syscall syscall, uint64_t a1, uint64_t a2, uint64_t 
 }
 
 static void before_syscall(SYSCALL_PARAMETERS) {
-  Syscall syscall = world_syscall(number);
+  Syscall syscall = syscall_of(number);
   bool makes_thread = syscall == CLONE && a1 & CLONE_THREAD;
   if (makes_thread && !is_threaded) start_scheduling();
   if (!is_threaded || is_over) return;

@@ -105,7 +105,8 @@ static Visit *visit_of(Block *block) {
     if (!block->count) g_ptr_array_add(blocks_in_order, block);
     uint64_t last = g_array_index(block->instructions, uint64_t, block->instructions->len - 1);
     *visit = (Visit){.context = now.context, .block = block, .exit = block->exit};
-    visit->successors = site_of(site_id(last, block->exit == EXIT_CONDITIONAL ? SITE_BRANCH : SITE_TARGET));
+    bool is_branch = block->exit == EXIT_CONDITIONAL || block->exit >= EXIT_CONDITIONAL_CALL;
+    visit->successors = site_of(site_id(last, is_branch ? SITE_BRANCH : SITE_TARGET));
     for (guint i = 0; i < block->slots->len; i++) visit->sites[i] = site_of(g_array_index(block->slots, uint64_t, i));
   }
   return visit;
@@ -182,6 +183,14 @@ static void leave_for(const Block *next) {
     case EXIT_RETURN: /* One that matches no call is a jump in disguise. */
       if (!pop_frames(next->place)) note_successor(next->place);
       break;
+    case EXIT_CONDITIONAL_CALL:
+      note_successor(next->place);
+      if (next->place != now.current->block->end) call_from(now.current);
+      break;
+    case EXIT_CONDITIONAL_RETURN:
+      note_successor(next->place == now.current->block->end ? next->place : 0);
+      if (next->place != now.current->block->end) pop_frames(next->place);
+      break;
     case EXIT_REPEAT:
       note_successor(next->place + (now.repetitions << 32));
       now.repetitions = 0;
@@ -208,9 +217,11 @@ static void follow_calls(Block *block) {
   Block *previous = now.previous;
   now.previous = block;
   if (!previous) return;
-  if (previous->exit == EXIT_CALL || previous->exit == EXIT_INDIRECT_CALL || is_tail_call(previous, block))
+  Exit exit = previous->exit;
+  if (exit >= EXIT_CONDITIONAL_CALL && block->place == previous->end) return;
+  if (exit == EXIT_CALL || exit == EXIT_INDIRECT_CALL || exit == EXIT_CONDITIONAL_CALL || is_tail_call(previous, block))
     push_frame(previous);
-  else if (previous->exit == EXIT_RETURN)
+  else if (exit == EXIT_RETURN || exit == EXIT_CONDITIONAL_RETURN)
     pop_frames(block->place);
 }
 

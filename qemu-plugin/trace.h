@@ -33,7 +33,8 @@ typedef struct Block {
   uint64_t place, end, count;
   struct Visit *latest; /* In the context where it last ran. */
   Exit exit;
-  const char *object; /* The file that holds it. */
+  const char *object; /* The file that holds it, and where. */
+  uint64_t file_offset;
   GArray *instructions; /* Their places. */
   GArray *slots;        /* The ids of their sites. */
   GArray *implied;    /* Pairs of places: a recorded access, and one whose address it implies. */

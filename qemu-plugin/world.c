@@ -4,29 +4,21 @@
 
 #include <elf.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "cpu.h"
 #include "layout.h"
+#include "outside.h"
 #include "randomness.h"
 
 enum {
   FIXED_PID = 0x3ffffd37, /* Above any real one, so that it names no other process. */
   FIXED_DATE = 1700000000,
-};
-
-/* Numbers on aarch64, then on x86_64. */
-static const int64_t numbers[SYSCALL_COUNT][2] = {
-    [OTHER] = {-1, -1},       [READ] = {63, 0},       [PREAD] = {67, 17},           [READV] = {65, 19},
-    [GETRANDOM] = {278, 318}, [TIME] = {-1, 201},     [CLOCK_GETTIME] = {113, 228}, [GETTIMEOFDAY] = {169, 96},
-    [TIMES] = {153, 100},     [GETCPU] = {168, 309},  [GETRUSAGE] = {165, 98},      [GETPID] = {172, 39},
-    [GETPPID] = {173, 110},   [GETTID] = {178, 186},  [TGKILL] = {131, 234},        [TGSIGQUEUEINFO] = {240, 297},
-    [CLONE] = {220, 56},      [FORK] = {-1, 57},      [VFORK] = {-1, 58},           [MMAP] = {222, 9},
-    [FUTEX] = {98, 202},      [EXIT] = {93, 60},      [SCHED_YIELD] = {124, 24},    [EXIT_GROUP] = {94, 231},
-    [NANOSLEEP] = {101, 35},  [CLOCK_NANOSLEEP] = {115, 230},
-    [EPOLL_WAIT] = {-1, 232}, [EPOLL_PWAIT] = {22, 281},
+  LAST_ERROR = 4095,
+  LONGEST_QUESTION = 5, /* In bytes of code. */
 };
 
 typedef struct {
@@ -38,39 +30,59 @@ typedef struct {
 static __thread struct {
   const Question *question;
   Syscall syscall;
-  uint64_t arguments[3];
+  unsigned time_size;
+  uint64_t arguments[6];
 } thread_state;
 
 static uint64_t ticks; /* Threads take turns, so they can share a clock. */
-static pid_t real_pid;
+static GArray *real_ids; /* Of the threads, in order of creation. */
 static unsigned forks;
 static uint64_t entry_stack;
 
-static Register argument_register(unsigned index) {
-  static const char *const names[2][3] = {{"x0", "x1", "x2"}, {"rdi", "rsi", "rdx"}};
-  return guest_register(names[guest_is_x86][index]);
+static Register argument_register(unsigned index) { return guest_register(guest->syscall.arguments[index]); }
+
+static Register result_register(void) { return guest_register(guest->result); }
+
+/* The guest's first thread has the id FIXED_PID, its parent the next, and further threads those below. */
+static uint64_t fixed_id(uint64_t real) {
+  for (guint i = real_ids->len; i--;)
+    if (g_array_index(real_ids, pid_t, i) == (pid_t)real) return FIXED_PID - i;
+  return real;
 }
 
-static Register result_register(void) { return guest_register(guest_is_x86 ? "rax" : "x0"); }
-
-/* Puts `pid` in the arguments that held the fixed one, so that raise() and abort() reach this process. */
-static void swap_pids(uint64_t pid) {
+/* Puts the real ids in the arguments that held fixed ones, so that raise() and pthread_kill() work, or else puts the
+ * fixed ones back. */
+static void swap_ids(bool to_real) {
   unsigned count = thread_state.syscall == TGKILL || thread_state.syscall == TGSIGQUEUEINFO ? 2 : 1;
-  for (unsigned i = 0; i < count; i++)
-    if (thread_state.arguments[i] == FIXED_PID && (pid != FIXED_PID || argument_register(i) != result_register()))
-      guest_write(argument_register(i), pid);
+  for (unsigned i = 0; i < count; i++) {
+    uint64_t index = FIXED_PID - thread_state.arguments[i];
+    if (index >= real_ids->len || (!to_real && argument_register(i) == result_register())) continue;
+    guest_write(argument_register(i), to_real ? g_array_index(real_ids, pid_t, index) : thread_state.arguments[i]);
+  }
 }
 
-Syscall world_syscall(int64_t number) {
-  for (Syscall known = OTHER; known < SYSCALL_COUNT; known++)
-    if (number >= 0 && numbers[known][guest_is_x86] == number) return known;
-  return OTHER;
+/* glibc keeps the id that the kernel stores for it, and from 2.39 spells it out, to name the thread's stack. */
+static uint64_t note_thread(pid_t real) {
+  g_array_append_val(real_ids, real);
+  pid_t fixed = fixed_id(real);
+  if (thread_state.arguments[0] & CLONE_PARENT_SETTID) guest_store(thread_state.arguments[2], &fixed, sizeof fixed);
+  return fixed;
+}
+
+static const Rule *mapped_secret_file(void) {
+  const uint64_t *arguments = thread_state.arguments;
+  return thread_state.syscall == MMAP && !(arguments[3] & MAP_ANONYMOUS) ? outside_file(arguments[4]) : NULL;
 }
 
 static void before_syscall(void) {
-  thread_state.syscall = world_syscall(guest_read(guest_register(guest_is_x86 ? "rax" : "x8")));
-  for (unsigned i = 0; i < 3; i++) thread_state.arguments[i] = guest_read(argument_register(i));
-  swap_pids(real_pid);
+  int64_t number = guest_read(guest_register(guest->syscall.number));
+  thread_state.syscall = syscall_of(number);
+  thread_state.time_size = syscall_time_size(number);
+  for (unsigned i = 0; i < G_N_ELEMENTS(thread_state.arguments); i++)
+    thread_state.arguments[i] = guest_read(argument_register(i));
+  swap_ids(true);
+  /* The bytes that replace a secret must not reach its file. */
+  if (mapped_secret_file()) guest_write(argument_register(3), (thread_state.arguments[3] & ~MAP_TYPE) | MAP_PRIVATE);
 }
 
 static bool is_random_device(int descriptor) {
@@ -82,12 +94,13 @@ static bool is_random_device(int descriptor) {
 /* Each reading is a millisecond later, so that a loop which waits for the clock ends. */
 static void store_time(uint64_t address, uint64_t parts_per_millisecond) {
   uint64_t now = ++ticks, time[2] = {FIXED_DATE + now / 1000, now % 1000 * parts_per_millisecond};
-  if (address) guest_store(address, time, sizeof time);
+  for (unsigned i = 0; address && i < 2; i++)
+    guest_store(address + i * thread_state.time_size, &time[i], thread_state.time_size);
 }
 
 int64_t world_duration(uint64_t address, bool is_absolute) {
   int64_t time[2] = {0};
-  guest_load(address, time, sizeof time);
+  for (unsigned i = 0; i < 2; i++) guest_load(address + i * thread_state.time_size, &time[i], thread_state.time_size);
   int64_t microseconds = CLAMP(time[0], 0, UINT32_MAX) * 1000000 + time[1] / 1000;
   return MAX(microseconds - (is_absolute ? FIXED_DATE * INT64_C(1000000) + (int64_t)ticks * 1000 : 0), 0);
 }
@@ -97,20 +110,33 @@ static void store_zeros(uint64_t address, size_t size) {
   if (address) guest_store(address, zeros, size);
 }
 
+static void note_read(unsigned thread, Block *block, int descriptor, uint64_t address, uint64_t size) {
+  const Rule *secret_file = outside_file(descriptor);
+  if (secret_file) outside_mark_file(secret_file, thread, block, address, size);
+  else if (is_random_device(descriptor)) randomness_replace(thread, block, address, size, 0);
+}
+
+static void note_mapping(unsigned thread, Block *block, uint64_t address) {
+  const uint64_t *arguments = thread_state.arguments, offset = arguments[5] * guest->syscall.map_offset_unit;
+  const Rule *secret_file = mapped_secret_file();
+  layout_may_have_changed();
+  if (secret_file && arguments[2] & PROT_READ && offset < secret_file->size)
+    outside_mark_file(secret_file, thread, block, address, MIN(arguments[1], secret_file->size - offset));
+}
+
 static void after_syscall(unsigned thread, Block *block) {
-  uint64_t *arguments = thread_state.arguments, vector[2];
-  int64_t result = guest_read(result_register()), replaced = result;
-  swap_pids(FIXED_PID);
-  if (result < 0) return;
+  const uint64_t *arguments = thread_state.arguments, word = guest->word_size;
+  uint64_t result = guest_read(result_register()), replaced = result;
+  swap_ids(false);
+  if (mapped_secret_file()) guest_write(argument_register(3), arguments[3]);
+  if (result >= (word == 4 ? (uint32_t)-LAST_ERROR : (uint64_t)-LAST_ERROR)) return;
   switch (thread_state.syscall) {
-    case READ: case PREAD:
-      if (is_random_device(arguments[0])) randomness_replace(thread, block, arguments[1], result, 0);
-      break;
-    case READV:
-      if (!is_random_device(arguments[0])) break;
-      for (uint64_t left = result, at = arguments[1]; left && guest_load(at, vector, sizeof vector); at += sizeof vector) {
-        randomness_replace(thread, block, vector[0], MIN(left, vector[1]), 0);
-        left -= MIN(left, vector[1]);
+    case READ: case PREAD: note_read(thread, block, arguments[0], arguments[1], result); break;
+    case READV: case PREADV: case PREADV2:
+      for (uint64_t left = result, i = 0; left && i < arguments[2]; i++) {
+        uint64_t vector = arguments[1] + 2 * word * i, size = MIN(left, guest_load_word(vector + word));
+        note_read(thread, block, arguments[0], guest_load_word(vector), size);
+        left -= size;
       }
       break;
     case GETRANDOM: randomness_replace(thread, block, arguments[0], result, arguments[2]); break;
@@ -118,16 +144,19 @@ static void after_syscall(unsigned thread, Block *block) {
     case GETTIMEOFDAY: store_time(arguments[0], 1000); break;
     case TIME:
       replaced = FIXED_DATE + ++ticks / 1000;
-      if (arguments[0]) guest_store(arguments[0], &replaced, sizeof replaced);
+      if (arguments[0]) guest_store(arguments[0], &replaced, word);
       break;
-    case TIMES: store_zeros(arguments[0], 32), replaced = ++ticks; break;
-    case GETRUSAGE: store_zeros(arguments[1], 144); break;
+    case TIMES: store_zeros(arguments[0], 4 * word), replaced = ++ticks; break;
+    case GETRUSAGE: store_zeros(arguments[1], 18 * word); break;
     case GETCPU: store_zeros(arguments[0], 4), store_zeros(arguments[1], 4); break;
-    case GETPID: case GETTID: replaced = result == real_pid ? FIXED_PID : result; break;
-    case GETPPID: replaced = result == real_pid ? FIXED_PID : FIXED_PID + 1; break;
-    case CLONE: forks += !(arguments[0] & CLONE_THREAD); break;
+    case GETPID: case GETTID: replaced = fixed_id(result); break;
+    case GETPPID: replaced = fixed_id(result) == FIXED_PID ? FIXED_PID : FIXED_PID + 1; break;
+    case CLONE:
+      if (arguments[0] & CLONE_THREAD) replaced = note_thread(result);
+      else forks++;
+      break;
     case FORK: case VFORK: forks++; break;
-    case MMAP: layout_may_have_changed(); break;
+    case MMAP: note_mapping(thread, block, result); break;
     default: break;
   }
   if (replaced != result) guest_write(result_register(), replaced);
@@ -156,22 +185,23 @@ static void after(unsigned thread, void *data) {
     cpu_answer(decoded);
   } else {
     uint64_t count = decoded->role == ROLE_COUNTER ? ++ticks * 1000 : 0;
-    uint64_t parts[3] = {guest_is_x86 ? (uint32_t)count : count, count >> 32, 0};
+    uint64_t parts[3] = {decoded->operand_count > 1 ? (uint32_t)count : count, count >> 32, 0};
     for (unsigned i = 0; i < decoded->operand_count; i++) guest_write(decoded->operands[i].reg, parts[i]);
   }
 }
 
 static void at_entry(unsigned thread, void *unused) {
-  if (real_pid) return;
-  real_pid = getpid();
-  entry_stack = guest_read(guest_register(guest_is_x86 ? "rsp" : "sp"));
-  if (guest_is_x86) return;
+  if (real_ids) return;
+  real_ids = g_array_new(false, false, sizeof(pid_t));
+  g_array_append_val(real_ids, (pid_t){getpid()});
+  entry_stack = guest_read(guest_register(guest->stack_pointer));
+  if (guest->has_cpuid) return;
   /* The auxiliary vector follows the argument count, the arguments and the environment. */
-  uint64_t at = entry_stack + 8, words[2];
-  for (int ends = 0; ends < 2 && guest_load(at, words, 8); at += 8) ends += !words[0];
-  for (; guest_load(at, words, sizeof words) && words[0] != AT_NULL; at += sizeof words) {
-    words[1] = cpu_capabilities(words[0], words[1]);
-    guest_store(at, words, sizeof words);
+  uint64_t word = guest->word_size, at = entry_stack + word;
+  for (int ends = 0; ends < 2; at += word) ends += !guest_load_word(at);
+  for (uint64_t type; (type = guest_load_word(at)) != AT_NULL; at += 2 * word) {
+    uint64_t value = cpu_capabilities(type, guest_load_word(at + word));
+    guest_store(at + word, &value, word);
   }
 }
 
@@ -181,12 +211,11 @@ void world_watch_entry(struct qemu_plugin_insn *first) {
 
 bool world_asks(Role role) { return role >= ROLE_SYSCALL; }
 
-bool world_may_ask_before(uint64_t address) {
-  uint8_t bytes[LONGEST_READ + 8] = {0};
-  if (!guest_load(address - 5, bytes, 5)) return false;
-  if (!guest_is_x86) return world_asks(decode_aarch64(bytes + 1).role);
-  for (unsigned start = 0; start < 4; start++)
-    if (world_asks(decode_x86(bytes + start).role)) return true;
+bool world_may_ask_before(uint64_t address, Mode mode) {
+  uint8_t bytes[LONGEST_QUESTION + LONGEST_READ] = {0};
+  if (!guest_load(address - LONGEST_QUESTION, bytes, LONGEST_QUESTION)) return false;
+  for (unsigned size = MAX(2, guest->shortest_instruction); size <= LONGEST_QUESTION; size += guest->shortest_instruction)
+    if (world_asks(guest->decode(bytes + LONGEST_QUESTION - size, mode).role)) return true;
   return false;
 }
 

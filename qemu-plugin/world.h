@@ -4,21 +4,15 @@
 #pragma once
 
 #include "decode.h"
+#include "syscalls.h"
 #include "trace.h"
 
-typedef enum {
-  OTHER, READ, PREAD, READV, GETRANDOM, CLOCK_GETTIME, GETTIMEOFDAY, TIME, TIMES, GETRUSAGE, GETCPU,
-  GETPID, GETPPID, GETTID, TGKILL, TGSIGQUEUEINFO, CLONE, FORK, VFORK, MMAP,
-  FUTEX, EXIT, EXIT_GROUP, SCHED_YIELD, NANOSLEEP, CLOCK_NANOSLEEP, EPOLL_WAIT, EPOLL_PWAIT, SYSCALL_COUNT
-} Syscall;
-
-Syscall world_syscall(int64_t number);
 /* In microseconds, how long a wait for the guest's timespec lasts by the guest's clock. */
 int64_t world_duration(uint64_t address, bool is_absolute);
 void world_watch_entry(struct qemu_plugin_insn *first);
 void world_watch(struct qemu_plugin_insn *insn, const Decoded *decoded);
 /* Results are replaced just before the next instruction, which may lie in another block. */
 bool world_asks(Role role);
-bool world_may_ask_before(uint64_t address);
+bool world_may_ask_before(uint64_t address, Mode mode);
 void world_watch_result(struct qemu_plugin_insn *next, Block *block);
 void world_describe(GString *json);

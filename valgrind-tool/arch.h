@@ -14,6 +14,8 @@ typedef enum {
   SETS_CARRY_ONLY,    /* Left, right, the old flags. */
   SETS_OVERFLOW_ONLY,
   SETS_LOGIC,         /* The result. */
+  SETS_LOGIC_SHIFTED, /* The result, the shifter's carry, the old overflow. */
+  SETS_SIGN_AND_ZERO, /* The result's two words, the old carry and overflow. */
   SETS_LOWEST_BIT,    /* The result, the operand. */
   SETS_STEP,          /* The result, nothing, the old carry. */
   SETS_SHIFT_LEFT,    /* The result, the result of shifting by one less. */
@@ -44,9 +46,15 @@ typedef struct {
  * which halves the speed. */
 enum { SHADOW_SKEW = 0x1a5840 };
 
+enum { MOST_ARGUMENT_REGISTERS = 8 };
+
 typedef struct {
   Int return_address_size; /* What a call pushes. */
   Addr shadow_offset;      /* From a byte of memory to its shadow. */
+  Bool has_thumb;          /* Whether the lowest bit of a jump's target selects an instruction set. */
+
+  /* The C calling convention's registers, by their offsets. Further arguments are on the stack. */
+  struct { Int argument_count, arguments[MOST_ARGUMENT_REGISTERS], results[2], link; } abi;
 
   struct { UInt carry, zero, sign, overflow, parity, adjust; } flags; /* Their bits in the register. */
   FlagSetter (*flag_setter)(UWord number);
@@ -60,8 +68,13 @@ typedef struct {
   Bool (*apply_helper_rule)(const IRExpr *call, const Tracked *arguments, IRExpr **shadow);
   /* Whether the instruction accesses memory only in VEX's rendering of it. */
   Bool (*only_seems_to_access)(const UChar *instruction);
+  /* Whether it is a jump that VEX takes for a call. */
+  Bool (*only_seems_to_call)(const UChar *instruction);
 } Architecture;
 
 extern const Architecture arch;
+
+/* The address of the instruction that a jump to this target reaches. */
+static inline Addr code_address(Addr target) { return target & ~(Addr)arch.has_thumb; }
 
 static inline Bool is_helper(const HChar *name, const HChar *part) { return VG_(strstr)(name, part) != NULL; }

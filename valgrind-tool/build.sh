@@ -11,6 +11,8 @@ sources=$(dirname "$0")
 arch=${platform%-linux}
 
 case $arch in
+  arm) set -- "$@" -marm ;; # As valgrind's own code, whose macros assume it.
+  x86) set -- "$@" -mpreferred-stack-boundary=2 ;; # Generated code does not align the stack for a call.
   arm64) set -- "$@" -mno-outline-atomics ;; # They would call into the C library, which a tool lacks.
 esac
 

@@ -83,8 +83,9 @@ static Bool ends_with_branch(const IRSB *block) {
 
 static void instrument_jump(IRSB *block, IRExpr *stack_pointer, Span span) {
   if (block->next->tag == Iex_Const) {
-    if (value_of(block->next) == span.end || ends_with_branch(block)) return;
-    store_variable(&last_jump.target, block->next);
+    Addr target = code_address(value_of(block->next));
+    if (target == span.end || ends_with_branch(block)) return;
+    store_variable(&last_jump.target, word(target));
     store_variable(&last_jump.end, word(span.end));
     return;
   }
@@ -99,7 +100,8 @@ static void instrument_jump(IRSB *block, IRExpr *stack_pointer, Span span) {
 void calls_instrument(IRSB *block, Span span) {
   ir_append_to(block);
   IRExpr *stack_pointer = atom_of(IRExpr_Get(guest_layout->offset_SP, WORD));
-  switch (block->jumpkind) {
+  Bool is_jump = block->jumpkind == Ijk_Call && arch.only_seems_to_call && arch.only_seems_to_call((const UChar *)span.last);
+  switch (is_jump ? Ijk_Boring : block->jumpkind) {
     case Ijk_Call: return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_2(word(span.end), stack_pointer))));
     case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_1(stack_pointer))));
     case Ijk_Boring: return instrument_jump(block, stack_pointer, span);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "decoder.h"
 
+#include "arch.h"
 #include "calls.h"
 
 enum { INPUTS = 3 };
@@ -61,6 +62,25 @@ typedef Decoding Decoder(IRSB *block, const UChar *code, Long offset, Addr addre
 #define VEX_DECODER __real_disInstr_ARM64
 #define OUR_DECODER __wrap_disInstr_ARM64
 #define PROGRAM_COUNTER GUEST(PC)
+#elif defined(VGA_x86)
+#define VEX_DECODER __real_disInstr_X86
+#define OUR_DECODER __wrap_disInstr_X86
+#define PROGRAM_COUNTER GUEST(EIP)
+#elif defined(VGA_arm)
+#define VEX_DECODER __real_disInstr_ARM
+#define OUR_DECODER __wrap_disInstr_ARM
+#define PROGRAM_COUNTER GUEST(R15T)
+#elif defined(VGA_riscv64)
+#define VEX_DECODER __real_disInstr_RISCV64
+#define OUR_DECODER __wrap_disInstr_RISCV64
+#define PROGRAM_COUNTER GUEST(pc)
+#endif
+
+/* For an architecture that has no decoder_*.c. */
+#if !defined(VGA_amd64) && !defined(VGA_arm64)
+const UInt emulated_hwcaps = 0;
+
+Int decode_extension(const UChar *code, Addr address) { return 0; }
 #endif
 
 Decoder VEX_DECODER, OUR_DECODER;
@@ -79,7 +99,7 @@ Decoding OUR_DECODER(IRSB *block, const UChar *code, Long offset, Addr address, 
   Decoding decoding = VEX_DECODER(block, code, offset, address, guest, &shown, abi, order, False);
   if (decoding.next == DECODING_STOPS && decoding.jump == Ijk_NoDecode) {
     IRStmt *jump = block->stmts[--block->stmts_used]; /* VEX wants it last. */
-    emit(IRStmt_Dirty(CALL(on_illegal, mkIRExprVec_1(word(address)))));
+    emit(IRStmt_Dirty(CALL(on_illegal, mkIRExprVec_1(word(code_address(address))))));
     emit(jump);
   }
   return decoding;

@@ -58,6 +58,7 @@ static UWord flags_of_sum(Bits a, Bits b, Int shift, Bool subtracts) {
                           overflow_of(highest_signed(a), subtracts ? lowest_signed(b) : highest_signed(b), subtracts);
   UWord flags = flags_of_result((Bits){low & ~secret, secret}, shift);
   if (subtracts && (a.ones ^ b.ones) & ~(a.secret | b.secret)) flags &= ~(UWord)arch.flags.zero;
+  if (!subtracts && !carry_differs && low) flags &= ~(UWord)arch.flags.zero; /* As in Arm's test for -1. */
   return flags | when(carry_differs, arch.flags.carry) | when(overflow_differs, arch.flags.overflow) |
          when((secret >> shift & 16) != 0, arch.flags.adjust);
 }
@@ -83,6 +84,9 @@ static UWord secret_flags(FlagEffect effect, Bits a, Bits b, Int shift) {
     case SETS_CARRY_ONLY: return old | when(is_secret, carry);
     case SETS_OVERFLOW_ONLY: return old | when(is_secret, overflow);
     case SETS_LOGIC: return flags_of_result(a, shift);
+    case SETS_LOGIC_SHIFTED: return flags_of_result(a, shift) | when(b.secret != 0, carry) | when(old != 0, overflow);
+    case SETS_SIGN_AND_ZERO:
+      return when(is_secret, arch.flags.sign | arch.flags.zero) | when(old & 2, carry) | when(old & 1, overflow);
     case SETS_LOWEST_BIT: return flags_of_result(a, shift) | when(may_or_may_not_be_zero(b), carry);
     case SETS_STEP: return flags_of_result(a, shift) | when(a.secret != 0, overflow | arch.flags.adjust) | (old & carry);
     case SETS_SHIFT_LEFT:

@@ -8,12 +8,14 @@
 #include "marks.h"
 #include "memory.h"
 #include "objects.h"
+#include "outside.h"
 #include "randomness.h"
 
 /* Each thread's system call. Others may run while it blocks. */
 static struct {
   Addr instruction;
   Draw draw;
+  const Rule *secret_file;
 } *syscalls;
 
 static void overwrite(Addr start, SizeT size) {
@@ -29,6 +31,7 @@ static void on_protect(Addr start, SizeT size, Bool can_read, Bool can_write, Bo
 static void on_map(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run, ULong debug_information) {
   overwrite(start, size);
   on_protect(start, size, can_read, can_write, can_run);
+  if (can_read) outside_note_mapping(requesting_instruction, start, size);
 }
 
 /* What the heap gave back was cleared then. */
@@ -42,6 +45,7 @@ static void on_remap(Addr from, Addr to, SizeT size) {
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
   syscalls[thread].instruction = requesting_instruction;
   syscalls[thread].draw = draw_of_syscall(thread, requesting_instruction, number, arguments);
+  syscalls[thread].secret_file = outside_file_read_by(number, arguments);
 }
 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {}
@@ -69,6 +73,7 @@ static void on_string_read(CorePart part, ThreadId thread, const HChar *name, Ad
 
 static void on_register_write(CorePart part, ThreadId thread, PtrdiffT offset, SizeT size) {
   static const UChar zeros[sizeof(VexGuestArchState)];
+  if (part == Vg_CoreStartup) offset = 0, size = sizeof zeros; /* On riscv64, valgrind sets the others' shadows. */
   VG_(set_shadow_regs_area)(thread, 1, offset, size, zeros);
 }
 
@@ -76,6 +81,8 @@ static void on_memory_write(CorePart part, ThreadId thread, Addr start, SizeT si
   overwrite(start, size);
   if (part == Vg_CoreSysCall && syscalls[thread].draw != DRAWS_NOTHING)
     randomness_replace(syscalls[thread].draw, thread, syscalls[thread].instruction, start, size);
+  if (part == Vg_CoreSysCall && syscalls[thread].secret_file)
+    outside_mark_file(syscalls[thread].secret_file, thread, syscalls[thread].instruction, start, size);
 }
 
 /* A signal's frame holds the registers. Where valgrind does not tell of them one by one, it saves their shadows. */
@@ -107,7 +114,10 @@ static void on_thread_start(ThreadId thread) {
   if (options.randomness == RANDOMNESS_SECRET) start_tracking();
 }
 
-static void on_thread_run(ThreadId thread, ULong blocks_so_far) { calls_switch_to(thread); }
+static void on_thread_run(ThreadId thread, ULong blocks_so_far) {
+  calls_switch_to(thread);
+  outside_switch_to(thread);
+}
 
 static void on_thread_pause(ThreadId thread, ULong blocks_so_far) { pace_note_progress(blocks_so_far); }
 

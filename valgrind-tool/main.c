@@ -15,6 +15,7 @@
 #include "instrument.h"
 #include "kernel.h"
 #include "objects.h"
+#include "outside.h"
 #include "pace.h"
 #include "prepare.h"
 #include "requests.h"
@@ -29,6 +30,7 @@ static void print_usage(void) {
               "    --copies-of=KEY,...      extend these marks of constants to the compiler's copies of them\n"
               "    --cpu=N:N:...            what the program is told about the CPU, as cpu.h describes\n"
               "    --quick-after=N          change to the quick rules after N blocks without a leak [never]\n"
+              "    --hooks=DESCRIPTOR       a socket on which vestigia says which functions and files to act on\n"
               "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
               "    --watch-publics=no|yes   record whether a declassified value is used [no]\n"
               "    --exact-faults=no|yes    let a handler resume after a memory fault, which is slower [no]\n");
@@ -39,6 +41,7 @@ static Bool take_option(const HChar *argument) {
   } else if VG_XACT_CLO (argument, "--randomness=secret", options.randomness, RANDOMNESS_SECRET) {
   } else if VG_XACT_CLO (argument, "--randomness=public", options.randomness, RANDOMNESS_PUBLIC) {
   } else if VG_INT_CLO (argument, "--seed", options.seed) {
+  } else if VG_INT_CLO (argument, "--hooks", options.hooks) {
   } else if VG_STR_CLO (argument, "--only-marks", options.only_marks) {
   } else if VG_STR_CLO (argument, "--copies-of", options.copies_of) {
   } else if VG_STR_CLO (argument, "--cpu", options.cpu) {
@@ -73,6 +76,7 @@ static void start(void) {
   VG_(clo_px_file_backed) = vex->iropt_register_updates_default;
   calls_start();
   kernel_start();
+  outside_start();
   RECORD("start %d.%d", __VALGRIND_MAJOR__, __VALGRIND_MINOR__);
   cpu_start();
 }
@@ -86,7 +90,7 @@ static IRSB *translate(VgCallbackClosure *closure, IRSB *block, const VexGuestLa
     block = instrument(block, span.start);
   }
   calls_instrument(block, span);
-  return block;
+  return outside_instrument(block, closure->nraddr);
 }
 
 static void finish(Int status) { RECORD("end"); }

@@ -128,15 +128,15 @@ static void examine(Mark *mark, Addr start, SizeT size) {
   else if (is_constant(start)) RECORD("constant %lx", mark->key);
 }
 
-Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
+static Bool note_keyed_mark(UWord key, MarkKind kind, const Chain *chain, Addr instruction, Addr start, SizeT size) {
   if (!marks) marks = VG_(HT_construct)("marks");
-  const Chain *chain = chain_of(thread);
-  UWord key = scramble((chain ? chain->key : 0) + instruction);
   Mark *mark = VG_(HT_lookup)(marks, key);
   if (!mark) {
     mark = ALLOCATE(sizeof *mark);
     mark->key = key;
     mark->maker = kind == BY_CALLER && chain ? chain->outer : chain;
+    /* From outside, an unread mark may be on the wrong argument, so nothing is logged to excuse it. */
+    mark->is_redundant = mark->is_wiped = kind == FROM_OUTSIDE;
     VG_(HT_add_node)(marks, mark);
     record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction, chain);
     if (kind == BY_RANDOMNESS) set_read(mark); /* Nobody meant it to be read, so it need not be watched. */
@@ -145,8 +145,22 @@ Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, Siz
   start_tracking();
   if (is_left_out(key)) return False;
   examine(mark, start, size);
-  wait_for_read(mark, start, size);
+  if (size) wait_for_read(mark, start, size);
   return True;
+}
+
+Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
+  const Chain *chain = chain_of(thread);
+  return note_keyed_mark(scramble((chain ? chain->key : 0) + instruction), kind, chain, instruction, start, size);
+}
+
+Bool note_outside_mark(UWord key, ThreadId thread, Addr instruction, Addr start, SizeT size) {
+  return note_keyed_mark(key, FROM_OUTSIDE, chain_of(thread), instruction, start, size);
+}
+
+void note_outside_read(UWord key) {
+  Mark *mark = VG_(HT_lookup)(marks, key);
+  if (!mark->is_read) set_read(mark);
 }
 
 void mark_secret(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {

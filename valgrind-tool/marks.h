@@ -6,11 +6,16 @@
 #pragma once
 #include "tool.h"
 
-typedef enum { BY_HARNESS, BY_CALLER /* of vestigia_secret */, BY_RANDOMNESS } MarkKind;
+typedef enum { BY_HARNESS, BY_CALLER /* of vestigia_secret */, BY_RANDOMNESS, FROM_OUTSIDE } MarkKind;
 
 /* Notes a mark of these bytes, and starts tracking. The caller sets their shadow, unless this run leaves the mark out,
  * in which case it returns False. */
 Bool note_mark(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size);
+
+/* note_mark(), for a mark from outside, which has one key whoever calls its function. For a mark of a register, the
+ * size is 0, and note_outside_read() tells when it is read. */
+Bool note_outside_mark(UWord key, ThreadId thread, Addr instruction, Addr start, SizeT size);
+void note_outside_read(UWord key);
 
 /* note_mark(), for bytes that are wholly secret. */
 void mark_secret(MarkKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size);

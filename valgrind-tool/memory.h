@@ -11,6 +11,10 @@ static inline UChar *shadow_at(Addr address) { return (UChar *)(address + arch.s
 /* The same, in generated code. */
 IRExpr *shadow_address(IRExpr *address);
 
+static inline Bool is_readable(Addr start, SizeT size) {
+  return !size || (start + size > start && VG_(am_is_valid_for_client)(start, size, VKI_PROT_READ));
+}
+
 /* Maps the shadow of all that the program has so far. */
 void memory_start(void);
 

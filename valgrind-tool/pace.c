@@ -5,7 +5,8 @@
 #include "memory.h"
 
 Bool is_tracking, is_quick;
-static Bool has_been_quick, has_leaked;
+UWord pace_change_is_due;
+static Bool has_been_quick, has_leaked, puts_off_changes;
 static ULong blocks, blocks_at_change;
 
 /* The public variant of this function serves client requests only. */
@@ -13,8 +14,11 @@ extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
 
 static void change_pace(void) {
   blocks_at_change = blocks;
-  VG_(discard_translations)(0x1000, (Addr)-1 - 0x1000, "vestigia");
+  pace_change_is_due = puts_off_changes;
+  if (!puts_off_changes) VG_(discard_translations)(0x1000, (Addr)-1 - 0x1000, "vestigia");
 }
+
+void pace_put_off_changes(Bool puts_off) { puts_off_changes = puts_off; }
 
 void start_tracking(void) {
   if (is_tracking) return;
@@ -31,6 +35,7 @@ void slow_down(void) {
 
 void pace_note_progress(ULong blocks_so_far) {
   blocks = blocks_so_far;
+  if (pace_change_is_due) change_pace();
   if (!is_tracking || is_quick || has_leaked || marks_are_waiting || options.quick_after < 0) return;
   if (blocks - blocks_at_change < options.quick_after) return;
   is_quick = has_been_quick = True;

@@ -19,3 +19,7 @@ void pace_note_progress(ULong blocks_so_far);
 
 /* Before a leak is logged. If the quick rules may have caused it, this ends the run. */
 void pace_note_leak(void);
+
+/* Lets generated code change the pace. It must then return to valgrind at once, if a change is due. */
+void pace_put_off_changes(Bool puts_off);
+extern UWord pace_change_is_due;

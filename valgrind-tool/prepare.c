@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "prepare.h"
 
-#include "ir.h"
+#include "arch.h"
+#include "hooks.h"
 #include "rules.h"
 
 enum {
@@ -32,7 +33,7 @@ static Int weight_of(const IRTypeEnv *types, const IRStmt *statement) {
   return value->tag == Iex_CCall ? 8 : type == Ity_V256 ? 6 : type == Ity_V128 ? 3 : 1;
 }
 
-/* Notes the block's span, and ends it early if it is too heavy. */
+/* Notes the block's span, and ends it early if it is too heavy or runs on into a hooked function. */
 static void measure(IRSB *block, Addr start) {
   Int weight = 0;
   span = (Span){start, start, start};
@@ -40,7 +41,7 @@ static void measure(IRSB *block, Addr start) {
     const IRStmt *statement = block->stmts[i];
     weight += weight_of(block->tyenv, statement);
     if (statement->tag != Ist_IMark) continue;
-    if (is_tracking && weight > HEAVIEST_BLOCK) {
+    if ((is_tracking && weight > HEAVIEST_BLOCK) || (span.end != start && hooks_at(span.end).count)) {
       block->stmts_used = i;
       block->next = word(statement->Ist.IMark.addr + statement->Ist.IMark.delta);
       block->jumpkind = Ijk_Boring;
@@ -68,6 +69,19 @@ static IRSB *with_leaks_kept_alive(IRSB *block) {
   return result;
 }
 
+/* VEX renders A32's conditional call as a side exit, where calls.c would miss it. This makes it the block's end. */
+static void turn_conditional_call(IRSB *block) {
+  Int last = block->stmts_used - 1;
+  while (last > 0 && block->stmts[last]->tag != Ist_Exit) last--;
+  const IRStmt *call = block->stmts[last];
+  if (call->tag != Ist_Exit || call->Ist.Exit.jk != Ijk_Call) return;
+  block->stmts_used = last;
+  ir_append_to(block);
+  emit(IRStmt_Exit(unary(Iop_Not1, call->Ist.Exit.guard), Ijk_Boring, word(span.end)->Iex.Const.con, block->offsIP));
+  block->next = IRExpr_Const(call->Ist.Exit.dst);
+  block->jumpkind = Ijk_Call;
+}
+
 /* VEX's optimiser, which has no hook in valgrind's interface for tools. */
 typedef IRExpr *Specialiser(const HChar *helper, IRExpr **arguments, IRStmt **earlier, Int earlier_count);
 typedef IRSB *Optimiser(IRSB *block, Specialiser *specialise, Bool (*must_be_exact)(Int, Int, VexRegisterUpdates),
@@ -76,7 +90,8 @@ Optimiser __real_do_iropt_BB, __wrap_do_iropt_BB;
 
 IRSB *__wrap_do_iropt_BB(IRSB *block, Specialiser *specialise, Bool (*must_be_exact)(Int, Int, VexRegisterUpdates),
                          VexRegisterUpdates updates, Addr start, VexArch guest) {
-  measure(block, start);
+  measure(block, code_address(start));
+  if (arch.has_thumb) turn_conditional_call(block);
   if (is_tracking) block = with_leaks_kept_alive(block);
   return __real_do_iropt_BB(block, specialise, must_be_exact, updates, start, guest);
 }

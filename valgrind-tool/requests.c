@@ -10,10 +10,6 @@
 
 enum { BITS_DONE = 1, BITS_UNADDRESSABLE = 3, ON_BEHALF_OF_CALLER = 1 /* As in vestigia.c. */ };
 
-static Bool is_readable(Addr start, SizeT size) {
-  return !size || (start + size > start && VG_(am_is_valid_for_client)(start, size, VKI_PROT_READ));
-}
-
 static void make_secret(ThreadId thread, Addr start, SizeT size, Bool is_callers) {
   if (is_readable(start, size)) mark_secret(is_callers ? BY_CALLER : BY_HARNESS, thread, requesting_instruction, start, size);
   else record_stack(is_callers ? "bad-mark-by-caller" : "bad-mark", 0, requesting_instruction, chain_of(thread));

@@ -25,7 +25,7 @@ typedef enum { RANDOMNESS_AFTER_MARK, RANDOMNESS_SECRET, RANDOMNESS_PUBLIC } Ran
 /* main.c says what each means. */
 typedef struct {
   Randomness randomness;
-  Long seed, quick_after;
+  Long seed, quick_after, hooks;
   const HChar *only_marks, *copies_of, *cpu;
   Bool list_blocks, watch_publics, exact_faults;
 } Options;

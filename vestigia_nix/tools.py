@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 from vestigia_nix import deadline
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.errors import MissingTool, ToolFailure
 
 Item = TypeVar("Item")
@@ -37,17 +38,19 @@ class Tool(NamedTuple):
 _QEMU_REMEDY = "install QEMU 10.1 or later built with --enable-plugins, or use the Nix package"
 TOOLS = {
     "valgrind": Tool("VESTIGIA_VALGRIND", ("valgrind",), "taint", "install the package valgrind"),
-    "qemu-x86_64": Tool("VESTIGIA_QEMU_X86_64", ("qemu-x86_64",), "the differential on x86_64", _QEMU_REMEDY),
-    "qemu-aarch64": Tool("VESTIGIA_QEMU_AARCH64", ("qemu-aarch64",), "the differential on aarch64", _QEMU_REMEDY),
+    **{
+        each.qemu: Tool(each.variable("QEMU"), (each.qemu,), f"running a harness for {each.name}", _QEMU_REMEDY)
+        for each in ARCHITECTURES.values()
+    },
     "cc": Tool("VESTIGIA_CC", ("cc", "gcc", "clang"), "building the instruments", "install the package gcc"),
     **{
-        f"cc-{name}": Tool(
-            f"VESTIGIA_CC_{name.upper()}",
-            (f"{name}-linux-gnu-gcc", f"{name}-unknown-linux-gnu-gcc"),
-            f"taint on {name} from another architecture",
-            f"install the package gcc-{name.replace('_', '-')}-linux-gnu",
+        f"cc-{each.name}": Tool(
+            each.variable("CC"),
+            (f"{each.debian_triple}-gcc", f"{each.nixpkgs_triple}-gcc"),
+            f"taint on {each.name} from another architecture",
+            f"install the package gcc-{each.debian_triple.replace('_', '-')}",
         )
-        for name in ("x86_64", "aarch64")
+        for each in ARCHITECTURES.values()
     },
     "pkg-config": Tool(
         "VESTIGIA_PKG_CONFIG",

@@ -29,6 +29,7 @@ let
   file = example: rule isFile "a path without quotes, such as ${example}, or a file of a derivation";
   words = example: rule (listOf isWord) "a list of strings, such as ${example}";
   texts = example: rule (listOf isText) "a list of non-empty strings, such as ${example}";
+  targetNames = lib.concatMapStringsSep ", " builtins.toJSON targets.names;
   argumentLists = ''argument lists, one for each run, such as [ [ "01" ] [ "02" ] ]'';
 
   rules = {
@@ -49,7 +50,7 @@ let
       value: lib.isFunction value || listOf (input: isPath input || input ? outPath) value
     ) "a list of packages, such as [ pkgs.libsodium ], or a function such as (pkgs: [ pkgs.libsodium ])";
     cc = rule (nullOr isCompiler) ''a compiler's name in nixpkgs, such as "clang", or its package, such as pkgs.clang'';
-    target = rule (nullOr isTarget) ''"x86_64" or "aarch64"'';
+    target = rule (nullOr isTarget) "one of ${targetNames}";
 
     harness = rule isFile ''a derivation, or an executable in one, such as "''${h}/bin/h"'';
     runs = rule (some (listOf isWord)) "a non-empty list of ${argumentLists}";
@@ -70,11 +71,14 @@ let
     contract = rule (nullOr (oneOf [ "arm-dit" "intel-doitm" ])) ''"arm-dit" or "intel-doitm"'';
     cpu = rule (nullOr isText) ''one of QEMU's CPU models, such as "Haswell" or "max,-avx512f", or "all"'';
     only = rule (nullOr (oneOf [ "taint" "differential" ])) ''"taint" or "differential"'';
+    secret = texts ''[ "crypto_sign:arg5[64]" ]'';
+    public = texts ''[ "crypto_verify_16:return" ]'';
+    secretFile = rule (listOf (value: isFile value || isText value)) "a list of files, such as [ ./test-key.bin ]";
     randomness = rule (nullOr (oneOf [ "secret" "public" ])) ''"secret" or "public"'';
     mutate = rule builtins.isBool "true or false";
 
     compilers = rule (some isCompiler) ''a non-empty list of compilers, such as [ "gcc" "clang" ]'';
-    targets = rule (some isTarget) ''a non-empty list of "x86_64" and "aarch64"'';
+    targets = rule (some isTarget) "a non-empty list of ${targetNames}";
     cpus = rule (
       value: some (nullOr isText) value || (isAttrs value && all (some (nullOr isText)) (lib.attrValues value))
     ) ''a non-empty list of QEMU's CPU models, or one for each target, such as { x86_64 = [ "Nehalem" "Haswell" ]; }'';

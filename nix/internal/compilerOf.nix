@@ -15,7 +15,7 @@ let
     { targetPrefix, ... }:
     if targetPrefix == "" then targets.native else targets.parse (lib.removeSuffix "-" targetPrefix);
   # A cross compiler's command names its target too.
-  command = if lib.isString cc then builtins.match "(.*-linux-gnu)-(.*)" cc else null;
+  command = if lib.isString cc then builtins.match "(.*-linux-gnu[a-z]*)-(.*)" cc else null;
   architecture =
     if target != null then
       targets.parse target
@@ -42,7 +42,7 @@ let
   compiler =
     if lib.isDerivation cc && targetOf cc == architecture then cc else packages.buildPackages.${ccName} or { };
 in
-assert demand (architecture != null) "`cc` compiles for neither x86_64 nor aarch64 Linux";
+assert demand (architecture != null) "`cc` compiles for none of ${toString targets.names} on Linux";
 assert demand (cc == null || compiler ? targetPrefix)
   ''there is no compiler ${cc.name or cc} for ${architecture}; give its name in nixpkgs, such as "gcc" or "clang"'';
 assert demand (!lib.any (flag: lib.isString flag && builtins.match "-m(arch|cpu|tune)=native" flag != null) flags)

@@ -23,6 +23,9 @@
   contract ? null,
   cpu ? null,
   mutate ? false,
+  secret ? [ ],
+  public ? [ ],
+  secretFile ? [ ],
   randomness ? null,
   timeout ? null,
   ...
@@ -41,6 +44,11 @@ let
     };
   };
 
+  outsideMarks = options {
+    inherit secret public;
+    secret-file = secretFile;
+  };
+
   step = more: stepOf given ({ program = programs.constant_time; } // more);
 
   # The output holds one file or folder, named `label`, which is also the run's name in reports.
@@ -49,7 +57,7 @@ let
     step {
       name = "${lib.substring 0 150 storeName}-${label}";
       inherit verb;
-      words = "${words} -- ${shellWords ([ executable ] ++ argv)}";
+      words = "${words} ${outsideMarks} -- ${shellWords ([ executable ] ++ argv)}";
       env = guest.${instrument} // env;
       keepReport = false;
     }

@@ -1,29 +1,33 @@
 # The architectures that a harness can have, under the names that reports use.
 { pkgs, lib }:
 let
-  cross = {
-    x86_64 = "gnu64";
-    aarch64 = "aarch64-multiplatform";
+  # `cross` is its name in pkgsCross, and `cpus` matches the first word of its systems and triples.
+  table = {
+    x86_64 = { cross = "gnu64"; cpus = "x86[_-]64|amd64"; };
+    aarch64 = { cross = "aarch64-multiplatform"; cpus = "aarch64|arm64"; };
+    i686 = { cross = "gnu32"; cpus = "i[36]86"; };
+    arm = { cross = "armv7l-hf-multiplatform"; cpus = "arm|armhf|armv7[al]?"; };
+    riscv64 = { cross = "riscv64"; cpus = "riscv64"; };
   };
+  names = lib.attrNames table;
+  matching =
+    patternOf: text: lib.findFirst (name: builtins.match (patternOf table.${name}.cpus) text != null) null names;
 in
 rec {
-  native = pkgs.stdenv.hostPlatform.parsed.cpu.name;
+  inherit names;
 
   # From a name, a Nix system or a target triple; null if it is none of ours.
-  parse =
-    name:
-    let
-      matches = pattern: builtins.match "(${pattern})((-[a-z]+)?-linux(-gnu)?|-multiplatform)?" name != null;
-    in
-    if matches "x86[_-]64|amd64" then
-      "x86_64"
-    else if matches "aarch64|arm64" then
-      "aarch64"
-    else
-      null;
+  parse = matching (cpus: "(${cpus})((-[a-z]+)?-linux(-gnu|-gnueabihf)?|(-hf)?-multiplatform)?");
 
-  packages = target: if target == native then pkgs else pkgs.pkgsCross.${cross.${target}};
+  native = parse pkgs.stdenv.hostPlatform.parsed.cpu.name;
+
+  packages = target: if target == native then pkgs else pkgs.pkgsCross.${table.${target}.cross};
 
   # nixpkgs puts the target's triple into the name of whatever it cross-compiles.
-  ofStoreName = name: lib.findFirst (cpu: lib.hasInfix "-${cpu}-unknown-linux-" name) native (lib.attrNames cross);
+  ofStoreName =
+    name:
+    let
+      named = matching (cpus: ".*-(${cpus})-unknown-linux-.*") name;
+    in
+    if named == null then native else named;
 }

@@ -1,5 +1,5 @@
 # Where the tools come from under etc/with-debian, whose stand-in for nixpkgs gives each build a Debian root as /usr.
-{ pkgs }:
+{ pkgs, lib }:
 let
   inherit (pkgs) debian;
 
@@ -28,7 +28,9 @@ in
   valgrindInclude = "/usr/include";
   valgrindIn = packages: packages.valgrind;
 
-  guest = _: { VESTIGIA_SYSROOT_AARCH64 = "${debian.sysroots}/aarch64"; };
+  guest = target: lib.optionalAttrs (target != "x86_64") {
+    "VESTIGIA_SYSROOT_${lib.toUpper target}" = "${debian.sysroots}/${target}";
+  };
 
   wireguardSource = pkgs.runCommand "wireguard-source" { } ''
     mkdir $out

@@ -1,17 +1,22 @@
-/* Prints what the plugin's decoder makes of each line of hex: access, changed registers, role and form. */
+/* Prints what the plugin's decoder makes of each line of hex. Its arguments are QEMU's target and the mode. */
 #include <stdio.h>
 
 #include "decode.h"
 
 Register guest_register(const char *name) { return NULL; }
 
+uint64_t guest_read(Register reg) { return 0; }
+
 int main(int argc, char **argv) {
+  static const char *const accesses[] = {"any", "fixed", "pointer"};
+  static const char *const exits[] = {"anywhere", "branch", "jump", "call", "call", "return", "repeat", "call?", "return?"};
+  static const char *const roles[32] = {[ROLE_DIVISION] = "division", [ROLE_PREFETCH] = "prefetch", [ROLE_SYSCALL] = "syscall"};
+  guest = architecture_named(argv[1]);
   for (char line[99]; fgets(line, sizeof line, stdin);) {
     uint8_t bytes[LONGEST_READ] = {0};
     for (int i = 0; sscanf(line + 2 * i, "%2hhx", bytes + i) == 1;) i++;
-    Decoded decoded = argv[1][0] == 'x' ? decode_x86(bytes) : decode_aarch64(bytes);
-    const char *access = decoded.access == ACCESS_ANY ? "any" : decoded.access == ACCESS_FIXED ? "fixed" : "pointer";
-    printf("%s %u %u %d %d %u\n", access, decoded.pointer.registers, decoded.changed, decoded.moves_stack,
-           decoded.role == ROLE_DIVISION, decoded.plain_form);
+    Decoded decoded = guest->decode(bytes, atoi(argv[2]));
+    printf("%s %u %u %d %s %u %s %d\n", accesses[decoded.access], decoded.pointer.registers, decoded.changed,
+           decoded.moves_stack, roles[decoded.role] ?: "-", decoded.plain_form, exits[decoded.exit], !!decoded.guard.holds);
   }
 }

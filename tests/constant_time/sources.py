@@ -1,5 +1,9 @@
 """The C that the harnesses of these tests share."""
 
+from vestigia_nix.architectures import ARCHITECTURES
+
+COMPILERS = {name: f"{each.debian_triple}-gcc" for name, each in ARCHITECTURES.items()}
+
 PRELUDE = """\
 #include <stdint.h>
 #include <stdio.h>

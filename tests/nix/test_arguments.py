@@ -15,7 +15,7 @@ WRONG = {
     'harnessOf { name = "h"; sources = [ ./harness.c (pkgs.writeText "harness.c" "") ]; }': "both named harness.c",
     f'harnessOf {{ {HARNESS} flags = "-O2"; }}': "`flags` must be a list of strings",
     f'harnessOf {{ {HARNESS} flags = [ "-march=native" ]; }}': "would depend on the builder",
-    f'harnessOf {{ {HARNESS} target = "riscv64"; }}': '`target` must be "x86_64" or "aarch64", but it is "riscv64"',
+    f'harnessOf {{ {HARNESS} target = "mips"; }}': '"riscv64", "x86_64", but it is "mips"',
     f'harnessOf {{ {HARNESS} cc = "tcc"; }}': "there is no compiler tcc for x86_64",
     f'harnessOf {{ {HARNESS} cc = "${{pkgs.gcc}}/bin/gcc"; }}': "or its package, such as pkgs.clang",
     f'harnessOf {{ {HARNESS} cc = "openssl"; }}': "there is no compiler openssl",

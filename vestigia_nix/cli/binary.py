@@ -49,6 +49,22 @@ Watch = Annotated[
     Path | None, typer.Option("--watch", metavar="FILE", help="The contract, as `vestigia watch` listed it.")
 ]
 Mutate = Annotated[bool, typer.Option("--mutate", help="Replace the marked bytes, for a harness with a fixed secret.")]
+Secret = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--secret",
+        metavar="MARK",
+        help="Mark a secret from outside: `FUNCTION:argN[SIZE]`, `FUNCTION:argN[SIZE]@return`, `FUNCTION:argN` or "
+        "`FUNCTION:return`. SIZE is a number or another `argN`.",
+    ),
+]
+Public = Annotated[
+    list[str] | None,
+    typer.Option("--public", metavar="MARK", help="Declassify from outside, in the forms of `--secret`."),
+]
+SecretFile = Annotated[
+    list[Path] | None, typer.Option("--secret-file", metavar="PATH", help="Whatever is read from this file is secret.")
+]
 RandomnessOption = Annotated[
     Randomness | None,
     typer.Option(

@@ -3,12 +3,13 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import orjson
 
 from vestigia_nix import tools
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.harness import Harness
@@ -49,19 +50,29 @@ def native() -> Iterator[Trial]:
 
 
 def foreign() -> Iterator[Trial]:
-    """These build the instruments, and run no harness."""
-    architecture = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
-    harness = Harness(Path(), architecture, (), Cpu.newest(architecture), {})
-    for title, prepare in (
-        (f"taint on {architecture}", lambda: (harness.emulator(), tool.build(harness))),
-        (f"differential on {architecture}", lambda: plugin.build(tools.find(f"qemu-{architecture}"))),
-    ):
-        try:
-            prepare()
-        except MissingTool as error:
-            yield title, str(error)
-        else:
-            yield title, None
+    """These look for the parts of each instrument, and run nothing."""
+    for architecture in ARCHITECTURES:
+        harness = Harness(Path(), architecture, (), Cpu.newest(architecture), {})
+        if harness.sysroot:
+            yield f"taint on {architecture}", _lack_of(_find_taint, harness)
+            yield f"differential on {architecture}", _lack_of(_find_differential, harness)
+
+
+def _find_taint(harness: Harness) -> None:
+    harness.emulator()
+    tool.require_parts(harness)
+
+
+def _find_differential(harness: Harness) -> None:
+    plugin.build(Path(harness.emulator()[0]))
+
+
+def _lack_of(find: Callable[[Harness], None], harness: Harness) -> str | None:
+    try:
+        find(harness)
+    except MissingTool as error:
+        return str(error)
+    return None
 
 
 def _build_harness(folder: str) -> str | None:

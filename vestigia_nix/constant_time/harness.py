@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vestigia_nix import tools
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.cpu.glibc import with_tunables
 from vestigia_nix.constant_time.cpu.model import Cpu
+from vestigia_nix.constant_time.outside_marks import OutsideMark, has_secret
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import TIMEOUT, Reason
 
@@ -39,9 +41,10 @@ class Harness:
     cpu: Cpu
     environment: dict[str, str]
     seed: int | None = None
+    marks: tuple[OutsideMark, ...] = ()
 
     @classmethod
-    def from_command(cls, command: Sequence[str]) -> "Harness":
+    def from_command(cls, command: Sequence[str], marks: tuple[OutsideMark, ...] = ()) -> "Harness":
         if not command:
             raise Refused("the command is empty; give the harness, then its arguments")
         name, *arguments = command
@@ -56,9 +59,8 @@ class Harness:
             raise Refused(f"the harness {name} is not executable; try chmod +x")
         cpu = Cpu.newest(elf.architecture)
         # Lazy binding would run the loader in the middle of the code under audit.
-        return cls(
-            path, elf.architecture, tuple(arguments), cpu, with_tunables(os.environ, cpu.family) | {"LD_BIND_NOW": "1"}
-        )
+        environment = with_tunables(os.environ, cpu.family) | {"LD_BIND_NOW": "1"}
+        return cls(path, elf.architecture, tuple(arguments), cpu, environment, marks=marks)
 
     @property
     def takes_seed(self) -> bool:
@@ -69,12 +71,17 @@ class Harness:
         """Where a foreign harness's loader and libraries are."""
         if self.architecture == os.uname().machine:
             return None
-        return Path(
-            os.environ.get(f"VESTIGIA_SYSROOT_{self.architecture.upper()}", f"/usr/{self.architecture}-linux-gnu")
-        )
+        target = ARCHITECTURES[self.architecture]
+        return Path(os.environ.get(target.variable("SYSROOT"), f"/usr/{target.debian_triple}"))
+
+    @property
+    def needs_mutation(self) -> bool:
+        """Whether it is marked from outside and takes no seed, so that nothing else would vary its secret."""
+        return has_secret(self.marks) and not self.takes_seed
 
     def emulator(self) -> list[str | Path]:
-        return [tools.find(f"qemu-{self.architecture}"), *(["-L", str(self.sysroot)] if self.sysroot else [])]
+        qemu = tools.find(ARCHITECTURES[self.architecture].qemu)
+        return [qemu, *(["-L", str(self.sysroot)] if self.sysroot else [])]
 
     def seeded(self, number: int | None) -> "Harness":
         if number is None:
@@ -86,10 +93,13 @@ class Harness:
 
     def evened_out(self) -> "Harness":
         """Pads the environment so that the stack starts at one offset in its page, whoever runs us from wherever."""
-        pads = ["VESTIGIA_PAD", "VESTIGIA_PAD_2"][: 1 + (len(self.environment) + len(self.arguments)) % 2]
+        # The pointers to these strings must fill a whole number of the stack's 16-byte steps.
+        word_size = ARCHITECTURES[self.architecture].word_size
+        count = 1 + -(len(self.environment) + len(self.arguments)) % (16 // word_size)
+        pads = ["VESTIGIA_PAD", *(f"VESTIGIA_PAD_{number}" for number in range(2, count + 1))]
         environment = self.environment | dict.fromkeys(pads, "")
         strings = [str(self.path), str(self.path), *self.arguments, *map("=".join, environment.items())]
-        used = sum(len(os.fsencode(string)) + 1 + 8 for string in strings)
+        used = sum(len(os.fsencode(string)) + 1 + word_size for string in strings)
         return replace(self, environment=environment | {pads[0]: "." * (-used % _PAGE)})
 
 
@@ -136,7 +146,9 @@ def doubts_about(status: int | None, instrument: str) -> list[Reason]:
 def refuse_unmarked(status: int | None, complaints: Sequence[str] = ()) -> None:
     """For a run that marked no secret. One that crashed or timed out might have gone on to, and is inconclusive."""
     if status == 0:
-        raise Refused("the harness marked no secret; call vestigia_secret(p, n) before the code under audit")
+        raise Refused(
+            "the harness marked no secret; call vestigia_secret(p, n) before the code under audit, or give --secret"
+        )
     if status is not None and status > 0:
         raise Refused(
             ": ".join([f"the harness exited with status {status} before it marked a secret", *complaints[-1:]])

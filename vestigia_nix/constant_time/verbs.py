@@ -12,6 +12,7 @@ from vestigia_nix import files
 from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.judgement import Policy, judge
+from vestigia_nix.constant_time.outside_marks import parse_marks
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import Refused, require_between
 from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument, Randomness
@@ -28,6 +29,9 @@ def check(
     seeds: int,
     only: Instrument | None,
     mutate: bool,
+    secret: Sequence[str] | None,
+    public: Sequence[str] | None,
+    secret_file: Sequence[Path] | None,
     randomness: Randomness | None,
     cpu: str,
     contract: str | None,
@@ -45,7 +49,8 @@ def check(
     if only != "taint" and seeds < 2:
         raise Refused("the differential compares at least two secrets; raise --seeds, or add --only taint")
     policy = Policy.from_options(**policy_options)
-    harness = Harness.from_command(command)
+    harness = Harness.from_command(command, parse_marks(secret, public, secret_file))
+    mutate = mutate or harness.needs_mutation
     settings = replace(_settings(harness, contract, watch, mutate=mutate), randomness=randomness)
     instruments = [each for each in _INSTRUMENTS if only in (None, each)]
     deadline = Deadline(timeout)
@@ -63,6 +68,9 @@ def run(
     *,
     folder: Path | None,
     seed: int | None,
+    secret: Sequence[str] | None,
+    public: Sequence[str] | None,
+    secret_file: Sequence[Path] | None,
     randomness: Randomness | None,
     cpu: str,
     timeout: float,
@@ -75,8 +83,9 @@ def run(
     if folder:  # If this run is refused, an earlier one must not stand in for it.
         file_in(folder).unlink(missing_ok=True)
     policy = Policy.from_options(**policy_options)
+    harness = Harness.from_command(command, parse_marks(secret, public, secret_file))
     deadline = Deadline(timeout)
-    harness = on_cpu(Harness.from_command(command).seeded(seed).evened_out(), cpu, deadline)
+    harness = on_cpu(harness.seeded(seed).evened_out(), cpu, deadline)
     result = taint(harness, TaintSettings(policy.scope.must_reach, randomness), deadline)
     if folder:
         keep(result, folder)
@@ -90,6 +99,9 @@ def record(
     dump: Path,
     seed: int | None,
     mutate: bool,
+    secret: Sequence[str] | None,
+    public: Sequence[str] | None,
+    secret_file: Sequence[Path] | None,
     randomness: Randomness | None,
     cpu: str,
     contract: str | None,
@@ -105,8 +117,10 @@ def record(
         raise Refused("--mutate needs --seed: run 1 keeps the harness's own secret, and each other run gets its own")
     if publics and save_publics:
         raise Refused("the first run takes --save-publics and the others --publics, but no run takes both")
+    harness = Harness.from_command(command, parse_marks(secret, public, secret_file))
+    mutate = mutate or (harness.needs_mutation and seed is not None)
     deadline = Deadline(timeout)
-    harness = on_cpu(Harness.from_command(command).seeded(seed).evened_out(), cpu, deadline)
+    harness = on_cpu(harness.seeded(seed).evened_out(), cpu, deadline)
     settings = replace(_settings(harness, contract, watch, mutate=mutate and seed != 1), randomness=randomness)
     given = Publics.load(publics) if publics else None
     recording = record(harness, settings, deadline, given)

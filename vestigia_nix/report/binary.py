@@ -96,6 +96,9 @@ class RecordedRun(Run):
     role: Role
 
 
+OutsideMarks = Annotated[list[str] | None, "The options --secret, --secret-file and --public, as they were given."]
+
+
 @dataclass(kw_only=True)
 class TaintCoverage:
     valgrind: str | None
@@ -103,6 +106,7 @@ class TaintCoverage:
     features: Annotated[list[str] | None, "Of the CPU that the harness was shown."]
     runs: list[Run]
     reached: Annotated[list[str], "The functions of --must-reach that ran after the mark."]
+    outside_marks: OutsideMarks = None
 
 
 @dataclass(kw_only=True)
@@ -111,6 +115,7 @@ class DifferentialCoverage:
     cpu: str
     features: list[str]
     runs: list[RecordedRun]
+    outside_marks: OutsideMarks = None
     functions: Annotated[dict[str, list[str]] | None, "Those that ran after the mark, by object."] = None
     left_out: Annotated[dict[str, list[str]] | None, "Those that ran on other threads, by object."] = None
 

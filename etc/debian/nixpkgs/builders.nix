@@ -117,8 +117,8 @@ let
       flags =
         lib.optional isClang "-Qunused-arguments"
         ++ lib.optionals cross [
-          "-isystem ${placeholder "out"}/headers -idirafter ${sysroot}/usr/include"
-          "-idirafter ${sysroot}/usr/include/${multiarch} -L${sysroot}/usr/lib/${multiarch}"
+          "-isystem ${sysroot}/usr/include -isystem ${sysroot}/usr/include/${multiarch}"
+          "-L${sysroot}/usr/lib/${multiarch}"
         ];
       script = command: ''
         #!/bin/bash
@@ -144,8 +144,7 @@ let
         echo "$cxx" | tee ''${targetPrefix}{c++,${if isClang then "clang++" else "g++"}} >/dev/null
         chmod +x *
         for tool in ar nm objcopy ranlib strip; do ln -s /usr/bin/$binutils$tool $targetPrefix$tool; done
-        mkdir $out/nix-support $out/headers
-        ln -s ${sysroot}/usr/include/valgrind $out/headers # The root's own are too old to know riscv64.
+        mkdir $out/nix-support
         echo export CC=${targetPrefix}cc CXX=${targetPrefix}c++ AR=${targetPrefix}ar >$out/nix-support/setup-hook
       '';
 

@@ -25,7 +25,7 @@ def command() -> None:
         _print_tool(name)
     print("\nTrials, each of which must find a planted fault", flush=True)
     obstacles = [_print_trial(*trial) for trial in trials.native()]
-    print("\nParts for harnesses of the other architecture, if you have any")
+    print("\nParts for harnesses of other architectures, if you have any")
     for trial in trials.foreign():
         _print_trial(*trial)
     raise typer.Exit(2 if any(obstacles) else 0)

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import capstone
 
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf
+from vestigia_nix.constant_time.binary.symbols import symbols_of
 
 _NUMBER = re.compile(r"(?: [-+] |, #-?|#-?)?\b(?:0x[0-9a-f]+|\d+)\b")
+_IF_THEN = re.compile(rb".\xbf", re.DOTALL)
 _PADDING = re.compile(r"(\w+ )?nop|int3|udf|\.byte")
 
 
@@ -22,31 +25,49 @@ class Input(NamedTuple):
     size: int
 
 
+Row = tuple[int, int, str, str]  # An instruction's address, size, mnemonic and operands.
+
+
 @cache
-def _decoder(architecture: str, *, detail: bool) -> Any:
-    if architecture == "x86_64":
-        decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
-    else:
-        decoder = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+def _decoder(architecture: str, *, detail: bool, is_thumb: bool = False) -> Any:
+    family, *modes = (getattr(capstone, name) for name in ARCHITECTURES[architecture].capstone)
+    decoder = capstone.Cs(family, sum(modes) | (capstone.CS_MODE_THUMB if is_thumb else 0))
     decoder.detail = detail
     decoder.skipdata = not detail
     return decoder
 
 
-def decode(architecture: str, code: bytes, address: int = 0) -> Iterator[tuple[int, int, str, str]]:
-    """Address, size, mnemonic and operands of each instruction. Bytes that are none have the mnemonic `.byte`."""
-    decoded: Iterator[tuple[int, int, str, str]] = _decoder(architecture, detail=False).disasm_lite(code, address)
+def decode(architecture: str, code: bytes, address: int = 0, *, is_thumb: bool = False) -> Iterator[Row]:
+    """Bytes that are no instruction have the mnemonic `.byte`."""
+    decoded: Iterator[Row] = _decoder(architecture, detail=False, is_thumb=is_thumb).disasm_lite(code, address)
     return decoded
 
 
+def _is_thumb(elf: Elf, address: int) -> bool:
+    if not ARCHITECTURES[elf.architecture].has_thumb:
+        return False
+    if (by_symbol := symbols_of(elf.path).is_thumb(address)) is not None:
+        return by_symbol
+    # In stripped code we must guess. A32 is aligned, and nearly all of it has the condition "always" in its top bits.
+    top_bytes = elf.code_at(address, 64)[3::4]
+    return address % 4 != 0 or 4 * sum(byte >> 4 == 0xE for byte in top_bytes) < 3 * len(top_bytes)
+
+
 def text_at(elf: Elf, address: int) -> str | None:
-    for _, _, mnemonic, operands in decode(elf.architecture, elf.code_at(address, 16), address):
-        return f"{mnemonic} {operands}".strip()
+    is_thumb = _is_thumb(elf, address)
+    # A Thumb instruction takes its condition from an `it` before it, which covers up to four instructions.
+    earlier = range(address - 2, address - 16, -2) if is_thumb else ()
+    for start in (*(start for start in earlier if _IF_THEN.match(elf.code_at(start, 2))), address):
+        code = elf.code_at(start, address - start + 16)
+        for at, _, mnemonic, operands in decode(elf.architecture, code, start, is_thumb=is_thumb):
+            if at == address:
+                return f"{mnemonic} {operands}".strip()
     return None
 
 
 def decode_function(elf: Elf, extent: range) -> list[str]:
-    rows = decode(elf.architecture, elf.code_at(extent.start, len(extent)), extent.start)
+    code = elf.code_at(extent.start, len(extent))
+    rows = decode(elf.architecture, code, extent.start, is_thumb=_is_thumb(elf, extent.start))
     return [f"{mnemonic} {operands}" for _, _, mnemonic, operands in rows]
 
 
@@ -59,7 +80,7 @@ def shape_of(elf: Elf, extent: range) -> str:
     return hashlib.sha256(_NUMBER.sub("", "\n".join(instructions)).encode()).hexdigest()
 
 
-def sweep(elf: Elf) -> Iterator[tuple[int, int, str, str]]:
+def sweep(elf: Elf) -> Iterator[Row]:
     """All of an object's code, a function at a time, since capstone holds all that it decodes."""
     for segment in elf.code:
         end = segment.address + segment.size

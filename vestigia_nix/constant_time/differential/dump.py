@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.cpu.model import features_in_words
+from vestigia_nix.constant_time.outside_marks import MarkOutcomes
 from vestigia_nix.report.model import Reason
 
 SCHEMA = "vestigia/dump-v2"
@@ -67,6 +68,7 @@ class Header:
     features: list[str] = field(default_factory=list)  # Of the CPU that the harness was shown.
     version: int = 2  # Version 1 recorded one thread, and no tail call.
     replay_size: int = 0
+    outside_marks: MarkOutcomes = field(default_factory=dict)
     # The rest is the plugin's, and missing if it wrote nothing.
     secret_marks: int = 0
     first_secret: int = 0

@@ -12,6 +12,7 @@ from vestigia_nix.constant_time.differential.comparison import Comparison
 from vestigia_nix.constant_time.differential.dump import Dump, Kind
 from vestigia_nix.constant_time.evidence import Evidence, Scope
 from vestigia_nix.constant_time.harness import refuse_unmarked
+from vestigia_nix.constant_time.outside_marks import unused_marks
 from vestigia_nix.report.binary import DifferentialCoverage, RecordedRun, Role
 from vestigia_nix.report.model import Reason
 
@@ -93,6 +94,7 @@ def differential_evidence(
     runs: list[RecordedRun] = []
     secrets: set[int] = set()
     paths: set[str] = set()
+    outside_marks = []
     for role, dump in chain([(first_role, first)], dumps):
         if not dump.header.secret_marks:
             refuse_unmarked(dump.header.status)
@@ -103,6 +105,7 @@ def differential_evidence(
             dump.name += f"#{len(runs) + 1}"
         runs.append(RecordedRun(name=dump.name, role=role, arguments=dump.header.arguments, seed=dump.header.seed))
         evidence.reasons += _doubts(dump, first)
+        outside_marks.append(dump.header.outside_marks)
         paths.update(mapping.path for mapping in dump.header.mappings)
         if not dump.is_whole:
             continue
@@ -118,6 +121,8 @@ def differential_evidence(
         scope.refuse_unmatched(paths)
     features = header.features
     evidence.coverage = coverage = DifferentialCoverage(qemu=header.qemu, cpu=header.cpu, features=features, runs=runs)
+    coverage.outside_marks = list(header.outside_marks) or None
+    evidence.reasons += unused_marks(outside_marks)
     if len(secrets) < 2 and not any(
         reason.kind in ("timeout", "tool-failure", "harness-failed") for reason in evidence.reasons
     ):

@@ -22,6 +22,8 @@ from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
 from vestigia_nix.constant_time.differential.publics import Publics
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
+from vestigia_nix.constant_time.hooks import Hooks
+from vestigia_nix.constant_time.outside_marks import refuse_unused
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import MissingTool, Refused
 from vestigia_nix.report.binary import Randomness
@@ -141,8 +143,10 @@ def _attempt(
     library = plugin.build(Path(emulator[0]))
     output = Path(str(plugin_options["dump"]))
     output.unlink(missing_ok=True)
-    with oracle.serving() if oracle else nullcontext() as socket:
-        options = {"file": library, "contract": socket, "cpu": harness.cpu.answers(), **plugin_options}
+    hooks = Hooks(harness)
+    with oracle.serving() if oracle else nullcontext() as socket, hooks.serving() as hooks_socket:
+        options = {"file": library, "cpu": harness.cpu.answers(), **plugin_options}
+        options |= {"contract": socket, "hooks": hooks_socket}
         joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
         flags = [
             "-U",
@@ -159,7 +163,8 @@ def _attempt(
         # A thread of QEMU's would otherwise map an arena among the guest's memory, sooner or later under load.
         environment = harness.environment | {"MALLOC_ARENA_MAX": "1"}
         command = [*emulator, *flags, harness.path, *harness.arguments]
-        with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):
+        sockets = [each for each in (socket, hooks_socket) if each]
+        with launched(command, environment, pass_fds=sockets) as (child, complaints):
             status = child.wait(deadline.left)
         line, _, body = (output.read_bytes() if output.exists() and status is not None else b"").partition(b"\n")
 
@@ -179,7 +184,8 @@ def _attempt(
         contract=oracle.contract.name if oracle else None,
         qemu=_version(Path(emulator[0])),
         status=status,
-        reasons=doubts_about(status, "QEMU"),
+        reasons=doubts_about(status, "QEMU") + hooks.doubts(),
+        outside_marks=hooks.outcomes(status),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
     answers, last = [], (0, "")
@@ -188,6 +194,8 @@ def _attempt(
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
+    if not header.secret_marks:
+        refuse_unused(header.status, header.outside_marks)
     execution = _Execution(Dump(str(harness.seed), header, body), complaints, answers)
     return Attempt(
         execution, header.status, header.reasons, _illegal(header, *last), [each.path for each in header.mappings]

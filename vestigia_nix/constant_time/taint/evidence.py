@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
+from vestigia_nix.constant_time.outside_marks import unused_marks
 from vestigia_nix.constant_time.taint.run import TaintRun
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.binary import LeakKind, Run, TaintCoverage
@@ -21,6 +22,7 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
         scope.refuse_unmatched(path for run in runs for path in run.objects)
 
     evidence.reasons += _doubts_about_marks(runs) + _idle_objects(runs, scope)
+    evidence.reasons += unused_marks([run.outside_marks for run in runs])
 
     for kind, what, stack, marks in dict.fromkeys(sighting for run in runs for sighting in run.sightings):
         if kind in evidence.notes:
@@ -44,6 +46,7 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
         cpu=first.cpu,
         features=first.features,
         runs=[Run(arguments=run.arguments, seed=run.seed) for run in runs],
+        outside_marks=list(first.outside_marks) or None,
         reached=sorted({symbol for run in runs for symbol in run.reached}),
     )
     return evidence

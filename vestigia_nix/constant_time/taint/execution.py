@@ -9,6 +9,8 @@ from vestigia_nix import tools
 from vestigia_nix.constant_time.cpu.fallback import Attempt, with_fallback
 from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
+from vestigia_nix.constant_time.hooks import Hooks
+from vestigia_nix.constant_time.outside_marks import MarkOutcomes
 from vestigia_nix.constant_time.taint import tool
 from vestigia_nix.constant_time.taint.log import Log, read_log
 from vestigia_nix.deadline import Deadline
@@ -32,6 +34,7 @@ class Execution(NamedTuple):
     reasons: list[Reason]
     complaints: list[str]  # What valgrind, QEMU or the loader said on stderr.
     cpu: Cpu  # What the harness was shown in the end.
+    outside_marks: MarkOutcomes
 
 
 def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Execution:
@@ -49,7 +52,8 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
     program = tool.build(harness)
     # valgrind insists on knowing its launcher. It would preload a library from VALGRIND_LIB, which this tool lacks.
     environment = harness.environment | {"VALGRIND_LAUNCHER": str(program), "VALGRIND_LIB": "/nonexistent"}
-    with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
+    hooks = Hooks(harness)
+    with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch, hooks.serving() as socket:
         folder = Path(scratch).resolve()
         command: tools.Command = [
             *(harness.emulator() if harness.sysroot else []),
@@ -57,10 +61,11 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
             *_OPTIONS,
             f"--log-file={str(folder).replace('%', '%%')}/%p.log",
             *options,
+            *([f"--hooks={socket}"] if socket else []),
             harness.path,
             *harness.arguments,
         ]
-        with launched(command, environment) as (child, complaints):
+        with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):
             status = child.wait(deadline.left)
         own = folder / f"{child.process.pid}.log"
         log = read_log(own, harness.path)
@@ -77,7 +82,7 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
         reasons.append(Reason("forked", "the harness forked, and taint cannot watch all that a child does"))
     for each in children:
         log.leaks |= dict.fromkeys(each.leaks, len(log.marks))
-    return Execution(status, log, reasons, complaints, harness.cpu)
+    return Execution(status, log, reasons + hooks.doubts(), complaints, harness.cpu, hooks.outcomes(status))
 
 
 def _failure(log: Log, complaints: list[str]) -> Reason:

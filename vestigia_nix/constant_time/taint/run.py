@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
+from vestigia_nix.constant_time.outside_marks import MarkOutcomes
 from vestigia_nix.constant_time.taint.xml import Error, Frame, read_xml
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
@@ -46,6 +47,7 @@ class TaintRun:
     # Each mark's key, which tells its chains of callers apart; its place; and whether its bytes were read.
     marks: list[tuple[str, Location, bool]] = field(default_factory=list)
     bad_marks: list[Location] = field(default_factory=list)  # Those of memory that the harness cannot read.
+    outside_marks: MarkOutcomes = field(default_factory=dict)
     has_public_randomness: bool = False
     is_steered: bool = True  # Whether another secret might have led it down another path.
     reasons: list[Reason] = field(default_factory=list)

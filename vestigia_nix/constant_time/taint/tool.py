@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix import files, tools
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.errors import MissingTool
 
 _SOURCE = Path(__file__).resolve().parents[2] / "valgrind-tool"
-_PLATFORMS = {"x86_64": "amd64-linux", "aarch64": "arm64-linux"}
 _building = threading.Lock()
 
 
@@ -34,7 +34,7 @@ def _prefix_for(harness: Harness) -> Path:
 
 
 def _valgrind_for(harness: Harness) -> Valgrind:
-    prefix, platform = _prefix_for(harness), _PLATFORMS[harness.architecture]
+    prefix, platform = _prefix_for(harness), ARCHITECTURES[harness.architecture].valgrind
     for pattern in ("lib*/pkgconfig/valgrind.pc", "lib/*/pkgconfig/valgrind.pc"):
         for description in sorted(prefix.glob(pattern)):
             # Its own paths are wrong in a sysroot.
@@ -51,6 +51,13 @@ def _valgrind_for(harness: Harness) -> Valgrind:
         f"taint on {harness.architecture} needs valgrind's headers and libcoregrind-{platform}.a, "
         f"which are not under {prefix}: {remedy}"
     )
+
+
+def require_parts(harness: Harness) -> None:
+    """Raises MissingTool unless build() has all that it needs for a foreign harness."""
+    if not os.environ.get(ARCHITECTURES[harness.architecture].variable("TAINT")):
+        _valgrind_for(harness)
+        tools.find(f"cc-{harness.architecture}")
 
 
 def build(harness: Harness) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
+from vestigia_nix.constant_time.outside_marks import refuse_unused
 from vestigia_nix.constant_time.taint.attribution import LeakKey, marks_reaching
 from vestigia_nix.constant_time.taint.execution import PRECISE, execute
 from vestigia_nix.constant_time.taint.log import Log
@@ -31,11 +32,12 @@ class TaintSettings:
 def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: Collection[LeakKey] = ()) -> TaintRun:
     """`known` are leaks whose marks another run has already found."""
     options = settings.options(harness) + ([PRECISE] if known else [])
-    status, log, reasons, complaints, cpu = execute(harness, options, deadline)
+    status, log, reasons, complaints, cpu, outside_marks = execute(harness, options, deadline)
     if status == 0 and (folded := log.remarks["constant"] & _unread(log)):
         options.append(f"--copies-of={','.join(sorted(folded))}")
-        status, log, reasons, complaints, cpu = execute(harness, options, deadline)
+        status, log, reasons, complaints, cpu, outside_marks = execute(harness, options, deadline)
     if not log.marks and not log.bad_marks:
+        refuse_unused(status, outside_marks)
         refuse_unmarked(status, complaints)
     marks = marks_reaching(
         log,
@@ -61,6 +63,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         sightings=[Sighting(kind, "", stack, marks.get((kind, stack), ())) for kind, stack in log.leaks],
         marks=[(mark.key, mark.place, mark.key not in unread) for mark in log.marks.values()],
         bad_marks=list(dict.fromkeys(log.bad_marks)),
+        outside_marks=outside_marks,
         has_public_randomness="public-randomness" in log.events,
         is_steered="declassified-read" in log.events or any(kind == "control" for kind, _ in log.leaks),
         reasons=reasons,

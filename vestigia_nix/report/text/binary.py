@@ -92,6 +92,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
                 yield f"  {title}, in {name}: {', '.join(functions[:_MOST_LISTED]) or 'code without symbols'}{more}"
     if coverage.cpus:
         yield f"likewise on each other CPU: {' '.join(coverage.cpus[1:])}"
+    if (instrument := coverage.taint or coverage.differential) and instrument.outside_marks:
+        yield f"marked from outside: {' '.join(instrument.outside_marks)}"
     if coverage.public_randomness:
         yield "randomness from the system was taken as public; --randomness secret would follow it"
 

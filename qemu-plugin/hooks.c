@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "hooks.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+Rules rules;
+static FILE *python;
+static pid_t first_process; /* A child must not talk over its parent. */
+static GHashTable *hooks_by_path;
+static bool *was_used;
+
+static void *receive_table(size_t row_size, size_t *count) {
+  uint64_t rows = 0;
+  bool has_count = fread(&rows, sizeof rows, 1, python);
+  void *table = g_malloc0_n(rows, row_size);
+  if (!has_count || fread(table, row_size, rows, python) != rows) give_up("no answer about the functions to hook");
+  *count = rows;
+  return table;
+}
+
+static void send_message(const char *message) {
+  if (write(fileno(python), message, strlen(message) + 1) < 0) give_up("the harness closed vestigia's socket");
+}
+
+void hooks_connect(int socket) {
+  python = keep_from_guest(socket);
+  first_process = getpid();
+  rules.each = receive_table(sizeof(Rule), &rules.count);
+  was_used = g_new0(bool, rules.count);
+  hooks_by_path = g_hash_table_new(NULL, NULL);
+}
+
+Hooks hooks_at(const char *path, uint64_t offset) {
+  Hooks found = {0}, *all = g_hash_table_lookup(hooks_by_path, path);
+  if (!all) {
+    g_hash_table_insert(hooks_by_path, (char *)path, all = g_new0(Hooks, 1));
+    if (*path != '/' || getpid() != first_process) return found;
+    g_autofree char *question = g_strconcat("?", path, NULL);
+    send_message(question);
+    all->each = receive_table(sizeof(Hook), &all->count);
+  }
+  for (const Hook *hook = all->each; hook < all->each + all->count; hook++)
+    if (hook->offset == offset && !found.count++) found.each = hook;
+  return found;
+}
+
+void hooks_note_use(const Rule *rule) {
+  size_t index = rule - rules.each;
+  if (was_used[index] || getpid() != first_process) return;
+  was_used[index] = true;
+  g_autofree char *message = g_strdup_printf("!%zu", index);
+  send_message(message);
+}
