@@ -152,6 +152,11 @@ LARGE = {
         " _ = ASSERT(AEAD_DEC(i, w, nil)?, nb)?; e = ENC(i, s); leaks e]",
         SECRET,
     ),
+    "a reuse cannot be its own cause": (
+        SHARED + " A[generates x] A -> B: x; B[s = AEAD_ENC(k, x, HASH(x), x); e = AEAD_ENC(k, x, nil, nil); leaks e{|;"
+        " f = AEAD_ENC(k, x, e, nil); leaks f}]",
+        SECRET,
+    ),
     "a dishonest peer passes a key on": (TRANSPORT, SECRET),
     "the same, in written scenarios": (
         TRANSPORT.replace("A[generates j", "M[leaks m] A[knows public peer; generates j")
@@ -266,6 +271,13 @@ def test_lowes_attack_is_found_however_the_key_is_pinned(how):
 def test_a_session_that_has_spoken_to_a_dishonest_peer_vouches_for_nothing():
     body = needham_schroeder(PINNED["by a guard"]).replace("PKE_ENC(pb, y)", "HASH(y)").replace("{pb|nil})?", "z)?")
     assert code_of(broken(body.replace("ASSERT(PKE_DEC(b, e), s)", "ASSERT(e, HASH(s))"), AUTHENTIC)) == "a1"
+
+
+def test_a_precondition_also_binds_a_role_that_guards_tie_to_a_dishonest_session():
+    body = PINNED["in each session"] + " A[c = PKE_ENC(pb, nil)] C[knows private y; x = PUBKEY(y)]"
+    body += " C -> B: x; B[knows private y; generates s, ok; e = PKE_ENC(x, s); leaks e]"
+    body += " B[_ = ASSERT(x, PUBKEY(y))?] B -> C: ok"
+    assert code_of(model(body, f"{SECRET}; {SECRET}[precondition[B -> C: ok]]")) == "c1c0"
 
 
 def test_a_key_that_cannot_be_replaced_gets_a_warning():

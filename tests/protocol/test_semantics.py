@@ -150,6 +150,24 @@ TWINS = {
 }
 
 
+def vouched(tag, weakness):
+    """B passes on what it decrypts, if it is shown a tag that is made from it. Nobody has sent the tag of `s`."""
+    return (
+        SHARED + f" A[generates m, s, n, o; e = AEAD_ENC(k, n, CONCAT(m, nil), nil); t = {tag.format('m')};"
+        f" f = AEAD_ENC(k, o, CONCAT(s, nil), nil); leaks o, f; {weakness}] A -> B: n, e, t;"
+        f" B[d, _ = SPLIT(AEAD_DEC(k, n, e, nil)?)?; _ = ASSERT(t, {tag.format('d')})?; leaks d]"
+    ), SECRET
+
+
+TWINS |= {
+    "a forged tag vouches for a secret": vouched("MAC({}, nil)", "_ = MAC[forgeable]({m|s}, nil)"),
+    "so does a Diffie-Hellman secret": vouched("DH_KEX(PUBKEY(nil), {})", "p = PUBKEY({m|s}); leaks p"),
+    "so does a reused nonce": vouched(
+        "AEAD_ENC({}, nil, nil, nil)", "u = AEAD_ENC(s, nil, e, nil); v = AEAD_ENC(s, {e|nil}, f, nil); leaks u, v"
+    ),
+}
+
+
 @pytest.mark.parametrize("name", TWINS)
 def test_a_model_holds_and_its_twin_is_attacked(name):
     body, query = TWINS[name]

@@ -34,7 +34,7 @@ class Options(NamedTuple):
     allow_replays: bool = False
     peers: Literal["any", "fixed"] = "any"
     auto_queries: bool = False
-    codes_only: bool = False  # Skips what cannot change a result code, such as shrinking attacks.
+    codes_only: bool = False  # Skips what cannot change a result code, such as shrinking attacks and telling them.
 
 
 class Status(StrEnum):

@@ -103,10 +103,10 @@ class _Asker:
 
     def preconditions(self, query: Query, scenario: Scenario) -> tuple[Step, ...]:
         return tuple(
-            self.model.sending(receipt)
+            self.model.roles[scenario.roles[message.sender.key]].steps[receipt.sent_at]
             for message in query.preconditions
             for receipt in self.model.route(scenario.roles[message.recipient.key], message.names[0].key)
-            if receipt.peer == scenario.roles[message.sender.key]
+            if self.model.roles[receipt.peer].principal == message.sender.key
         )
 
     def claims(self, query: Query, scenario: Scenario, until: int) -> Iterator[Claim]:
@@ -147,11 +147,11 @@ class _Asker:
         if not holder:
             return
         route = self.model.route(holder.role, holder.name)
-        senders = [receipt.peer for receipt in route]
-        if scenario.roles[message.sender.key] not in senders:
+        senders = [self.model.roles[receipt.peer].principal for receipt in route]
+        if message.sender.key not in senders:
             yield Claim((holder,), ())
             return
-        from_sender = senders.index(scenario.roles[message.sender.key])
+        from_sender = senders.index(message.sender.key)
         last_open = next((hop for hop, receipt in enumerate(route) if holder.name in receipt.exposed), None)
         if last_open is not None:
             # If the sender relays under guards what came to it openly, a forgery there counts, but not a replay.

@@ -8,12 +8,14 @@ from vestigia_nix.protocol.decide import Options, Outcome, Status
 from vestigia_nix.protocol.model import NEVER, Model, Scenario
 from vestigia_nix.protocol.replay.queries import REPLAYED, replay
 from vestigia_nix.protocol.sharing import MAX_CHOICES
-from vestigia_nix.protocol.story import dishonest_sessions, tell
+from vestigia_nix.protocol.story import ATTACKER, dishonest_sessions, tell
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.terms import Terms
 from vestigia_nix.report.excerpt import excerpt
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Notice, Reason
 from vestigia_nix.report.protocol import (
+    ActorStep,
+    AttackStep,
     ProtocolCoverage,
     ProtocolFinding,
     ProtocolReport,
@@ -132,10 +134,14 @@ class Reporter:
     def finding(self, outcome: Outcome) -> ProtocolFinding | None:
         if not (outcome.status is Status.ATTACK and outcome.question and outcome.trace):
             return None
-        query, confirmed = outcome.query, replay(self.model, self.terms, outcome.question, outcome.trace)
-        assert confirmed
-        execution, violation = confirmed
-        steps = tell(execution, query, violation)
+        query, is_replay, has_dishonest_peer = outcome.query, None, None
+        steps: list[AttackStep] = [ActorStep(kind="violation", text="The query fails.", line=None, actor=ATTACKER)]
+        if not self.options.codes_only:
+            confirmed = replay(self.model, self.terms, outcome.question, outcome.trace)
+            assert confirmed
+            execution, violation = confirmed
+            steps = tell(execution, query, violation)
+            is_replay, has_dishonest_peer = violation.reason == REPLAYED, bool(dishonest_sessions(execution))
         source, context = excerpt(self.lines, query.span.line)
         return ProtocolFinding(
             kind=cast(QueryKind, query.kind),
@@ -148,8 +154,8 @@ class Reporter:
             query=Printer().question(query),
             attack=steps,
             still_sent=[Printer().message(each) for each in query.preconditions],
-            replay=violation.reason == REPLAYED,
-            dishonest_peer=bool(dishonest_sessions(execution)),
+            replay=is_replay,
+            dishonest_peer=has_dishonest_peer,
         )
 
 

@@ -9,12 +9,13 @@ from functools import partial
 
 from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.search.flow import Flow, Held
+from vestigia_nix.protocol.search.nonces import is_reuse
 from vestigia_nix.protocol.search.passwords import SUPPOSED, exposed_passwords
 from vestigia_nix.protocol.search.quorums import quorum_size
 from vestigia_nix.protocol.search.sources import Part, Source, Sources
 from vestigia_nix.protocol.search.unify import is_flexible
 from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
-from vestigia_nix.protocol.theory import REUSED, primitive_of
+from vestigia_nix.protocol.theory import PARTIAL, WEAK, primitive_of
 
 
 class OverApproximation:
@@ -27,6 +28,7 @@ class OverApproximation:
         self.guessable = exposed_passwords(sources)
         self._earliest: dict[Term, int] = {}
         self._extracted: dict[str, dict[Held, int]] = {}  # By head: what outputs may give, and from which phase.
+        self._disclosed: dict[Term, int] = {}  # For the calls that may reuse a nonce, from which phase.
         self._contents: dict[Held, dict[Held, int]] = {}
         self._matches: dict[tuple[Held, Term], bool] = {}
         self._flow = Flow(sources)
@@ -48,9 +50,12 @@ class OverApproximation:
                     same_head = extracted.setdefault(held.term.head, {})
                     same_head[held] = min(same_head.get(held, NEVER), max(opened, phase))
             flow.grow(extracted)
-            if (extracted, flow.size()) == (self._extracted, size):
+            disclosed = {
+                call.term: self._first_disclosure(call.term) for call in self.sources.nonces.repeatable(None, 1)
+            }
+            if (extracted, disclosed, flow.size()) == (self._extracted, self._disclosed, size):
                 return
-            self._extracted, size = extracted, flow.size()
+            self._extracted, self._disclosed, size = extracted, disclosed, flow.size()
             self._earliest.clear()
             self._contents.clear()
             self._matches.clear()
@@ -104,8 +109,8 @@ class OverApproximation:
         return max(phase, self.unlocks(source.part))
 
     def unlocks(self, part: Part) -> int:
-        flaws = [self.granted(flaw, term.head, term) for flaw, term in part.flawed]
-        return max([0, *flaws, *[self.earliest(need) for need in part.needs]])
+        weak = [self.granted(WEAK, term.head, term) for term in part.weak]
+        return max([0, *weak, *[self.earliest(need) for need in part.needs]])
 
     def earliest(self, term: Term) -> int:
         """The first phase in which the attacker may know some instance of a term."""
@@ -118,9 +123,28 @@ class OverApproximation:
     def _derived(self, term: Term) -> int:
         if term.head == SUPPOSED:  # All passwords that are of any use count as known here.
             return self.earliest(term.args[0])
+        if is_reuse(term):
+            return min(
+                [NEVER, *[self._disclosed.get(call.term, NEVER) for call in self.sources.nonces.repeatable(term, 1)]]
+            )
         if size := quorum_size(term):
-            return sorted(map(self.earliest, term.args))[size - 1]
+            return sorted(map(self._gathered, term.args))[size - 1]
         phase = 0 if term.head == PUBLIC or is_flexible(term) or term in self.guessable else self._built(term)
+        return self._extracted_by(term, phase)
+
+    def _first_disclosure(self, term: Term) -> int:
+        """For one of two terms that reuse a nonce. Whoever can build it has the key and nonce, and needs no reuse."""
+        forged = self.granted("forgeable", term.head, term.args[0])
+        return self._extracted_by(self.abstraction.of(term), forged)
+
+    def _gathered(self, piece: Term) -> int:
+        """For a piece of a quorum. Whoever can build a share has the secret, and needs no quorum."""
+        if piece.head == PARTIAL:
+            return self.earliest(piece)
+        return self._extracted_by(piece, self._gathered(piece.args[0]) if piece.head == "PUBKEY" else NEVER)
+
+    def _extracted_by(self, term: Term, phase: int) -> int:
+        """This phase, or an earlier one in which the attacker may take the term out of an output."""
         for head in (term.head, VARIABLE) if phase else ():
             for held, opened in self._extracted.get(head, {}).items():
                 if opened < phase and self._gives(held, term):
@@ -175,14 +199,12 @@ class OverApproximation:
             phase = min(phase, max(secret, self.earliest(self.terms.call(wrapper, term.args[1:]))))
         for capability in ("forgeable", "malleable") if phase and self._weaknesses else ():
             phase = min(phase, max(rest, self.granted(capability, term.head, first)))
-        if phase and (repeats := self.sources.nonces.may_repeat(term)) < phase:
-            phase = min(phase, max([repeats, *[self.earliest(argument) for argument in term.args[2:]]]))
+        if phase and (reuse := self.sources.nonces.reuse(term)):
+            phase = min(phase, max([self.earliest(each) for each in (reuse, *term.args[2:])]))
         return phase
 
     def granted(self, capability: str, head: str, term: Term) -> int:
         """The first phase in which a capability may cover this weak term, or the terms under this key."""
-        if capability == REUSED:
-            return self.sources.nonces.may_repeat(term)
         phases = [
             each.phase
             for each, subject in self._weaknesses

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Step
+from vestigia_nix.protocol.search.nonces import is_reuse
 from vestigia_nix.protocol.search.quorums import quorum_size, ways_to_gather
 from vestigia_nix.protocol.search.sources import Part, Source
 from vestigia_nix.protocol.search.state import Goal, Move, State, Validity
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
 from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
-from vestigia_nix.protocol.theory import PARTIAL, REUSED, TUPLE, primitive_of, unblinding
+from vestigia_nix.protocol.theory import PARTIAL, TUPLE, WEAK, primitive_of, unblinding
 
 
 def ways_to_know(state: State, term: Term, node: int, delayed: tuple[Step, ...], *, shallow: bool) -> list[Move] | None:
@@ -24,6 +25,8 @@ def ways_to_know(state: State, term: Term, node: int, delayed: tuple[Step, ...],
         return [Move(node, needs=term.args)]
     if term.head == PUBLIC or (not shallow and _is_at_hand(state, term, node)):
         return None
+    if is_reuse(term):
+        return Reused(term, node).moves(state, last=False)
     phase, moves = state.phase_of(node), []
     for session in range(1, state.sessions + 2) if not quorum_size(term) else ():
         for earliest, source in state.space.candidates(term, session):
@@ -95,8 +98,8 @@ def forgeries(state: State, term: Term, node: int, phase: int) -> list[Move]:
         for capability in (("forgeable", "malleable") if term.args and state.space.model.weaknesses else ())
         if state.space.approximation.granted(capability, term.head, term.args[0]) <= phase
     ]
-    if state.space.sources.nonces.may_repeat(term) <= phase:
-        moves.append(Move(node, needs=term.args[2:], goals=(Reused(term, node), *_validity(term))))
+    if (reuse := state.space.sources.nonces.reuse(term)) and state.space.approximation.earliest(reuse) <= phase:
+        moves.append(Move(node, needs=(reuse, *term.args[2:]), goals=_validity(term)))
     return moves
 
 
@@ -141,7 +144,7 @@ class Annotated(NamedTuple):
 
 
 class Reused(NamedTuple):
-    """Sessions make two unequal terms with this one's key and nonce, and the attacker gets both."""
+    """Sessions make two unequal terms with the key and nonce of this reuse, and the attacker gets both."""
 
     term: Term
     node: int
@@ -170,11 +173,9 @@ class Differ(NamedTuple):
         return [] if state.values.apply(self.one) is state.values.apply(self.other) else None
 
 
-def flaws(part: Part, node: int) -> tuple[Goal, ...]:
-    """The goals that make the terms around a part as flawed as it needs them."""
-    return tuple(
-        [Reused(term, node) if flaw == REUSED else Annotated(flaw, term.head, term, node) for flaw, term in part.flawed]
-    )
+def weakly(part: Part, node: int) -> tuple[Goal, ...]:
+    """The goals that make the terms around a part weak, where it needs that."""
+    return tuple([Annotated(WEAK, term.head, term, node) for term in part.weak])
 
 
 class Extraction(NamedTuple):
@@ -198,9 +199,9 @@ def _ways_from(state: State, part: Part, wanted: Extraction) -> list[Move]:
             ways.append((((goal.args[0], term.args[0]),), (Unblind(part.term, wanted),)))
     if not ways:
         return []
-    flawed = flaws(part, wanted.node)
+    weak = weakly(part, wanted.node)
     return [
-        Move(wanted.node, (wanted.point,), part.needs, part.equations + equations, part.stuck, flawed + goals)
+        Move(wanted.node, (wanted.point,), part.needs, part.equations + equations, part.stuck, weak + goals)
         for equations, goals in ways
     ]
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.search.sources import Sources
 from vestigia_nix.protocol.search.unify import Equations
 from vestigia_nix.protocol.terms import VARIABLE, Term
@@ -77,8 +76,8 @@ class Flow:
         return Held(solved.apply(held.term), solved.all(held.inputs))
 
     def _candidates(self, variable: Held, extracted: Extracted) -> Iterator[Held]:
-        path = _shortest_path(variable)
-        if path is None or any(self._bypasses(*step) for step in path):
+        path = self._shortest_path(variable)
+        if path is None:
             yield self.anything
             return
         for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
@@ -91,7 +90,7 @@ class Flow:
         """Whether the attacker might make the call without knowing this argument."""
         row = primitive_of(call.head)
         is_forged = position == 0 and row.name in self._forged
-        return bool(row.commutes) or is_forged or (position < 2 and self.nonces.may_repeat(call) < NEVER)
+        return bool(row.commutes) or is_forged or (position < 2 and self.nonces.reuse(call) is not None)
 
     def _follow(self, start: Held, path: Path) -> Iterator[Held]:
         """What may lie at the end of a path. Sessions can pass a value round in a circle."""
@@ -111,16 +110,16 @@ class Flow:
             elif self.abstraction.may_unify_rigidly(term, path[depth][0]):
                 stack.append((Held(term.args[path[depth][1]], held.inputs), depth + 1))
 
-
-def _shortest_path(variable: Held) -> Path | None:
-    """From an input down to the variable, through calls that cannot reduce."""
-    paths: dict[Term, Path] = dict.fromkeys(variable.inputs, ())
-    queue = list(paths)
-    for term in queue:
-        if term is variable.term:
-            return paths[term]
-        for position, argument in enumerate(() if term.pending else term.args):
-            if argument.variables & variable.term.variables and argument not in paths:
-                paths[argument] = (*paths[term], (term, position))
-                queue.append(argument)
-    return None
+    def _shortest_path(self, variable: Held) -> Path | None:
+        """From an input down to the variable, through calls that cannot reduce and that the attacker cannot bypass."""
+        paths: dict[Term, Path] = dict.fromkeys(variable.inputs, ())
+        queue = list(paths)
+        for term in queue:
+            if term is variable.term:
+                return paths[term]
+            for position, argument in enumerate(() if term.pending else term.args):
+                is_new = argument.variables & variable.term.variables and argument not in paths
+                if is_new and not self._bypasses(term, position):
+                    paths[argument] = (*paths[term], (term, position))
+                    queue.append(argument)
+        return None

@@ -7,7 +7,7 @@ A term is *tainted* if the guess went into getting it.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.protocol.search.deduction import Differ, Unseen, constructions, flaws, forgeries
+from vestigia_nix.protocol.search.deduction import Differ, Unseen, constructions, forgeries, weakly
 from vestigia_nix.protocol.search.passwords import SUPPOSED
 from vestigia_nix.protocol.search.sources import Part
 from vestigia_nix.protocol.search.state import Goal, Move, State
@@ -37,10 +37,11 @@ class Guess(NamedTuple):
 def ways_to_confirm(state: State, password: Term, node: int) -> list[Move]:
     guess, moves = Guess(password, node), []
     for move, term in _outputs(state, node):
+        if term.head == POLYNOMIAL:  # Some polynomial fits any guess of the secret.
+            continue
         if state.space.unauthenticated or _may_be_tainted(state, term):
             moves.append(guess.supposing(state, move, Inspect(term, guess, move.reach[0])))
-        if term.head != POLYNOMIAL:
-            moves += guess.tainting(state, move)  # Shares that join are a test.
+        moves += guess.tainting(state, move)  # Shares that join are a test.
     return moves
 
 
@@ -48,7 +49,8 @@ def _outputs(state: State, node: int) -> Iterator[tuple[Move, Term]]:
     for session in range(1, state.sessions + 2):
         for output, needs, _ in state.space.sources.published(session):
             event = state.event_at(output.point)
-            if output.step.phase <= state.phase_of(node) and (event is None or not state.precedes(node, event)):
+            phase = max([output.step.phase, *map(state.space.approximation.earliest, needs)])
+            if phase <= state.phase_of(node) and (event is None or not state.precedes(node, event)):
                 yield Move(reach=(output.point,), needs=needs, goals=(Tentative(),) if needs else ()), output.term
 
 
@@ -64,7 +66,7 @@ def _may_be_decrypted(state: State, term: Term) -> bool:
 
 
 def _opening(part: Part, node: int) -> Move:
-    return Move(needs=part.needs, equations=part.equations, goals=flaws(part, node))
+    return Move(needs=part.needs, equations=part.equations, goals=weakly(part, node))
 
 
 class Inspect(NamedTuple):

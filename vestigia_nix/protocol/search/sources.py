@@ -5,7 +5,6 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.search.abstraction import Abstraction
 from vestigia_nix.protocol.search.nonces import Nonces
 from vestigia_nix.protocol.search.quorums import Joined, joined
@@ -25,14 +24,14 @@ class Part(NamedTuple):
     needs: tuple[Term, ...] = ()
     equations: Equations = ()
     stuck: tuple[Term, ...] = ()  # Pending calls that must not reduce.
-    flawed: tuple[tuple[str, Term], ...] = ()  # Terms that must be annotated WEAK, or have a REUSED nonce.
+    weak: tuple[Term, ...] = ()  # Terms that must be annotated weak.
 
     def conditions(self) -> set[object]:
-        return {*self.needs, *self.equations, *(("stuck", term) for term in self.stuck), *self.flawed}
+        return {*self.needs, *self.equations, *(("stuck", x) for x in self.stuck), *((WEAK, x) for x in self.weak)}
 
     def within(self, outer: "Part") -> "Part":
         needs, equations = tuple(dict.fromkeys(outer.needs + self.needs)), outer.equations + self.equations
-        return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.flawed + self.flawed)
+        return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.weak + self.weak)
 
 
 class Source(NamedTuple):
@@ -119,7 +118,7 @@ class Sources:
             if rule.condition == WEAK:
                 is_possible = primitive_of(term.head).name in self._weak
             elif rule.condition == REUSED:
-                is_possible = self.nonces.may_repeat(term) < NEVER
+                is_possible = self.nonces.reuse(term) is not None
             else:
                 is_possible = rule != unblinding(term.head) or match(rule, term.args) is not None
             if is_possible:
@@ -131,7 +130,9 @@ class Sources:
         for solution in self.unifier.solve(fitting) if fitting else ():
             wanted = self.unifier.instance(rule, term.args, rule.result or (rule.head, rule.arguments), *rule.needs)
             result, *needs = self.unifier.empty.then(solution).all(wanted)
-            yield Part(result, tuple(needs), solution, flawed=((rule.condition, term),) if rule.condition else ())
+            if rule.condition == REUSED and (reuse := self.nonces.reuse(term)):
+                needs.append(reuse)
+            yield Part(result, tuple(needs), solution, weak=(term,) if rule.condition == WEAK else ())
 
 
 def _as_it_stands(term: Term) -> Part:
