@@ -54,9 +54,16 @@ class Editor:
         return await self.diagnostics()
 
     async def diagnostics(self):
-        params = await self.published.get()
-        assert params.version == self.version
+        while (params := await self.published.get()).version != self.version:
+            assert params.version < self.version
         return list(params.diagnostics)
+
+    async def verdicts(self):
+        """The diagnostics that end an analysis. Only they warn about a query, so it must have one that is doubtful."""
+        while True:
+            diagnostics = await self.diagnostics()
+            if any("holds: " in each.message for each in diagnostics):
+                return diagnostics
 
     async def hints(self):
         everything = types.Range(types.Position(0, 0), types.Position(10_000, 0))
@@ -153,3 +160,59 @@ async def test_a_query_that_ran_out_of_time_is_a_warning(editor):
     await editor.type(one_key(20))
     last = (await editor.diagnostics())[-1]
     assert (last.severity, last.message) == (types.DiagnosticSeverity.Warning, "undecided: not searched in full")
+
+
+SCENARIOS = """attacker[active]
+principal Alice[
+  knows private key, other, password
+  generates m
+  e = AEAD_ENC(key, m, password, nil)
+  garbage = DEC(other, e)
+]
+Alice -> Bob: e, m
+principal Bob[knows private key
+  _ = AEAD_DEC(key, m, e, nil)?]
+scenarios[Alice[other = key]]
+queries[
+  authentication? Alice -> Bob: [e]
+  freshness? garbage
+]
+"""
+
+
+@with_editor()
+async def test_the_language_of_verifpal_1_6(editor):
+    (warning,) = await editor.type(SCENARIOS)
+    assert (warning.range.start.line, warning.severity) == (5, types.DiagnosticSeverity.Warning)
+    assert "decrypts garbage" in warning.message
+    kept, replay, vacuous = await editor.verdicts()
+    assert kept == warning
+    assert replay.message.startswith("Replay attack: ")
+    assert vacuous.message.endswith("only because nobody uses the value")
+    assert "one copy of the model" in await editor.hover(10, 2)
+    assert "knows private key, other, password" in await editor.hover(4, 25)
+    assert await editor.definition(10, 11) == (1, 10)
+    assert await editor.definition(10, 17) == (2, 21)
+    (error,) = await editor.type(SCENARIOS.replace("m, e, nil", "e, nil"))
+    assert "mixes dialects" in error.message
+
+
+@with_editor("--auto-queries", "--allow-replays")
+async def test_automatic_queries_are_named_where_they_apply(editor):
+    await editor.type(SCENARIOS)
+    await editor.verdicts()
+    hints = await editor.hints()
+    assert (3, "[confidentiality? m] attack: confirmed by the checker, with 1 session") in hints
+    assert next(label for line, label in hints if line == 12).startswith("holds: proved")
+
+
+@with_editor("--timeout", "1000")
+async def test_an_attack_does_not_wait_for_the_other_queries(editor):
+    text = one_key(150).replace(
+        "queries[", "principal Eve[generates lost  leaks lost]\nqueries[confidentiality? lost\n"
+    )
+    await editor.type(text)
+    assert (await editor.diagnostics())[0].message == "Attack: The attacker knows Eve's lost."
+    assert "checking" in dict(await editor.hints()).values()
+    (warning,) = await editor.type("attacker[active] principal Alice[] queries[]")
+    assert warning.message == "there are no queries, so nothing is checked"

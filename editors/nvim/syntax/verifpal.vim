@@ -3,13 +3,16 @@ if exists('b:current_syntax')
 endif
 
 syntax keyword verifpalBlock attacker principal phase queries
+" `scenarios` and `password` are ordinary names wherever they do not have their special place.
+syntax match verifpalBlock /\<scenarios\ze\s*\[/
 syntax keyword verifpalStatement knows generates leaks
 syntax match verifpalQuery /\<\%(confidentiality\|authentication\|freshness\|unlinkability\|equivalence\)?/
 syntax case ignore
-syntax keyword verifpalModifier active passive public private password precondition
+syntax keyword verifpalModifier active passive public private precondition
+syntax match verifpalModifier /\%(\<knows\s\+\)\@<=password\>/
 syntax keyword verifpalConstant nil G
 " A primitive is known by its place, so that a new one needs no change here.
-syntax match verifpalPrimitive /\<\w\+\ze\s*\%((\|\[\s*\%(weak\|forgeable\|malleable\)\>[^]]*\]\s*(\)/ nextgroup=verifpalCapabilities skipwhite
+syntax match verifpalPrimitive /\<\w\+\ze\s*\%((\|\[\s*\%(weak\|forgeable\|malleable\|\d\+\)\>[^]]*\]\s*(\)/ nextgroup=verifpalCapabilities skipwhite
 syntax region verifpalCapabilities start=/\[/ end=/\]/ contained
 syntax match verifpalOperator /->\|→\|[=^]\|)\@1<=?/
 syntax match verifpalComment +//.*+ contains=@Spell

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Message, Name, Span
-from vestigia_nix.protocol.theory import PRIMITIVES, Primitive
+from vestigia_nix.protocol.theory import PRIMITIVES, SHARE, Primitive
 
 KEYWORDS = {
     "attacker": "Says whether the attacker is `active` or `passive`.",
@@ -16,17 +16,20 @@ KEYWORDS = {
     "knows": "Declares long-term constants, the same in every session.",
     "public": "Every principal has it, and so has the attacker.",
     "private": "A long-term secret, shared by the principals that declare it.",
-    "password": "A long-term secret that the attacker can guess, if it can test a guess.",
+    "password": "A long-term secret that the attacker can guess, if it can test a guess. Not in Verifpal 1.6.",
     "generates": "Makes fresh secrets, different in each session.",
     "leaks": "Gives these values to the attacker, if the session gets this far.",
     "phase": "A barrier: what follows happens after all that precedes. A session that is still waiting stops for good.",
+    "scenarios": "Runs one copy of the model for each entry, in which that principal has other values for some names."
+    " Only copies whose keys stay secret answer the queries.",
     "queries": "The properties to decide.",
     "confidentiality": "Fails if the attacker can know some session's copy of the constant.",
-    "authentication": "Fails if the recipient accepts a value that no session of the sender has yet sent as this item.",
-    "freshness": "Fails if a session accepts and uses a value in which nothing was generated.",
+    "authentication": "Fails if the recipient accepts a value more often than the sender has sent it as this item:"
+    " a forgery, or a replay.",
+    "freshness": "Fails if a session accepts and uses a value in which nothing was generated, or a replayed one.",
     "equivalence": "Fails if the values of the constants can differ within one session number.",
     "unlinkability": "Fails if the attacker can tell that two of the values belong together.",
-    "precondition": "Never changes a verdict. If the query fails, the report says whether this message is still sent.",
+    "precondition": "Restricts the query to executions in which this message is sent, in the session that it is about.",
     "weak": "The attacker can break what this call computes.",
     "forgeable": "The attacker can apply this primitive under this key without having the key.",
     "malleable": "From this ciphertext, the attacker can make others under the same key.",
@@ -58,6 +61,7 @@ def _names_a_principal(document: Document, span: Span) -> bool:
     assert document.tree
     asked = [message for query in document.tree.queries for message in (query.message, *query.preconditions)]
     names = [block.name for block in document.principal_blocks()]
+    names += [entry.principal for entry in document.tree.scenarios]
     for message in (*document.tree.blocks, *asked):
         names += (message.sender, message.recipient) if isinstance(message, Message) else ()
     return any(name.span.start == span.start for name in names)
@@ -85,11 +89,13 @@ def explanation(document: Document, word: str, span: Span) -> str | None:
 
 
 def _described(row: Primitive) -> str:
-    paragraphs = [f"```verifpal\n{row.name}({row.parameters}){'?' if row.checkable else ''}\n```", row.summary]
+    name = f"{row.name}[t]" if row.name == SHARE else row.name
+    paragraphs = [f"```verifpal\n{name}({row.parameters}){'?' if row.checkable else ''}\n```", row.summary]
     tables = {
         "Rules": row.reduces,
         "With what is left of `=`, the attacker learns what is right of it": row.opens,
         "If it is declared `weak`, also": row.weak,
+        "Once two different calls have the same first two arguments, also": row.reused,
     }
     for title, rules in tables.items():
         if rules:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
@@ -11,14 +12,15 @@ from typing import Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from vestigia_nix.deadline import Deadline
+from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.protocol.decide import Outcome, Status
 from vestigia_nix.protocol.editor import lookup
 from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.editor.positions import Positions
+from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Span
 from vestigia_nix.protocol.verify import Analysis, Options
-from vestigia_nix.report.protocol import ProtocolReport
+from vestigia_nix.report.protocol import ProtocolFinding
 
 _PAUSE = 0.15  # Seconds without an edit before an analysis starts.
 _REFRESH = 0.5  # Seconds between updates of the verdicts during a long one.
@@ -37,7 +39,8 @@ class _Open:
     version: int
     analysis: Analysis | None = None
     task: "asyncio.Task[None] | None" = None
-    report: ProtocolReport | None = None
+    attacks: dict[int, ProtocolFinding] = field(default_factory=dict)  # By the index of their query.
+    is_finished: bool = False
     cancelled: Event = field(default_factory=Event)
 
 
@@ -61,34 +64,25 @@ class _Server(LanguageServer):
         if document.model:
             current.analysis = Analysis(document.model, self.options)
             current.task = asyncio.create_task(self.analyse(uri, current, current.analysis))
-        error = document.error
-        self.publish(uri, current, [_diagnostic(positions.range(error.span), error.message)] if error else [])
+        self.publish(uri, current, _diagnostics(uri, current))
 
     async def analyse(self, uri: str, current: _Open, analysis: Analysis) -> None:
-        document, cancelled = current.document, current.cancelled
-
-        def work() -> ProtocolReport | None:
-            deadline = Deadline(self.options.timeout)
-            for _ in analysis.run():
-                if cancelled.is_set():
-                    return None
-                if not deadline.left:
-                    break
-            return analysis.report(uri, document.text)
-
         try:
             await asyncio.sleep(_PAUSE)
-            running = asyncio.ensure_future(asyncio.to_thread(work))
+            running, shown = asyncio.ensure_future(asyncio.to_thread(_decide, current, analysis)), 0
             while not (await asyncio.wait([running], timeout=_REFRESH))[0]:
+                if shown != len(current.attacks):  # An attack does not wait for a long search on another query.
+                    shown = len(current.attacks)
+                    self.publish(uri, current, _diagnostics(uri, current))
                 self.refresh_hints()
-            current.report = running.result()
-            diagnostics = _verdicts(uri, current)
+            current.is_finished = True
+            running.result()
+            diagnostics = _diagnostics(uri, current)
         except Exception as error:  # Silence would read as a pass.
-            diagnostics = [
-                _diagnostic(current.positions.line_range(1), f"internal error, so nothing was decided: {error!r}")
-            ]
+            message = f"internal error, so nothing was decided: {error!r}"
+            diagnostics = [_diagnostic(current.positions.line_range(1), message)]
         finally:
-            cancelled.set()
+            current.cancelled.set()
         self.publish(uri, current, diagnostics)
         self.refresh_hints()
 
@@ -106,41 +100,87 @@ def _diagnostic(place: types.Range, message: str, *, warning: bool = False) -> t
     return types.Diagnostic(place, message, severity, source=_SOURCE)
 
 
-def _steps(current: _Open, outcome: Outcome) -> list[tuple[str, int]]:
+def _decide(current: _Open, analysis: Analysis) -> None:
+    """Runs in a thread, until the queries are decided, time is up or the text changes."""
+    deadline = Deadline(analysis.options.timeout)
+
+    def checkpoint() -> None:
+        if current.cancelled.is_set() or not deadline.left:
+            deadline.expire()
+
+    def tell_attacks() -> None:
+        reporter = analysis.reporter(text=current.document.text)
+        for index, outcome in enumerate(analysis.outcomes):
+            is_due = index not in current.attacks and (outcome.is_final or not deadline.left)
+            if is_due and (finding := reporter.finding(outcome)):
+                current.attacks[index] = finding
+
+    analysis.terms.checkpoint = checkpoint
+    with suppress(OutOfTime):
+        for outcome in analysis.run():
+            if outcome:
+                tell_attacks()
+            checkpoint()
+    analysis.terms.checkpoint = lambda: None
+    if not current.cancelled.is_set():
+        tell_attacks()
+
+
+def _steps(current: _Open, index: int) -> list[tuple[str, int]]:
     """The numbered story of a query's attack, each step with its line."""
-    if current.analysis is None or current.report is None:
+    if not (finding := current.attacks.get(index)):
         return []
-    attacked = [each for each in current.analysis.outcomes if each.status is Status.ATTACK]
-    findings = [finding for each, finding in zip(attacked, current.report.findings, strict=True) if each is outcome]
-    return [
-        (f"{number}. {step.text}", step.line or outcome.query.span.line)
-        for finding in findings
-        for number, step in enumerate(finding.attack, 1)
+    return [(f"{number}. {step.text}", step.line or finding.line or 1) for number, step in enumerate(finding.attack, 1)]
+
+
+def _diagnostics(uri: str, current: _Open) -> list[types.Diagnostic]:
+    document, positions = current.document, current.positions
+    if document.error:
+        return [_diagnostic(positions.range(document.error.span), document.error.message)]
+    assert document.model
+    assert current.analysis
+    diagnostics = [
+        _diagnostic(positions.line_range(line), message, warning=True)
+        for line, message in dict.fromkeys(document.model.warnings)
     ]
-
-
-def _verdicts(uri: str, current: _Open) -> list[types.Diagnostic]:
-    analysis = current.analysis
-    assert analysis
-    diagnostics = []
-    for outcome in analysis.outcomes:
-        place = current.positions.range(outcome.query.span)
-        if steps := _steps(current, outcome):
-            diagnostics.append(_diagnostic(place, f"Attack: {steps[-1][0].partition(' ')[2]}"))
+    if not current.analysis.outcomes:
+        place = positions.range(document.model.tree.queries_span)
+        diagnostics.append(_diagnostic(place, "there are no queries, so nothing is checked", warning=True))
+    for index, outcome in enumerate(current.analysis.outcomes):
+        place = positions.range(outcome.query.span)
+        if finding := current.attacks.get(index):
+            diagnostics.append(_diagnostic(place, f"{_subject(current, outcome)}{_label(finding)}: {finding.message}"))
             diagnostics[-1].related_information = [
-                types.DiagnosticRelatedInformation(types.Location(uri, current.positions.line_range(line)), text)
-                for text, line in steps
+                types.DiagnosticRelatedInformation(types.Location(uri, positions.line_range(line)), text)
+                for text, line in _steps(current, index)
             ]
-        elif outcome.status is Status.UNDECIDED or outcome.trace:
+        elif current.is_finished and _is_doubtful(outcome):
             diagnostics.append(_diagnostic(place, _verdict(current, outcome), warning=True))
     return diagnostics
 
 
+def _is_doubtful(outcome: Outcome) -> bool:
+    """It is undecided, has an attack past the bound, or could not have failed."""
+    is_vacuous = bool(outcome.question and outcome.question.vacuity)
+    return outcome.status is Status.UNDECIDED or outcome.trace is not None or is_vacuous
+
+
+def _label(finding: ProtocolFinding) -> str:
+    kind = "Replay attack" if finding.replay else "Attack"
+    return f"{kind} with a dishonest peer" if finding.dishonest_peer else kind
+
+
+def _subject(current: _Open, outcome: Outcome) -> str:
+    """A query of --auto-queries is not in the text, so what is said of it starts with the query."""
+    is_written = current.document.tree and outcome.query in current.document.tree.queries
+    return "" if is_written else f"[{Printer().question(outcome.query)}] "
+
+
 def _verdict(current: _Open, outcome: Outcome) -> str:
-    assert current.analysis and current.task
-    if outcome.status is Status.UNDECIDED and current.report is None and not current.task.done():
-        return "checking"
-    return f"{outcome.status}: {current.analysis.coverage(outcome)}"
+    assert current.analysis
+    if outcome.status is Status.UNDECIDED and not (outcome.is_final or current.is_finished):
+        return f"{_subject(current, outcome)}checking"
+    return f"{_subject(current, outcome)}{outcome.status}: {current.analysis.coverage(outcome)}"
 
 
 def _opened(server: _Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
@@ -168,9 +208,9 @@ def _hover(current: _Open, params: types.HoverParams) -> types.Hover | None:
     text = found and lookup.explanation(document, *found)
     if not (found and text):
         return None
-    for outcome in current.analysis.outcomes if current.analysis else ():
+    for index, outcome in enumerate(current.analysis.outcomes if current.analysis else ()):
         if outcome.query.span.start == found[1].start:
-            story = "\n".join(step.replace("_", "\\_") for step, _ in _steps(current, outcome))
+            story = "\n".join(step.replace("_", "\\_") for step, _ in _steps(current, index))
             text = f"{text}\n\n**{_verdict(current, outcome)}**\n\n{story}".rstrip()
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), current.positions.range(found[1]))
 
