@@ -13,7 +13,7 @@ let
   # What belongs to one engine alone, as patterns of paths below vestigia_nix/.
   owned = {
     constant_time = "constant_time|report/text/binary\\.py|cli/verbs/(check|combine|diff|read|record|run|watch)\\.py";
-    protocol = "protocol|report/text/protocol\\.py|cli/verbs/(diagram|lsp|pretty|verify)\\.py";
+    protocol = "protocol|report/text/protocol\\.py|cli/verbs/(diagram|export|lsp|pretty|verify)\\.py";
     law = "law|include|report/text/law\\.py|cli/verbs/prove\\.py";
   };
   engines = lib.attrNames owned;
