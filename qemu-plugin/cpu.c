@@ -2,8 +2,10 @@
 #include "cpu.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
 
-enum { MOST_ANSWERS = 64, STATE_LEAF = 13 };
+enum { MOST_ANSWERS = 64, STATE_LEAF = 13, HWPROBE_NUMBER = 258 };
 static const uint64_t ANY_DETAIL = 0xffffffff;
 
 typedef struct {
@@ -13,6 +15,7 @@ typedef struct {
 static Answer answers[MOST_ANSWERS];
 static unsigned answer_count;
 static bool has_answers;
+static const char *cpuinfo;
 static __thread Answer asked;
 static __thread struct { uint64_t address, place; } last_translated;
 
@@ -35,6 +38,23 @@ static Answer exchange(Answer of_qemu) {
 
 uint64_t cpu_capabilities(uint64_t type, uint64_t value) {
   return type == AT_HWCAP || type == AT_HWCAP2 ? exchange((Answer){type, 0, {value}}).words[0] : value;
+}
+
+void cpu_replace_cpuinfo(const char *path) { cpuinfo = path; }
+
+void cpu_note_opening(uint64_t path, int descriptor) {
+  char name[sizeof "/proc/cpuinfo"];
+  if (!cpuinfo || !guest_load(path, name, sizeof name) || memcmp(name, "/proc/cpuinfo", sizeof name)) return;
+  int ours = open(cpuinfo, O_RDONLY);
+  dup2(ours, descriptor);
+  close(ours);
+}
+
+void cpu_answer_hwprobe(uint64_t pairs, uint64_t count) {
+  for (uint64_t pair[2]; count-- && guest_load(pairs, pair, sizeof pair); pairs += sizeof pair) {
+    pair[1] = exchange((Answer){HWPROBE_NUMBER, pair[0], {pair[1]}}).words[0];
+    guest_store(pairs, pair, sizeof pair);
+  }
 }
 
 void cpu_hear(const Decoded *decoded) {

@@ -4,7 +4,7 @@
  * It records every thread from the first secret mark on. Of forked processes it notes only that there were some.
  *
  * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
- * cpu=ANSWERS, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
+ * cpu=ANSWERS, cpuinfo=FILE, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
 #include <unistd.h>
 
 #include "accesses.h"
@@ -98,6 +98,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "secrets"))) marks.secrets.replace_from = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
     else if ((value = value_of(argv[i], "cpu"))) cpu_configure(value);
+    else if ((value = value_of(argv[i], "cpuinfo"))) cpu_replace_cpuinfo(value);
     else if ((value = value_of(argv[i], "hooks"))) outside_configure(atoi(value));
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
     else if (!strcmp(argv[i], "randomness=secret")) randomness = ALWAYS_SECRET;

@@ -156,6 +156,9 @@ static void after_syscall(unsigned thread, Block *block) {
       else forks++;
       break;
     case FORK: case VFORK: forks++; break;
+    case OPEN: cpu_note_opening(arguments[0], result); break;
+    case OPENAT: cpu_note_opening(arguments[1], result); break;
+    case HWPROBE: cpu_answer_hwprobe(arguments[0], arguments[1]); break;
     case MMAP: note_mapping(thread, block, result); break;
     default: break;
   }

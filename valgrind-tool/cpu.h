@@ -10,5 +10,8 @@ typedef struct {
 
 void cpu_start(void);
 
+/* Corrects what the kernel has said of the CPU. */
+void cpu_after_syscall(ThreadId thread, UInt number, const UWord *arguments, SysRes result);
+
 /* All zeros, if there is none. */
 const Answer *cpu_answer(ULong question, ULong detail);

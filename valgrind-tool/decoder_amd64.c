@@ -1,27 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* SHA-NI, and VAES and VPCLMULQDQ on 256 bits, after volume 2 of Intel's manual. Also the questions about the CPU. */
+/* SHA-NI, and VAES and VPCLMULQDQ on 256 bits, after volume 2 of Intel's manual. */
 #include "decoder.h"
 #ifdef VGA_amd64
-
-#include "cpu.h"
 
 const UInt emulated_hwcaps = VEX_HWCAPS_AMD64_SSE3 | VEX_HWCAPS_AMD64_SSSE3 | VEX_HWCAPS_AMD64_CX16 |
                              VEX_HWCAPS_AMD64_LZCNT | VEX_HWCAPS_AMD64_AVX | VEX_HWCAPS_AMD64_BMI | VEX_HWCAPS_AMD64_AVX2 |
                              VEX_HWCAPS_AMD64_RDRAND | VEX_HWCAPS_AMD64_RDSEED;
-
-/* With those capabilities, VEX renders cpuid as a call of this. */
-void __wrap_amd64g_dirtyhelper_CPUID_avx2(VexGuestArchState *state) {
-  const ULong *words = cpu_answer((UInt)state->guest_RAX, (UInt)state->guest_RCX)->words;
-  state->guest_RAX = words[0], state->guest_RBX = words[1], state->guest_RCX = words[2], state->guest_RDX = words[3];
-}
-
-/* The kernel has enabled every kind of register that the CPU has, which leaf 13 lists. */
-static Int decode_xgetbv(const UChar *code) {
-  if (code[0] != 0x0f || code[1] != 0x01 || code[2] != 0xd0) return 0;
-  put_register(GUEST(RAX), word(cpu_answer(13, 0)->words[0]));
-  put_register(GUEST(RDX), word(0));
-  return 3;
-}
 
 /* The instructions of SHA-1 keep their words from the top lane down. */
 
@@ -203,7 +187,7 @@ Int decode_extension(const UChar *code, Addr address) {
     return decode_wide(&in, vector_register(~at[2] >> 3 & 15)) ? in.next - code : 0;
   }
   if ((at[0] & 0xf0) == 0x40) in.rex = *at++;
-  if (at[0] != 0x0f || (at[1] != 0x38 && at[1] != 0x3a)) return decode_xgetbv(code);
+  if (at[0] != 0x0f || (at[1] != 0x38 && at[1] != 0x3a)) return decode_xgetbv(code, GUEST(RAX), GUEST(RDX));
   in.map = at[1] == 0x38 ? MAP_0F38 : MAP_0F3A, in.opcode = at[2], in.next = at + 3;
   return decode_sha(&in) ? in.next - code : 0;
 }

@@ -4,8 +4,6 @@
 #include "decoder.h"
 #ifdef VGA_arm64
 
-#include "cpu.h"
-
 const UInt emulated_hwcaps = VEX_HWCAPS_ARM64_ATOMICS;
 
 enum { ZERO_OR_STACK = 31, VECTOR_BYTES = 16 };

@@ -5,6 +5,7 @@
 
 #include "calls.h"
 #include "checks.h"
+#include "cpu.h"
 #include "marks.h"
 #include "memory.h"
 #include "objects.h"
@@ -48,7 +49,9 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
   syscalls[thread].secret_file = outside_file_read_by(number, arguments);
 }
 
-static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {}
+static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {
+  cpu_after_syscall(thread, number, arguments, result);
+}
 
 static void on_register_read(CorePart part, ThreadId thread, const HChar *name, PtrdiffT offset, SizeT size) {
   ULong shadow = 0;

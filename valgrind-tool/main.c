@@ -29,6 +29,7 @@ static void print_usage(void) {
               "    --only-marks=KEY,...     ignore all marks but these, by their keys in an earlier run's log\n"
               "    --copies-of=KEY,...      extend these marks of constants to the compiler's copies of them\n"
               "    --cpu=N:N:...            what the program is told about the CPU, as cpu.h describes\n"
+              "    --cpuinfo=FILE           what it reads in place of /proc/cpuinfo\n"
               "    --quick-after=N          change to the quick rules after N blocks without a leak [never]\n"
               "    --hooks=DESCRIPTOR       a socket on which vestigia says which functions and files to act on\n"
               "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
@@ -45,6 +46,7 @@ static Bool take_option(const HChar *argument) {
   } else if VG_STR_CLO (argument, "--only-marks", options.only_marks) {
   } else if VG_STR_CLO (argument, "--copies-of", options.copies_of) {
   } else if VG_STR_CLO (argument, "--cpu", options.cpu) {
+  } else if VG_STR_CLO (argument, "--cpuinfo", options.cpuinfo) {
   } else if VG_INT_CLO (argument, "--quick-after", options.quick_after) {
   } else if VG_BOOL_CLO (argument, "--list-blocks", options.list_blocks) {
   } else if VG_BOOL_CLO (argument, "--watch-publics", options.watch_publics) {

@@ -26,7 +26,7 @@ typedef enum { RANDOMNESS_AFTER_MARK, RANDOMNESS_SECRET, RANDOMNESS_PUBLIC } Ran
 typedef struct {
   Randomness randomness;
   Long seed, quick_after, hooks;
-  const HChar *only_marks, *copies_of, *cpu;
+  const HChar *only_marks, *copies_of, *cpu, *cpuinfo;
   Bool list_blocks, watch_publics, exact_faults;
 } Options;
 

@@ -6,7 +6,7 @@ import pytest
 from constant_time.sources import main
 
 from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
-from vestigia_nix.constant_time.cpu.model import family_of
+from vestigia_nix.constant_time.cpu.model import FAMILIES
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.deadline import Deadline
 
@@ -164,6 +164,6 @@ def test_our_models_are_qemus(build, cc, architecture):
     """A property that we do not know has the model looked up in QEMU."""
     body = '__asm__ volatile("mrs x0, midr_el1" : : : "x0")' if cc == ARM else ""
     harness = Harness.from_command([str(build(main(body), cc=cc))])
-    for name in family_of(architecture).models.keys() - {"max"}:
+    for name in FAMILIES[architecture].models.keys() - {"max"}:
         ours, qemus = (on_cpu(harness, name + more, Deadline(600)).cpu.model for more in ("", ",pmu=off"))
         assert ours == qemus, name

@@ -28,7 +28,7 @@ def names_in(name: str, architecture: str) -> list[str]:
     model, *parts = name.split(",")
     if model != ALL:
         return [name]
-    listed = orjson.loads(Path(__file__).with_name("all.json").read_bytes()).get(architecture, [NEWEST])
+    listed = orjson.loads(Path(__file__).with_name("all.json").read_bytes())[architecture]
     return list(dict.fromkeys(",".join(dict.fromkeys([*each.split(","), *parts])) for each in listed))
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 ANY_DETAIL = 0xFFFFFFFF
 AT_HWCAP, AT_HWCAP2 = 16, 26
 
-# On x86, a leaf of `cpuid` and its subleaf, answered in eax, ebx, ecx and edx. Elsewhere, the type of an entry in the
-# auxiliary vector or the encoding of an instruction that reads a register of identity, answered in the first word.
+# On x86, a leaf of `cpuid` and its subleaf, answered in eax, ebx, ecx and edx. Elsewhere, answered in the first word:
+# the type of an entry in the auxiliary vector, the encoding of an instruction that reads one of Arm's registers of
+# identity, or the number of RISC-V's `hwprobe` and one of its keys.
 Question = tuple[int, int]
 Answers = Mapping[Question, tuple[int, ...]]
 
@@ -36,6 +37,7 @@ class Feature(NamedTuple):
     needs: str | None = None
     instructions: str | None = None  # A pattern for how they begin, in the family's `spelling`.
     is_emulated: bool = True  # Whether either instrument can run them.
+    linux: str | None = None  # Its names in /proc/cpuinfo, if they are not ours.
 
 
 class Model(NamedTuple):
@@ -48,6 +50,7 @@ class Family(NamedTuple):
     models: Mapping[str, Model]  # Each has the name that QEMU gives it.
     identity_in: Callable[[Answers], Answers]  # From the answers that a CPU of QEMU's gave.
     spelling: Callable[[bytes], str]
+    cpuinfo: Callable[[list[str]], str]  # The lines of /proc/cpuinfo that list these features.
     emulated_as: str = "max"  # What QEMU runs while it gives one of these models' answers.
     hidden_from_glibc: tuple[str, ...] = ()  # In glibc's own names.
 
@@ -63,6 +66,11 @@ class Family(NamedTuple):
         kept = frozenset(names)
         fewer = frozenset(name for name in kept if self.features[name].needs in (None, *kept))
         return kept if fewer == kept else self.supported(fewer)
+
+
+def bits_of_word(code: bytes) -> str:
+    """An instruction of 32 bits as manuals draw it, from the highest."""
+    return f"{int.from_bytes(code[:4], 'little'):032b}"
 
 
 def features(*groups: str) -> frozenset[str]:

@@ -1,20 +1,16 @@
 """One CPU, as the harness is shown it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from vestigia_nix.constant_time.cpu.aarch64 import AARCH64
+from vestigia_nix.constant_time.cpu.arm import AARCH64, ARM
 from vestigia_nix.constant_time.cpu.family import ANY_DETAIL, AT_HWCAP, AT_HWCAP2, Answers, Family, Model
-from vestigia_nix.constant_time.cpu.x86 import X86_64
+from vestigia_nix.constant_time.cpu.riscv import RISCV64
+from vestigia_nix.constant_time.cpu.x86 import I686, X86_64
 
 NEWEST = "max"
-# Here each instrument gives its own answers.
-_UNDESCRIBED = Family({}, {NEWEST: Model(frozenset(), {})}, lambda _: {}, bytes.hex)
-_FAMILIES = {"x86_64": X86_64, "aarch64": AARCH64}
-
-
-def family_of(architecture: str) -> Family:
-    return _FAMILIES.get(architecture, _UNDESCRIBED)
+FAMILIES = {"x86_64": X86_64, "aarch64": AARCH64, "i686": I686, "arm": ARM, "riscv64": RISCV64}
 
 
 class Cpu(NamedTuple):
@@ -25,7 +21,7 @@ class Cpu(NamedTuple):
 
     @classmethod
     def newest(cls, architecture: str) -> "Cpu":
-        family = family_of(architecture)
+        family = FAMILIES[architecture]
         return cls(NEWEST, family, family.models[NEWEST], family.emulated_as)
 
     @property
@@ -44,6 +40,13 @@ class Cpu(NamedTuple):
                 answers.setdefault(question, [0, 0, 0, 0])[word] += value
         return ":".join(f"{number:x}" for question, words in answers.items() for number in (*question, *words))
 
+    def write_cpuinfo(self, folder: Path) -> Path:
+        """What both instruments open in place of /proc/cpuinfo."""
+        names = [each for name in self.features for each in (self.family.features[name].linux or name).split()]
+        path = folder / "cpuinfo"
+        path.write_text(f"processor\t: 0\n{self.family.cpuinfo(names)}\n")
+        return path
+
 
 def features_in_words(architecture: str, words: Sequence[int]) -> list[str]:
     """From the two words that the first dumps have in place of names."""
@@ -54,4 +57,4 @@ def features_in_words(architecture: str, words: Sequence[int]) -> list[str]:
         (AT_HWCAP, 0): (words[0],),
         (AT_HWCAP2, 0): (words[1],),
     }
-    return sorted(family_of(architecture).features_in(answers))
+    return sorted(FAMILIES[architecture].features_in(answers))

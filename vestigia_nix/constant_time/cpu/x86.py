@@ -16,14 +16,16 @@ _WIDE = ".[5d]"  # VEX's last byte, for 256 bits and the prefix 66.
 # fmt: off
 _FEATURES = {
     # Each stands for the subsets that came with it: F, DQ, CD, BW and VL; then IFMA, VBMI, VBMI2, VNNI, BITALG, POPCNT.
-    "avx512ifma": Feature([_ebx_7(21), _ecx_7(1, 6, 11, 12, 14)], "avx512f", is_emulated=False),
+    "avx512ifma": Feature([_ebx_7(21), _ecx_7(1, 6, 11, 12, 14)], "avx512f", is_emulated=False,
+                          linux="avx512ifma avx512vbmi avx512_vbmi2 avx512_vnni avx512_bitalg avx512_vpopcntdq"),
     "avx512f": Feature(
         [_ebx_7(16), _ebx_7(17, 28, 30, 31), _registers(5, 6, 7)], "avx2",
         _PREFIXES + "(?:62|(?:c5..|c4.1..)(?:4[1-7ab]|9[0-389])|c4.3..3[0-3])", is_emulated=False,  # EVEX, or on masks.
+        linux="avx512f avx512dq avx512cd avx512bw avx512vl",
     ),
     "gfni": Feature([_ecx_7(8)], "sse4.2", _PREFIXES + "(?:(?:0f38|c4.2..)cf|(?:0f3a|c4.3..)c[ef])", is_emulated=False),
-    "avx-vnni": Feature([_eax_7_1(4)], "avx2", _VEX_0F38 + "..5[0-3]", is_emulated=False),
-    "avx-ifma": Feature([_eax_7_1(23)], "avx2", _VEX_0F38 + "..b[45]", is_emulated=False),
+    "avx-vnni": Feature([_eax_7_1(4)], "avx2", _VEX_0F38 + "..5[0-3]", is_emulated=False, linux="avx_vnni"),
+    "avx-ifma": Feature([_eax_7_1(23)], "avx2", _VEX_0F38 + "..b[45]", is_emulated=False, linux="avx_ifma"),
     "sha512": Feature([_eax_7_1(0)], "avx2", _VEX_0F38 + "..c[b-d]", is_emulated=False),
     "sm4": Feature([_eax_7_1(2)], "avx2", _VEX_0F38 + ".[2367abef]da", is_emulated=False),
     "sm3": Feature([_eax_7_1(1)], "avx2", f"{_VEX_0F38}..da|{_VEX_0F3A}..de", is_emulated=False),
@@ -35,19 +37,19 @@ _FEATURES = {
     "avx": Feature([_ecx_1(28), _ecx_1(26, 27), _registers(2)], "sse4.2", _PREFIXES + "c[45]"),
     "avx2": Feature([_ebx_7(5)], "avx"),
     "fma": Feature([_ecx_1(12)], "avx"),
-    "sha": Feature([_ebx_7(29)], "ssse3", _PREFIXES + "0f(?:38c[89a-d]|3acc)"),
+    "sha": Feature([_ebx_7(29)], "ssse3", _PREFIXES + "0f(?:38c[89a-d]|3acc)", linux="sha_ni"),
     "aes": Feature([_ecx_1(25)], "ssse3", _PREFIXES + "0f(?:38d[b-f]|3adf)"),
     "pclmulqdq": Feature([_ecx_1(1)], "ssse3", _PREFIXES + "0f3a44"),
     "adx": Feature([_ebx_7(19)], None, _PREFIXES + "0f38f6"),
     "movbe": Feature([_ecx_1(22)], None, "(?:6[4-7]|4.)*0f38f[01]"),
-    "sse4.2": Feature([_ecx_1(20)], "sse4.1", _PREFIXES + "0f(?:38(?:37|f[01])|3a6[0-3])"),
-    "sse4.1": Feature([_ecx_1(19)], "ssse3", _PREFIXES + "0f3[8a]"),
+    "sse4.2": Feature([_ecx_1(20)], "sse4.1", _PREFIXES + "0f(?:38(?:37|f[01])|3a6[0-3])", linux="sse4_2"),
+    "sse4.1": Feature([_ecx_1(19)], "ssse3", _PREFIXES + "0f3[8a]", linux="sse4_1"),
     "popcnt": Feature([_ecx_1(23)], None, _PREFIXES + "0fb8"),
     "rdrand": Feature([_ecx_1(30)], None, _PREFIXES + "0fc7f[0-7]"),
     "rdseed": Feature([_ebx_7(18)], None, _PREFIXES + "0fc7f[89a-f]"),
-    "lzcnt": Feature([_ecx_extended(5)]),
+    "lzcnt": Feature([_ecx_extended(5)], linux="abm"),
     "ssse3": Feature([_ecx_1(9)], "sse3"),
-    "sse3": Feature([_ecx_1(0), _ecx_1(13), _ecx_extended(0)], "sse2"),  # With cmpxchg16b and lahf.
+    "sse3": Feature([_ecx_1(0), _ecx_1(13), _ecx_extended(0)], "sse2", linux="pni cx16 lahf_lm"),
     "sse2": Feature([_edx_1(26)]),
 }
 # fmt: on
@@ -109,5 +111,9 @@ X86_64 = Family(
     },
     identity_in=_identity_in,
     spelling=bytes.hex,
+    cpuinfo=lambda names: f"flags\t\t: fpu tsc cx8 cmov clflush mmx fxsr sse lm {' '.join(names)}\n",
     hidden_from_glibc=("AVX512F", "AVX512CD", "AVX512DQ", "AVX512BW", "AVX512VL"),
 )
+
+# In 32-bit code, VEX decodes little beyond SSSE3.
+I686 = X86_64._replace(hidden_from_glibc=(*X86_64.hidden_from_glibc, "SSE4_1", "SSE4_2", "AVX", "AVX2", "FMA"))

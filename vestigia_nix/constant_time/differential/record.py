@@ -145,7 +145,12 @@ def _attempt(
     output.unlink(missing_ok=True)
     hooks = Hooks(harness)
     with oracle.serving() if oracle else nullcontext() as socket, hooks.serving() as hooks_socket:
-        options = {"file": library, "cpu": harness.cpu.answers(), **plugin_options}
+        options = {
+            "file": library,
+            "cpu": harness.cpu.answers(),
+            "cpuinfo": harness.cpu.write_cpuinfo(output.parent),
+            **plugin_options,
+        }
         options |= {"contract": socket, "hooks": hooks_socket}
         joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
         flags = [

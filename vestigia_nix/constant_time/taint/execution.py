@@ -41,7 +41,7 @@ def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Exe
     """The options are the tool's own; valgrind-tool/main.c lists them."""
 
     def attempt(shown: Harness) -> Attempt[Execution]:
-        done = _execute(shown, [*options, f"--cpu={shown.cpu.answers()}"], deadline)
+        done = _execute(shown, options, deadline)
         return Attempt(done, done.status, done.reasons, done.log.illegal, done.log.objects)
 
     execution, reasons = with_fallback(harness, "taint", attempt)
@@ -60,6 +60,8 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
             program,
             *_OPTIONS,
             f"--log-file={str(folder).replace('%', '%%')}/%p.log",
+            f"--cpu={harness.cpu.answers()}",
+            f"--cpuinfo={harness.cpu.write_cpuinfo(folder)}",
             *options,
             *([f"--hooks={socket}"] if socket else []),
             harness.path,

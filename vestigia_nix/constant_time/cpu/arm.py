@@ -1,4 +1,4 @@
-"""The CPUs of 64-bit Arm, after Linux's elf_hwcaps.rst and Arm's reference manual."""
+"""The CPUs of Arm, after Linux's elf_hwcaps.rst and Arm's reference manual."""
 
 from vestigia_nix.constant_time.cpu.family import (
     AT_HWCAP,
@@ -7,6 +7,7 @@ from vestigia_nix.constant_time.cpu.family import (
     Family,
     Feature,
     Model,
+    bits_of_word,
     features,
     word_of,
 )
@@ -19,7 +20,7 @@ _FLOATS, _READS_IDENTITY = 0, 11  # Bits of AT_HWCAP.
 
 # fmt: off
 _FEATURES = {
-    "asimd": Feature([_hwcap(1)]),
+    "asimd": Feature([_hwcap(1)], linux="fp asimd"),
     "aes": Feature([_hwcap(3), _isar0(4)], "asimd"),
     "pmull": Feature([_hwcap(4), _isar0(4)], "aes"),
     "sha1": Feature([_hwcap(5), _isar0(8)], "asimd"),
@@ -53,6 +54,11 @@ def _identity(midr: int) -> Answers:
 
 _A53 = "asimd aes pmull sha1 sha2 crc32"
 
+
+def _cpuinfo(names: list[str]) -> str:
+    return f"Features\t: {' '.join(names)}\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+
+
 AARCH64 = Family(
     features=_FEATURES,
     models={
@@ -62,6 +68,31 @@ AARCH64 = Family(
         "cortex-a53": Model(features(_A53), _identity(0x410FD034)),
     },
     identity_in=lambda answers: _identity(answers.get(_MIDR, (0,))[0]),
-    spelling=lambda code: f"{int.from_bytes(code[:4], 'little'):032b}",
+    spelling=bits_of_word,
+    cpuinfo=_cpuinfo,
     emulated_as="max,sve-default-vector-length=16",  # Taint's vectors have 128 bits.
+)
+
+_FEATURES_32 = {
+    "neon": Feature([_hwcap(12), _hwcap(19)]),  # With 32 registers.
+    "vfpv4": Feature([_hwcap(16)]),
+    "idiv": Feature([_hwcap(17, 18)], linux="idiva idivt"),
+    "aes": Feature([_hwcap2(0)], "neon"),
+    "pmull": Feature([_hwcap2(1)], "aes"),
+    "sha1": Feature([_hwcap2(2)], "neon"),
+    "sha2": Feature([_hwcap2(3)], "sha1"),
+    "crc32": Feature([_hwcap2(4)], None, "111000010..0.{8}00.00100|1111....10.{6}11111010110"),  # A32, or Thumb.
+}
+_ARMV7 = {(AT_HWCAP, 0): (_hwcap(1, 2, 4, 6, 7, 13, 15).value,), (AT_HWCAP2, 0): (0,)}  # Up to VFPv3 and TLS.
+
+ARM = Family(
+    features=_FEATURES_32,
+    models={
+        "max": Model(frozenset(_FEATURES_32), _ARMV7),
+        "cortex-a15": Model(features("neon vfpv4 idiv"), _ARMV7),
+        "cortex-a9": Model(features("neon"), _ARMV7),
+    },
+    identity_in=lambda _: _ARMV7,
+    spelling=bits_of_word,
+    cpuinfo=_cpuinfo,
 )
