@@ -69,6 +69,7 @@ def test_a_wrong_argument_says_what_to_change(consumer, expression, remedy):
         ['libs = [ "sodium" ];', 'libs = [ "-lsodium" ];'],
         ['target = "aarch64";', 'target = "aarch64-linux";', 'target = "aarch64-linux-gnu";', 'target = "arm64";'],
         ['target = "aarch64";', 'cc = "aarch64-linux-gnu-gcc";'],
+        ['target = "arm";', 'target = "armv7l-linux";', 'cc = "arm-linux-gnueabihf-gcc";'],
         ["", 'target = "x86_64-linux";', 'cc = "gcc";', "cc = pkgs.gcc;"],
         ['cc = "clang";', 'cc = "clang-19";', "cc = pkgs.clang;", "cc = pkgs.clangStdenv.cc;"],
         [

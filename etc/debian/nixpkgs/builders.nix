@@ -15,7 +15,7 @@ let
   # The sandbox has no /lib64, so the root's own loader starts bubblewrap.
   enterRoot = lib.splitString " " (toString [
     "--library-path ${libraries} ${root}/usr/bin/bwrap --ro-bind ${root}/usr /usr --ro-bind ${root}/etc /etc"
-    "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64"
+    "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --ro-bind ${root}/lib32 /lib32"
     "--bind /nix /nix --bind /build /build --bind /tmp /tmp --bind /proc /proc --dev-bind /dev /dev"
     "/usr/bin/bash ${setup}"
   ]);
@@ -116,6 +116,8 @@ let
       isClang = pname == "clang";
       flags =
         lib.optional isClang "-Qunused-arguments"
+        # For i686, clang would otherwise mix in the libraries of -m32.
+        ++ lib.optional (isClang && cross) "-B/usr/${triple}/lib -L/usr/${triple}/lib"
         ++ lib.optionals cross [
           "-isystem ${sysroot}/usr/include -isystem ${sysroot}/usr/include/${multiarch}"
           "-L${sysroot}/usr/lib/${multiarch}"
