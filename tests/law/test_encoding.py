@@ -103,7 +103,7 @@ def compare(seed, folder):
     law.write_text(Writer(seed).program())
     driver.write_text(DRIVER)
     build = Build([law], ["-fwrapv"] * (seed % 3 > 0), Deadline(300))
-    checks = build.arithmetic_checks(law)
+    checks = build.checks(law)
     assert (
         build.clang(
             *build.flags, "-w", f"-fsanitize={checks}", f"-fsanitize-trap={checks}", law, driver, "-o", binary

@@ -51,6 +51,22 @@ CASES = {
         "release",
         "relaxed",
     ),
+    "fences": (
+        "data-race",
+        "int n; _Atomic int ready; THREAD(f, n = 1; atomic_thread_fence(memory_order_release);"
+        "atomic_store_explicit(&ready, 1, memory_order_relaxed)) THREAD(g,"
+        "if (atomic_load_explicit(&ready, memory_order_relaxed)) { atomic_@_fence(memory_order_acquire); assert(n); })",
+        "BOTH(f, g)",
+        "thread",
+        "signal",
+    ),
+    "a lock for readers": (
+        "data-race",
+        "int n; pthread_rwlock_t l; THREAD(f, pthread_rwlock_@lock(&l); n++; pthread_rwlock_unlock(&l))",
+        COUNT,
+        "wr",
+        "rd",
+    ),
     "a slot each": (
         "data-race",
         "_Atomic int n; int slots[2]; THREAD(f, slots[n++ @] = 1)",

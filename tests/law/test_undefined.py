@@ -41,6 +41,26 @@ FAILING = {
         "b",
         "a",
     ),
+    "a union's neighbour": (
+        "out-of-bounds",
+        STRUCT + "struct { union { char a[4]; } u; int k; } v;",
+        "put(v.u.a, @);",
+        "3",
+        "4",
+    ),
+    "an initialiser's pointer": ("out-of-bounds", STRUCT + "struct s g; char *p = g.b;", "put(p, @);", "3", "4"),
+    "a const local": ("undefined", "void set(const int *p) { *(int *)p = 2; }", "@ int x = 1; set(&x);", "", "const"),
+    "a result's array": (
+        "lifetime",
+        "struct { int a[2]; } s; typeof(s) f(void) { return s; }",
+        "int *p = @.a; int x = *p;",
+        "s",
+        "f()",
+    ),
+    "null for memcpy": ("null", "", "char a[1], b[1], *p = @; memcpy(a, p, nondet_bool() * 0);", "b", "0"),
+    "moving null": ("null", "", "char *p = 0; p += nondet_u8() & @;", "0", "1"),
+    "an assumed alignment": ("undefined", "", "long a[2]; __builtin_assume_aligned((char *)a + @, 8);", "8", "4"),
+    "printing into itself": ("undefined", "", 'char a[9] = "a", b[9]; sprintf(@, "%s.", a);', "b", "a"),
     "printf's types": ("undefined", "", 'printf("%@d", (long)nondet_u8());', "l", ""),
     "abs": ("overflow", "", "int x = abs((int)nondet_u32() | @);", "1", "0"),
     "a shift's count": ("shift", "", "unsigned x = 1u >> (nondet_u64() & @);", "31", "1ul << 32"),
@@ -94,6 +114,30 @@ def test_what_an_optimiser_may_read_otherwise_is_inconclusive(decide, twins, wor
     (reason,) = twins(before, body, right, wrong).reasons
     assert words in reason.message
     assert decide(body.replace("@", wrong), before.replace("@", wrong), [flag]).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("words", "before", "body", "right", "wrong"),
+    [
+        (
+            "attribute pure",
+            "int n; __attribute__((@)) int next(void) { return ++n; }",
+            "assert(next());",
+            "cold",
+            "pure",
+        ),
+        (
+            "may wrap",
+            "",
+            "char a[8]; size_t n = nondet_size() % @; assert((uintptr_t)a + n >= (uintptr_t)a);",
+            "9",
+            "LONG_MAX",
+        ),
+        ("only 32 bits", "@ nondet_i64(void);", "assert(nondet_i64() | 1);", "long", "int"),
+    ],
+)
+def test_what_depends_on_the_build_is_inconclusive(twins, words, before, body, right, wrong):
+    assert words in twins(before, body, right, wrong).reasons[0].message
 
 
 def test_ordinary_idioms_are_not_taken_for_faults(decide):

@@ -4,7 +4,13 @@ from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.program import Program
 
 _OF_FUNCTIONS = {
-    ("time", "gettimeofday", "clock_gettime"): "clocks work, and read from 0 up to 2^40 s (2^31 s on 32 bits)",
+    (
+        "time",
+        "gettimeofday",
+        "clock_gettime",
+        "timespec_get",
+        "clock",
+    ): "clocks work, and read from 0 up to 2^40 s (2^31 s on 32 bits)",
     ("getrandom", "getentropy"): "the system gives random bytes when asked",
     ("toupper", "tolower", "__ctype_b_loc", "strerror"): 'the locale is "C", and the texts of errors do not matter',
 }

@@ -81,10 +81,11 @@ static void expect(int holds, const char *otherwise)
 $functions
 
 #if $starves /* An allocation fails. */
-void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size);
+void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_aligned_alloc(size_t, size_t);
 static void *no_memory(void) { return errno = ENOMEM, NULL; }
 void *__wrap_malloc(size_t size) { return next().value ? no_memory() : __real_malloc(size); }
 void *__wrap_calloc(size_t count, size_t size) { return next().value ? no_memory() : __real_calloc(count, size); }
+void *__wrap_aligned_alloc(size_t to, size_t size) { return next().value ? no_memory() : __real_aligned_alloc(to, size); }
 #endif
 
 #if $compares /* C fixes only the sign of memcmp's result. */

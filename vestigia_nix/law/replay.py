@@ -37,7 +37,12 @@ _OPTIONS = "abort_on_error=1:symbolize=0:detect_leaks=0:detect_stack_use_after_r
 _ATOMICS_ALONE = ("memory-accesses", "func-entry-exit", "memintrinsics")  # What to leave out of the instrumentation.
 _UPDATES = (f"fetch_{op}" for op in ("add", "sub", "and", "or", "xor", "nand"))
 _ATOMICS = ("load", "store", "exchange", "compare_exchange_val", *_UPDATES)
-_GUESSED = ("(a formatted", "(a length of formatted", "__builtin_constant_p")  # Inputs that stand for what is fixed.
+_GUESSED = (
+    "(a formatted",
+    "(a length of formatted",
+    "(the result of",
+    "__builtin_constant_p",
+)  # Inputs that stand for what is fixed.
 
 
 class Confirmation(NamedTuple):
@@ -87,7 +92,7 @@ class Replay:
 
     def _compile_flags(self, source: Path, platform: Platform) -> list[str]:
         flags = [*platform.adapt(self.build.flags_for(source)), *self.build.overrides(source), "-w"]
-        sanitizer, checks = self._sanitizer_on(platform), self.build.arithmetic_checks(source)
+        sanitizer, checks = self._sanitizer_on(platform), self.build.checks(source)
         if sanitizer == "memory":
             flags += ["-fsanitize=memory", "-fsanitize-coverage=func,trace-loads"]
         elif sanitizer == "thread":
@@ -109,7 +114,7 @@ class Replay:
             flags.append("-Wl,-z,muldefs")
         wrapped = [name for name in self.program.undefined if self.program.is_in_runtime(name)]
         if self.starves:
-            wrapped += ["malloc", "calloc"]
+            wrapped += ["malloc", "calloc", "aligned_alloc"]
         if THREADS in self.program.runtime:
             wrapped += ["main", "exit", "pthread_create"]
         if self._sanitizer_on(platform) == "thread":
@@ -156,7 +161,7 @@ class Replay:
         )
 
     def _threads(self, *, finds_races: bool) -> str:
-        tries = "pthread_mutex_trylock" in self.program.undefined
+        tries = self.program.tries_locks
         head = f"#include <sys/syscall.h>\n#define FINDS_RACES {finds_races:d}\n#define TRIES_LOCKS {tries:d}\n"
         return "\n".join([head, THREADS.read_text(), (RUNTIME_DIR / "scheduler.c").read_text()])
 

@@ -1,4 +1,5 @@
 """Accesses that C lets a compiler assume are to different bytes: by unrelated types, and beside a `restrict` pointer.
+Likewise the accesses that a function with the attribute `pure` or `const` promises not to make.
 
 Where they are not, an optimised build may compute something else than we do, so no pass is given. The earlier access is
 remembered without its path, so a run that is stopped here need not be wrong, and the verdict is inconclusive.
@@ -12,7 +13,7 @@ from vestigia_nix.law.encoding.memory import Access, Memory
 from vestigia_nix.law.encoding.recorder import site_of
 from vestigia_nix.law.encoding.state import Frame
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.values import Value, View, leaves
+from vestigia_nix.law.encoding.values import FIRST_OBJECT, Value, View, leaves
 from vestigia_nix.law.front.ir import Place
 from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.logic import build
@@ -94,7 +95,8 @@ class Aliasing:
         self.typed: dict[int, dict[_Tag, dict[_Footprint, Place]]] = {}  # By object.
         # For each restrict parameter in force, and each object: its accesses through that parameter, and otherwise.
         self.restricted: dict[tuple[Frame, int], dict[int, tuple[set[_Footprint], set[_Footprint]]]] = {}
-        memory.observers += [self.check_type, self.check_restrict]
+        self.pure: dict[Frame, int] = {}  # The calls of pure functions, each with the number of objects before it.
+        memory.observers += [self.check_type, self.check_restrict, self.check_purity]
 
     def check_type(self, access: Access) -> None:
         node = access.instruction and access.instruction.access_tag
@@ -123,7 +125,24 @@ class Aliasing:
 
         return pointer._replace(origin=self.memory.with_view(pointer.origin, marked))
 
+    def enter(self, frame: Frame) -> None:
+        if frame.function.signature.purity:
+            self.pure[frame] = len(self.memory.objects) + FIRST_OBJECT
+
+    def check_purity(self, access: Access) -> None:
+        """A compiler merges the calls of such a function, so a counter in it would stand still."""
+        target = access.object
+        for frame, first_own in self.pure.items():
+            purity = frame.function.signature.purity
+            is_foreign = target.kind == "global" or (target.number < first_own and target.number not in frame.objects)
+            has_changed = target.number in self.recorder.state.memory
+            if is_foreign and (access.writing or (purity == "const" and has_changed)):
+                verb = "writes" if access.writing else "reads"
+                message = f"{frame.function.name} has the attribute {purity}, but {verb} memory outside itself"
+                self.recorder.check(build.not_(access.when), Fault.UNSUPPORTED, message)
+
     def release(self, frame: Frame) -> None:
+        self.pure.pop(frame, None)
         for position in frame.function.signature.restricted:
             self.restricted.pop((frame, position), None)
 

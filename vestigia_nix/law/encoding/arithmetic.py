@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from vestigia_nix.law.encoding.memory import Memory
+from vestigia_nix.law.encoding.pointers import check_formed
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of, resized
 from vestigia_nix.law.front.ir import Instruction, Unsupported
@@ -65,7 +66,9 @@ def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) 
         if op == "sub" and right.origin is not NO_ORIGIN:
             recorder.check(build.and_(same, _is_tracked(left)), Fault.UNSUPPORTED, "the distance between two objects")
             return number(build.subtract(recorder.defined(left).bits, recorder.defined(right).bits))
-        return recorder.defined(left)._replace(bits=wrapping(op, left.bits, recorder.integer(right)))
+        address = recorder.defined(left)._replace(bits=wrapping(op, left.bits, recorder.integer(right)))
+        check_formed(memory, resized(address, 64, signed=True), must_stay=False)
+        return address
     one, other = recorder.integer(left), recorder.integer(right)
     width = one.width
     # The sanitizer's own branches come first. These checks stand where a function or a flag has switched those off.
@@ -74,6 +77,9 @@ def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) 
         if op[0] == "s":
             wraps = build.and_(build.is_(one, 1 << (width - 1)), build.is_(other, -1))
             recorder.check(build.not_(wraps), Fault.DIVISION, "a division overflows")
+        if "exact" in instruction.flags:
+            whole = build.is_(wrapping("srem", one, other), 0)
+            recorder.check(whole, Fault.UNDEFINED, "two pointers lie a fraction of an element apart", vivid=FALSE)
     elif op in ("shl", "lshr", "ashr"):
         recorder.check(build.at_most(other, const(width - 1, width)), Fault.SHIFT, "a shift by the width or more")
     elif "nsw" in instruction.flags and "nuw" not in instruction.flags:

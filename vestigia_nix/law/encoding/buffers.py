@@ -31,6 +31,15 @@ MOST_UNKNOWN_LETTERS = 256  # In one string, how many letters may or may not be 
 _ENOMEM = 12
 
 
+def overlap(one: Value, size: Term, other: Value, other_size: Term) -> Term:
+    same = build.and_(build.equal(object_of(one.origin), object_of(other.origin)), build.nonzero(one.origin))
+    starts_inside = (
+        build.less(build.subtract(other.bits, one.bits), size),
+        build.less(build.subtract(one.bits, other.bits), other_size),
+    )
+    return build.and_(same, build.nonzero(size), build.or_(*starts_inside))
+
+
 class Buffers:
     def __init__(self, program: Program, memory: Memory) -> None:
         self.program = program
@@ -76,13 +85,9 @@ class Buffers:
     def copy_apart(self, to: Value, source: Value, size: Value) -> Value:
         """Equal pointers are allowed, since clang makes this call for the assignment of a struct to itself."""
         length = self.length(size)
-        same = build.equal(object_of(to.origin), object_of(source.origin))
-        near = [build.less(build.subtract(a.bits, b.bits), length) for a, b in ((to, source), (source, to))]
-        overlap = build.and_(
-            same, build.nonzero(to.origin), build.not_(build.equal(to.bits, source.bits)), build.or_(*near)
-        )
+        overlaps = build.and_(overlap(to, length, source, length), build.not_(build.equal(to.bits, source.bits)))
         self.copy(to, source, size)
-        self.recorder.check(build.not_(overlap), Fault.UNDEFINED, "memcpy is given ranges that overlap")
+        self.recorder.check(build.not_(overlaps), Fault.UNDEFINED, "memcpy is given ranges that overlap")
         return to
 
     def set(self, to: Value, byte: Value, size: Value) -> Value:
@@ -194,12 +199,19 @@ class Buffers:
             self.errnos[thread] = target.pointer
         return self.errnos[thread]
 
-    def allocate(self, *factors: Value) -> Value:
-        """Two factors are calloc's."""
-        recorder, size, fails = self.recorder, self.recorder.integer(factors[0]), FALSE
-        if zeroed := len(factors) == 2:
-            fails = arithmetic.overflows("mul", size, recorder.integer(factors[1]), signed=False)
-            size = build.binary("mul", size, recorder.integer(factors[1]))
+    def allocate_zeroed(self, count: Value, size: Value) -> Value:
+        factors = self.recorder.integer(count), self.recorder.integer(size)
+        overflows = arithmetic.overflows("mul", *factors, signed=False)
+        return self.allocate(number(build.binary("mul", *factors)), fails=overflows, zeroed=True)
+
+    def allocate_aligned(self, alignment: Value, size: Value) -> Value:
+        align = self.recorder.integer(alignment)
+        if align.op != "const" or align.value.bit_count() != 1:
+            raise Unsupported("an allocation whose alignment is not a constant power of two")
+        return self.allocate(size, align=align.value)
+
+    def allocate(self, wanted: Value, *, fails: Term = FALSE, zeroed: bool = False, align: int = 1) -> Value:
+        recorder, size = self.recorder, self.recorder.integer(wanted)
         fails = build.or_(fails, build.less(size, const(0, size.width), signed=True))
         if not self.program.malloc_succeeds:
             fails = build.or_(fails, recorder.draw(1, Name(ALLOCATION)))
@@ -215,7 +227,7 @@ class Buffers:
             build.resize(size, 64),
             lambda at, count: Name(f"{label}[{at}:{at + count}]"),
             zeroed=zeroed,
-            align=8 if self.program.target.family == "arm" else 16,
+            align=max(align, 8 if self.program.target.family == "arm" else 16),
         )
         recorder.state.memory[target.number] = target.empty()
         return target.pointer._replace(origin=build.ite(fails, NO_ORIGIN, target.pointer.origin))

@@ -273,6 +273,8 @@ class Executor:
         self.recorder.state = self.merged(states)
 
     def invoke(self, user: Module, name: str, call: Instruction, arguments: list[Any]) -> Any:
+        if name == "abort" and self.program.sv_comp and self.program.has_threads:
+            name = "__vestigia_halt"  # The other threads may run before it.
         defined = None if name == "reach_error" else self.program.function(user, name)
         if not defined:
             return self.library.call(name, call, arguments)
@@ -284,6 +286,7 @@ class Executor:
             frame = Frame(module, function, caller, (*caller.path, call), level=caller.level + 1, kept=caller.kept)
         self.recorder.frame = frame
         self.pass_arguments(frame, call, arguments)
+        self.aliasing.enter(frame)
         try:
             exits = self.body(frame)
         finally:

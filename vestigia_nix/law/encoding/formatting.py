@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.law.encoding.buffers import Buffers
+from vestigia_nix.law.encoding.buffers import Buffers, overlap
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.values import LOST, Value, choose, number
+from vestigia_nix.law.encoding.values import Value, choose, number, uninitialised
 from vestigia_nix.law.encoding.variadic import Argument, Variadic
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Unsupported
@@ -28,6 +28,7 @@ class _Text(NamedTuple):
     length: Term
     letters: list[Term] | None  # None if we do not work them out.
     longest: int
+    source: Value | None = None  # The string that it is a copy of.
 
 
 def _literal(text: str) -> _Text:
@@ -61,8 +62,9 @@ class Formatting:
             parts = list(self.parts(name, arguments[position], iter(given), exact=name not in PRINTS))
             if name not in PRINTS:
                 return self.write(arguments[0], parts, self.buffers.length(arguments[1]) if position == 2 else None)
-        width = call.type.bits or 32
-        return Value(const(0, width), LOST, const(0, width))  # Its result is not modelled, so it may not be used.
+        if call.result not in self.recorder.frame.function.kept:
+            return uninitialised(call.type.bits or 32)
+        return number(self.recorder.draw(call.type.bits, Name(f"(the result of {name})", signed=True), native=False))
 
     def letters(self, text: Value, length: Term) -> list[Term]:
         targets = self.memory.targets(text, length, writing=False)
@@ -94,7 +96,7 @@ class Formatting:
                 text = self.opaque(counts[1]) if exact else _literal("")
             if exact and any(count and count.op != "const" for count in counts[: 1 if kind == "s" else 2]):
                 raise Unsupported(f"a call of {name} whose width or precision is not a constant")
-            yield _padded(text, flags, _constant(counts[0]))
+            yield _padded(text, flags, _constant(counts[0]))._replace(source=text.source)
 
     def count(self, text: str | None, given: Iterator[Argument], conversion: str) -> Term | None:
         if text == "*":
@@ -112,7 +114,7 @@ class Formatting:
     def string(self, text: Value, most: Term | None) -> _Text:
         length = self.buffers.scan(text, const(0, 8), most)
         letters = self.letters(text, length)
-        return _Text(length, letters if length.op == "const" else None, len(letters))
+        return _Text(length, letters if length.op == "const" else None, len(letters), text)
 
     def opaque(self, precision: Term | None) -> _Text:
         longest = _LONGEST_OPAQUE + max(_constant(precision), 0)
@@ -127,6 +129,10 @@ class Formatting:
             kept = build.ite(build.less(total, room), total, build.ite(ends, build.plus(room, -1), room))
         size = build.add(kept, build.resize(ends, 64))
         targets = self.memory.targets(to, size, writing=True)
+        for part in parts:
+            if part.source:
+                apart = build.not_(overlap(to, size, part.source, build.plus(part.length, 1)))
+                self.recorder.check(apart, Fault.UNDEFINED, "a string is printed into its own buffer", vivid=FALSE)
         known: list[Term] = []
         for part in parts:
             if part.letters is None:

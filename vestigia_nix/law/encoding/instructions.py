@@ -5,9 +5,9 @@ from typing import Any
 
 from vestigia_nix.law.encoding import arithmetic, vectors
 from vestigia_nix.law.encoding.memory import Memory
-from vestigia_nix.law.encoding.pointers import Usage, element_pointer
+from vestigia_nix.law.encoding.pointers import Usage, confined_to_member, element_pointer
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.values import LOST, Object, Value, choose, moved, number, resized, uninitialised
+from vestigia_nix.law.encoding.values import LOST, Object, Value, choose, leaves, moved, number, resized, uninitialised
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Operand, Type, Unsupported
 from vestigia_nix.law.front.module import Module, scalars
@@ -49,6 +49,8 @@ class Instructions:
             "extractvalue": lambda i: self.value(i.operands[0])[i.index],
             "forget": lambda i: self.renew(i.subject, live=True),
             "end": lambda i: self.renew(i.subject, live=False),
+            "seal": self.seal,
+            "aligned": self.check_aligned,
             "undefined": lambda i: self.recorder.check(FALSE, Fault.UNDEFINED, i.subject, vivid=FALSE),
             "fence": lambda i: None,
             "getelementptr": self.element_pointer,
@@ -89,7 +91,7 @@ class Instructions:
             if value.op != "getelementptr":
                 return self.compute(value, module)
             operands = [self.value(part, module) for part in value.operands]
-            return element_pointer(self.memory, value, operands, Usage(kept=False, escapes=True))
+            return element_pointer(self.memory, value, operands, Usage(kept=True, escapes=True))
         if type_.bits:
             return uninitialised(type_.bits) if kind == "undefined" else number(const(value or 0, type_.bits))
         return [self.value(part) for part in value or [Operand(kind, member) for _, member in _members(type_)]]
@@ -116,7 +118,7 @@ class Instructions:
         content = target.empty()
         try:
             for offset, part in scalars(found.initial) if found.initial else ():
-                content.write(offset, resized(self.value(part, owner), part.type.size * 8))
+                content.write(offset, resized(self.initial(part, owner or user), part.type.size * 8))
         except Unsupported:
             del self.globals[key]
             raise
@@ -124,6 +126,14 @@ class Instructions:
             content.write(0, resized(target.pointer._replace(origin=LOST), self.memory.pointer_bits))
         self.memory.untouched[target.number] = content
         return self.globals[key]
+
+    def initial(self, operand: Operand, module: Module) -> Value:
+        """In an initialiser, clang writes a member's address as an offset in bytes."""
+        value: Value = self.value(operand, module)
+        base = operand.value.operands[0] if operand.kind == "expression" and value.bits.op == "const" else None
+        if base and base.kind == "global" and " %struct." in module.global_texts.get(base.value, "").partition("{")[0]:
+            return confined_to_member(self.memory, value, module.variable(base.value).type)
+        return value
 
     def start_of(self, target: Object, type_: Type) -> Value:
         if type_.kind != "array" or type_.parts[0].kind == "struct":
@@ -144,6 +154,7 @@ class Instructions:
             if lasts:
                 memory.untouched[target.number] = target.empty()
                 memory.untouched[target.number].live = FALSE
+        memory.sealed.discard(target.number)
         if register not in frame.function.scoped:
             self.recorder.state.memory[target.number] = target.empty()
         return self.start_of(target, type_)
@@ -172,11 +183,23 @@ class Instructions:
             target = self.memory.object(pointer.origin)
             if target and target.key == (frame.function, register):
                 if live:
+                    self.memory.sealed.discard(target.number)
                     state.memory[target.number] = target.empty()
                 else:
                     self.memory.end(target)
                     if frame.function.loops or frame.thread:
                         self.memory.disown(target)
+
+    def seal(self, instruction: Instruction) -> None:
+        targets = map(self.memory.object, leaves(self.value(instruction.operands[0]).origin))
+        self.memory.sealed.update(target.number for target in targets if target)
+
+    def check_aligned(self, instruction: Instruction) -> None:
+        pointer, align, *rest = self.values(instruction)
+        offset = build.subtract(pointer.bits, build.resize(rest[0].bits, 64)) if rest else pointer.bits
+        excess = arithmetic.binary(self.memory, Instruction("urem"), pointer._replace(bits=offset), resized(align, 64))
+        message = "__builtin_assume_aligned is given a misaligned pointer"
+        self.recorder.check(build.is_(excess.bits, 0), Fault.UNDEFINED, message, vivid=FALSE)
 
     def declare(self, instruction: Instruction) -> None:
         """Clang gives no lifetime markers to a variable near a label, yet each pass over its declaration resets it."""
@@ -229,7 +252,7 @@ class Instructions:
 
     def element_pointer(self, instruction: Instruction) -> Value:
         function, name = self.recorder.frame.function, instruction.result
-        usage = Usage(name in function.kept_pointers, name in function.escaping)
+        usage = Usage(name in function.kept, name in function.escaping)
         return element_pointer(self.memory, instruction, self.values(instruction), usage)
 
     def insert(self, instruction: Instruction) -> list[Any]:

@@ -21,7 +21,7 @@ from vestigia_nix.law.front.claims import ASSERTIONS, COMPILED_OUT, ERRORS, INVA
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
-from vestigia_nix.law.front.lowering import STATUS, UNSEQUENCED
+from vestigia_nix.law.front.lowering import STATUS, UNORDERED, UNSEQUENCED
 from vestigia_nix.law.front.program import WRAPPED, Program
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
@@ -41,13 +41,16 @@ _SANITIZED = {
     "out_of_bounds": (Fault.BOUNDS, "an index is outside its array"),
     "load_invalid_value": (Fault.UNDEFINED, "a bool holds neither 0 nor 1"),
     "vla_bound_not_positive": (Fault.UNDEFINED, "an array's length is not positive"),
+    "nonnull_arg": (Fault.NULL, "null is passed where a function is declared not to take it"),
+    "nonnull_return": (Fault.NULL, "null is returned by a function that is declared not to"),
     "invalid_builtin": (Fault.UNDEFINED, "a builtin that counts zeros is given 0"),
 }
 # The functions of Buffers, each with its method and its numbers of arguments.
 _BUFFERS = {
     "nondet_bytes": ("draw_bytes", 2),
     "malloc": ("allocate", 1),
-    "calloc": ("allocate", 2),
+    "calloc": ("allocate_zeroed", 2),
+    "aligned_alloc": ("allocate_aligned", 2),
     "malloc_usable_size": ("allocated_size", 1),
     "free": ("free", 1),
     "memcpy": ("copy_apart", 3),
@@ -134,6 +137,8 @@ class Library:
 
     def draw(self, name: str, call: Instruction, *, signed: bool) -> Value:
         frame = self.recorder.frame
+        if (promised := re.search(r"_[uis](8|16|32|64)$", name)) and int(promised[1]) > call.type.bits:
+            raise Unsupported(f"{name} with a result of only {call.type.bits} bits; is its declaration missing?")
         variable = frame.module.debug.name(frame.function.destination(call), 0, 0)
         text = variable.text if variable else f"{name}()"
         if frame.module.is_runtime:
@@ -170,8 +175,7 @@ class Library:
         same = build.and_(
             build.equal(object_of(one.origin), object_of(other.origin)), build.equal(one.bits, other.bits)
         )
-        message = "an object is changed and also accessed in one expression, in no defined order"
-        self.recorder.check(build.not_(same), Fault.UNDEFINED, message, vivid=FALSE)
+        self.recorder.check(build.not_(same), Fault.UNDEFINED, UNORDERED, vivid=FALSE)
 
     def intrinsic(self, name: str, call: Instruction, arguments: list[Value]) -> Any:
         kind = name.split(".")[1]

@@ -71,11 +71,12 @@ class Memory:
         self.objects: list[Object] = []
         self.untouched: dict[int, Content] = {}  # The globals, as the program starts.
         self.stored: set[int] = set()  # The objects whose address has ever been written to memory.
+        self.sealed: set[int] = set()  # The const locals that have been initialised.
         self.observers: list[Callable[[Access], None]] = []
 
     def create(
         self,
-        key: Hashable,
+        key: tuple[Hashable, ...],
         kind: str,
         size: Term,
         name: Callable[[int, int], Name],
@@ -174,8 +175,8 @@ class Memory:
                 recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer made from a number")
             elif not target or not content or content.live is FALSE:
                 recorder.check(elsewhere, Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
-            elif writing and target.kind == "constant":
-                recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant")
+            elif writing and (target.kind == "constant" or target.number in self.sealed):
+                recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant", vivid=FALSE)
             else:
                 recorder.check(build.or_(elsewhere, content.live), Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
                 view = _view(target, leaf)

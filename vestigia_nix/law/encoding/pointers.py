@@ -28,12 +28,10 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
         steps = build.resize(recorder.integer(index), 64, signed=True)
         if position and type_.kind == "struct":
             origin = _out_of_first_member(memory, origin, offset, type_)
-            # An array of at most one element at a struct's end stands for one of any length.
-            is_last, start = steps.value >= len(type_.parts) - 2, type_.offsets[steps.value]
-            struct = offset, type_.size
-            offset, type_ = build.plus(offset, start), type_.parts[steps.value]
-            if type_.kind == "array":
-                size = ENDLESS if not type_.length or (is_last and type_.length == 1) else type_.size
+            struct, following = (offset, type_.size), type_.parts[steps.value + 1 :]
+            offset, type_ = build.plus(offset, type_.offsets[steps.value]), type_.parts[steps.value]
+            if type_.kind == "array" or type_.is_union:
+                size = ENDLESS if _is_flexible(type_, following) else type_.size
                 # Clang checks a plain index itself, so at an unknown offset only a pointer that escapes is confined.
                 if offset.op == "const" or (usage.escapes and size != ENDLESS):
                     origin = _into_member(memory, origin, offset, size, struct)
@@ -52,11 +50,25 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
             origin = _to_container(memory, origin, offset, to_signed(steps.value, 64))
     pointer = Value(offset, origin, base.unset)
     if usage.kept and offset is not base.bits:
-        _check_formed(memory, pointer, must_stay="inbounds" in instruction.flags)
+        must_stay = "inbounds" in instruction.flags
+        if must_stay and len(indices) == 1:
+            is_null = build.and_(build.is_(origin, 0), build.is_(base.bits, 0))
+            recorder.check(
+                build.implies(is_null, build.is_(offset, 0)), Fault.NULL, "a null pointer is moved", vivid=FALSE
+            )
+        check_formed(memory, pointer, must_stay=must_stay)
     return pointer
 
 
-def _check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
+def _is_flexible(member: Type, following: tuple[Type, ...]) -> bool:
+    """An array of at most one element stands for one of any length, if nothing but padding follows it."""
+    is_last = all(part.kind == "array" and part.parts[0].bits == 8 for part in following) and len(following) < 2
+    if member.is_union:
+        return is_last and any(_is_flexible(part, ()) for part in member.parts if part.kind == "array")
+    return member.length == 0 or (is_last and member.length == 1)
+
+
+def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
     """A compiler takes a pointer to stay within its object or just past it, unless a flag lets pointers wrap."""
     for leaf in leaves(pointer.origin):
         if target := memory.object(leaf):
@@ -67,6 +79,21 @@ def _check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
                 memory.recorder.check(holds, Fault.BOUNDS, "a pointer is formed outside its object", vivid=FALSE)
             elif holds is not TRUE:
                 memory.recorder.check(holds, Fault.UNSUPPORTED, "a pointer so far outside its object that it may wrap")
+
+
+def confined_to_member(memory: Memory, pointer: Value, type_: Type) -> Value:
+    """A constant pointer into a struct, confined to the array that it is in, unless a nested struct starts there too."""
+    start, offset = 0, pointer.bits.value
+    while type_.kind == "struct" and not type_.is_union and start < offset < start + type_.size:
+        at, type_ = [member for member in zip(type_.offsets, type_.parts, strict=True) if start + member[0] <= offset][
+            -1
+        ]
+        start += at
+    if type_.kind != "array" or type_.length < 2 or not start:
+        return pointer
+    return pointer._replace(
+        origin=_into_member(memory, pointer.origin, const(start, 64), type_.size, (pointer.bits, 0))
+    )
 
 
 def _into_array(memory: Memory, origin: Term, start: int, size: int) -> Term:
@@ -124,7 +151,7 @@ def _out_of_first_member(memory: Memory, origin: Term, offset: Term, struct: Typ
 
 
 def _has_array(type_: Type, offset: int, view: View) -> bool:
-    if type_.kind == "array":
+    if type_.kind == "array" or type_.is_union:
         return offset == 0 and type_.size == view.end - view.start
     members = zip(type_.offsets, type_.parts, strict=False)
     return any(0 <= offset - at < member.size and _has_array(member, offset - at, view) for at, member in members)

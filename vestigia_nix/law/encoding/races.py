@@ -49,7 +49,7 @@ class Races:
         self.first_users: dict[int, int] = {}  # For each object, the thread that first accessed it.
         self.kinds: dict[_Kind, Place] = {}
         self.offsets: dict[tuple[Holder, _Kind], int] = {}
-        self.bits = memory.create("races", "global", const(_MOST_BITS, 64), self._name, zeroed=True)
+        self.bits = memory.create(("races",), "global", const(_MOST_BITS, 64), self._name, zeroed=True)
         memory.untouched[self.bits.number] = self.bits.empty()
         self.watched = build.resize(self.recorder.draw(32, Name("(a watched byte)"), native=False), 64)
         memory.observers.append(self.access)
@@ -102,8 +102,9 @@ class Races:
 
     def access(self, access: Access) -> None:
         frame, target = self.recorder.frame, access.object.number
-        if "__vestigia_yield" in frame.module.definitions or access.object.kind == "constant":
-            return  # The scheduler's own variables, and the inside of a lock.
+        is_ours = frame.module.is_runtime and frame.module in access.object.key
+        if is_ours or "__vestigia_yield" in frame.module.definitions or access.object.kind == "constant":
+            return  # The runtime's own variables, and the inside of a lock.
         if self.first_users.setdefault(target, frame.thread) != frame.thread and target not in self.sharing.objects:
             self.sharing.objects.add(target)
             self.sharing.is_stale = True
@@ -122,20 +123,33 @@ class Races:
         if atomic and access.writing:
             self._order(access, atomic)
 
+    def _copy(self, holder: Holder, source: Holder, when: Term) -> None:
+        self._known(holder), self._known(source)
+        self._set({(holder, kind): self._get(source, kind) for kind in self.kinds}, when)
+
+    def fence(self, fence: Instruction) -> None:
+        thread = self.recorder.frame.thread
+        if not _ACQUIRING.isdisjoint(fence.flags):
+            self.learn(thread, ("for the next fence", thread))
+        if not _RELEASING.isdisjoint(fence.flags):
+            self._copy(("at the last fence", thread), thread, TRUE)
+
     def _order(self, access: Access, atomic: Instruction) -> None:
-        """A relaxed operation orders nothing, unless a fence may stand beside it."""
-        thread, size = self.recorder.frame.thread, access.length.value
-        orders = _RELEASING if access.writing else _ACQUIRING
-        if orders.isdisjoint(atomic.flags) and not self.has_fences:
-            return
-        for when, holder in self._holders(access.object.number, access.offset, range(*access.bounds, size)):
+        """A relaxed write releases what came before the last fence, and a relaxed read acquires at the next one."""
+        party: Holder = self.recorder.frame.thread
+        if (_RELEASING if access.writing else _ACQUIRING).isdisjoint(atomic.flags):
+            if not self.has_fences and atomic.op != "store":
+                return
+            party = "at the last fence" if access.writing else "for the next fence", party
+        places = range(*access.bounds, access.length.value)
+        for when, holder in self._holders(access.object.number, access.offset, places):
             here = build.and_(access.when, when)
-            if access.writing and atomic.op == "store":  # It ends the release sequences that came before it.
-                self._set({(self._known(holder), kind): self._get(thread, kind) for kind in self.kinds}, here)
+            if atomic.op == "store":  # It ends the release sequences that came before it.
+                self._copy(holder, party, here)
             elif access.writing:
-                self.learn(holder, thread, here)
+                self.learn(holder, party, here)
             else:
-                self.learn(thread, holder, here)
+                self.learn(party, holder, here)
 
     def _check(self, access: Access, kind: _Kind) -> None:
         for other, place in list(self.kinds.items()):

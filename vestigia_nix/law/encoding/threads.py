@@ -43,6 +43,7 @@ class _Point(NamedTuple):
     counter: int
     calls: list[tuple[Frame, Instruction, list[str]]]  # Innermost first, each with the registers that it still needs.
     constants: dict[Fact, Term]  # What is the same whenever it is suspended here, and so needs no invariant.
+    blanks: dict[Slot, Value]  # For a state that has not yet been widened to cover this point.
 
 
 def _counter(thread: int) -> Slot:
@@ -59,10 +60,9 @@ class Threads:
         self.starts: dict[int, Instruction] = {}
         self.recorder.state.slots |= {_counter(n): number(const(_FINISHED, 8)) for n in range(1, _MOST_THREADS + 1)}
         has_fences = any("\n  fence " in module.text for module in self.program.modules)
-        if has_fences and self.program.has_threads:
-            self.recorder.assumptions["the program's fences order all its relaxed atomics"] = None
         self.races = races = Races(self.memory, lessons, has_fences=has_fences)
-        tries = "pthread_mutex_trylock" in self.program.undefined
+        executor.handlers["fence"] = races.fence
+        tries = self.program.tries_locks
         functions: dict[str, tuple[int, Callable[..., Any]]] = {
             "self": (0, lambda: number(const(self.recorder.frame.thread, 32))),
             "spawn": (3, self.spawn),
@@ -161,11 +161,14 @@ class Threads:
         if key not in points:
             if len(points) + 1 == _HALTED:
                 raise Unsupported(f"a thread that synchronises in {_HALTED} places or more")
-            points[key] = _Point(len(points) + 1, calls, {fact: now[fact] for fact in now.keys() - varying})
+            points[key] = _Point(len(points) + 1, calls, {fact: now[fact] for fact in now.keys() - varying}, {})
         for fact in [fact for fact, term in points[key].constants.items() if now.get(fact) is not term]:
             varying.add(fact)
             del points[key].constants[fact]
             self.lessons.is_stale = True
+        slots = self.recorder.state.slots
+        own = (slot for frame, _, _ in calls for slot in sorted(frame.slots & slots.keys()))
+        points[key].blanks.update({slot: uninitialised(slots[slot].bits.width) for slot in own})
         return points[key]
 
     def resume(self, chosen: Value) -> None:
@@ -182,18 +185,16 @@ class Threads:
         self.executor.resume(main, states)
 
     def _turn(self, point: _Point, state: State) -> list[State]:
+        state.slots = point.blanks | state.slots
         for (home, part), term in sorted(point.constants.items(), key=lambda fact: (str(fact[0][0]), fact[0][1])):
             if not isinstance(home, int):
-                value = state.slots.get(home) or uninitialised(term.width)
-                state.slots[home] = value._replace(**{Value._fields[part]: term})
+                state.slots[home] = state.slots[home]._replace(**{Value._fields[part]: term})
             elif content := state.memory.get(home) or self.memory.untouched.get(home):
                 state.memory[home] = Content(content.object, content.cells, content.words, TRUE)
         ended: list[State] = []
         result = None
         for frame, call, registers in point.calls:
-            frame.registers |= {
-                name: state.slots[slot] for name in registers if (slot := frame.slot(f"register {name}")) in state.slots
-            }
+            frame.registers |= {name: state.slots[frame.slot(f"register {name}")] for name in registers}
             exits = self.executor.after_call(frame, call, state, result)
             if not frame.caller:
                 return ended + self._ended(frame, exits)

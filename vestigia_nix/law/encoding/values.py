@@ -120,7 +120,7 @@ class View(NamedTuple):
 @dataclass(eq=False)
 class Object:
     number: int
-    key: Hashable  # The same for every object that one declaration or allocation makes.
+    key: tuple[Hashable, ...]  # The same for every object that one declaration or allocation makes.
     kind: str  # stack, thread (a thread's stack), heap, global, constant or function.
     size: Term
     zeroed: bool

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from vestigia_nix.law.encoding.buffers import Buffers
 from vestigia_nix.law.encoding.instructions import Instructions
-from vestigia_nix.law.encoding.values import NULL, Value, moved, number
+from vestigia_nix.law.encoding.values import NULL, Value, moved, number, uninitialised
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import INT, Instruction, Type, Unsupported
 from vestigia_nix.law.logic.term import const
@@ -61,12 +61,14 @@ class Variadic:
         self.buffers.copy(to, source, number(const(self.list.size, 64)))
 
     def remaining(self, list_: Value | list[Value]) -> list[Argument]:
-        """What a va_list that is passed to a function has left."""
+        """What a va_list that is passed to a function has left. That function uses it up."""
         cursor = NULL._replace(bits=list_[0].bits, origin=list_[0].origin) if isinstance(list_, list) else list_
         if self.list.exhausted:
-            cursor = self.instructions.read(moved(cursor, self.list.cursor), self.target.pointer, 1)
+            place = moved(cursor, self.list.cursor)
+            cursor = self.instructions.read(place, self.target.pointer, 1)
+            self.instructions.write(place, self.target.pointer, uninitialised(64), 1)
         cursor = self.recorder.state.narrowed(cursor)
         area = self.memory.object(cursor.origin) if cursor.origin.op == "const" == cursor.bits.op else None
         if not area or area.number not in self.areas:
-            raise Unsupported("a va_list whose position depends on the run")
+            raise Unsupported("a va_list that is used up, or whose position depends on the run")
         return [argument for offset, argument in self.areas[area.number].items() if offset >= cursor.bits.value]

@@ -18,6 +18,7 @@ from vestigia_nix.law.front.ir import Place
 MOST_IR_BYTES = 64 << 20
 RUNTIME_DIR = Path(__file__).parent.with_name("runtime")
 _CHECKS = ("shift", "integer-divide-by-zero", "array-bounds", "bool", "vla-bound", "builtin")
+_NULL_CHECKS = ("nonnull-attribute", "returns-nonnull-attribute")
 # Freestanding code defines these itself, and clang would not call its versions.
 _REPLACEABLE = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "bzero", "strlen")
 # No optimiser may run, since it would assume away the undefined behaviour that we look for. -O1 only makes clang state
@@ -40,6 +41,7 @@ class Dialect(NamedTuple):
     optimises: bool = False
     needs_alignment: bool = True
     unsigned_char: bool = False
+    trusts_nonnull: bool = True  # The attribute, which memcpy has too, lets a compiler drop later tests for null.
 
 
 class Diagnostic(NamedTuple):
@@ -82,8 +84,10 @@ class Build:
         flags = [flag for flag in self.flags_for(source) if not flag.startswith(("-D", "-I"))]
         return _dialect(self, tuple(flags)) if flags else Dialect(unsigned_char=os.uname().machine != "x86_64")
 
-    def arithmetic_checks(self, source: Path) -> str:
-        return ",".join(_CHECKS if self.dialect(source).wraps else ("signed-integer-overflow", *_CHECKS))
+    def checks(self, source: Path) -> str:
+        dialect = self.dialect(source)
+        checks = _CHECKS + _NULL_CHECKS if dialect.trusts_nonnull else _CHECKS
+        return ",".join(checks if dialect.wraps else ("signed-integer-overflow", *checks))
 
     def overrides(self, source: Path) -> list[str]:
         """Flags that follow the user's. Whatever -O we pick, the source sees the macro that the user's would set."""
@@ -109,7 +113,7 @@ class Build:
             raise Refused(f"{source} is {language}, and laws are proved for C only")
         dialect = self.dialect(source)
         flags = [*self.flags_for(source), *self.overrides(source), *_TO_IR, "-o", "-"]
-        flags += [f"-fsanitize={self.arithmetic_checks(source)}", "-fno-color-diagnostics"]
+        flags += [f"-fsanitize={self.checks(source)}", "-fno-color-diagnostics"]
         flags += ["-Wunsequenced", "-Wshift-count-overflow", "-fdiagnostics-show-option", *as_c(source)]
         if source not in self.sources:
             flags += ["-ffreestanding", "-fno-strict-aliasing"]
@@ -145,6 +149,7 @@ def _dialect(build: Build, flags: tuple[str, ...]) -> Dialect:
         optimises=bool(levels) and levels[-1] != "0",
         needs_alignment=not any(re.fullmatch(r"-fno-sanitize=(.*,)?alignment(,.*)?", flag) for flag in flags),
         unsigned_char='"-fno-signed-char"' in plan,
+        trusts_nonnull='"-fno-delete-null-pointer-checks"' not in plan,
     )
 
 

@@ -88,6 +88,30 @@ class DebugInfo:
             return Name(f"*(uint{bits}_t *)((char *)&{text} + {bit // 8})")
         return Name(text, type_.get("encoding", "").startswith("DW_ATE_signed"))
 
+    def is_constant(self, variable: int | None) -> bool:
+        type_ = self.fields(self.fields(f"!{variable}").get("type"))
+        while type_.get("tag") in ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type"):
+            type_ = self.fields(type_.get("baseType"))
+        return type_.get("tag") == "DW_TAG_const_type"
+
+    def first_array(self, variable: int | None) -> tuple[int, int] | None:
+        """If a global starts with a member that is an array or a union: how many members deep that is, and its size."""
+        type_, depth = self._plain(self.fields(self.fields(f"!{variable}").get("var")).get("type")), 0
+        for _ in range(DEEPEST):
+            tag, members = type_.get("tag"), re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))
+            inner = self.fields(members[0]) if tag == "DW_TAG_structure_type" and members else type_
+            element = self._plain(inner.get("baseType"))
+            if (
+                depth
+                and tag in ("DW_TAG_array_type", "DW_TAG_union_type")
+                and element.get("tag") != "DW_TAG_structure_type"
+            ):
+                return depth, _number(type_, "size") // 8
+            if "baseType" not in inner or tag == "DW_TAG_pointer_type":
+                break
+            type_, depth = element, depth + (inner is not type_ and "name" in inner)
+        return None
+
     def _plain(self, reference: str | None) -> dict[str, str]:
         """A type without its typedefs and qualifiers."""
         fields = self.fields(reference)

@@ -89,8 +89,8 @@ class Function:
         return [i.result for i in earlier if i.result in used and i.op != "alloca" and i.result not in self.outliving]
 
     @cached_property
-    def kept_pointers(self) -> set[str]:
-        """The registers that are stored, passed or compared, rather than only accessed through."""
+    def kept(self) -> set[str]:
+        """The registers that are used as values, and not only to reach memory."""
         return {
             operand.value
             for i in self.instructions
@@ -102,7 +102,7 @@ class Function:
     @cached_property
     def escaping(self) -> set[str]:
         """The registers from which a kept pointer is derived."""
-        found = set(self.kept_pointers)
+        found = set(self.kept)
         for instruction in reversed(self.instructions):
             if instruction.op == "getelementptr" and instruction.result in found:
                 found.update(instruction.registers[:1])

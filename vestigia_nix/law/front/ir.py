@@ -16,11 +16,13 @@ class Type(NamedTuple):
     parts: tuple["Type", ...] = ()  # A struct's fields, or the element of an array or a vector.
     offsets: tuple[int, ...] = ()
     length: int = 0
+    is_union: bool = False  # LLVM has it as a struct of its widest member.
 
 
 VOID = Type("void", 0, 1)
 ADDRESS = Type("ptr", 8, 8, 64)  # For pointers that are never stored, whose size does not matter.
 FLAG = Type("int", 1, 1, 1)
+BYTE = Type("int", 1, 1, 8)
 INT = Type("int", 4, 4, 32)
 
 
@@ -80,6 +82,7 @@ class Signature(NamedTuple):
     takes: list[Type]
     parameters: list[str]
     restricted: tuple[int, ...] = ()  # The positions of the parameters that are declared `restrict`.
+    purity: str | None = None  # `pure` or `const`, if it has that attribute.
 
 
 class Global(NamedTuple):

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from vestigia_nix.law.front.flow import successors
 from vestigia_nix.law.front.function import is_lifetime
-from vestigia_nix.law.front.ir import ADDRESS, INT, Blocks, Instruction, Operand, Place, Type, call_of
+from vestigia_nix.law.front.ir import ADDRESS, BYTE, INT, Blocks, Instruction, Operand, Place, Type, call_of
 from vestigia_nix.law.front.module import Module
+from vestigia_nix.law.front.syntax import struct
 
 STATUS = "__vestigia_status"  # Takes what main is about to return.
 UNSEQUENCED = "__vestigia_unsequenced"  # Takes the addresses of two accesses that C does not order.
+UNORDERED = "an object is changed and also accessed in one expression, in no defined order"
 _FIRST_WHOLE_SHIFT_CHECK = 19  # Older versions of clang truncate a count before they check it.
 _MOST_STATEMENT_LINES = 20
+_TEMPORARY = re.compile(r"(ref\.tmp|tmp|coerce)\d*")
 
 
 def _instructions(blocks: Blocks) -> Iterator[Instruction]:
@@ -73,6 +77,36 @@ def _first_outside(module: Module, blocks: Blocks, start: tuple[str, int], scope
             seen.update(successors(blocks[label]))
 
 
+def seal_constants(module: Module, blocks: Blocks) -> None:
+    """A const local is written only by its initialiser, and the array in a function's result ends with its statement."""
+    instructions, additions = list(_instructions(blocks)), {}
+    declared = {i.subject: i.variable for i in instructions if i.op == "declare"}
+    constants = {name for name, variable in declared.items() if module.debug.is_constant(variable)}
+    allocas = {str(i.result): i.type for i in instructions if i.op == "alloca"}
+    temporaries = {name for name in allocas if name not in declared and _TEMPORARY.fullmatch(name)}
+    roots, written = {name: name for name in (constants & allocas.keys()) | temporaries}, set()
+    for instruction, following in pairwise(instructions):
+        for operand in (o for o in instruction.operands if o.kind == "register" and o.value in roots):
+            root, is_store = roots[operand.value], instruction.op == "store"
+            if instruction.op == "getelementptr":
+                roots[str(instruction.result)] = root
+            elif root in temporaries:
+                if is_store and operand is not instruction.address and instruction.operands[1].value in declared:
+                    additions[following] = [Instruction("end", subject=root)]
+            elif operand is instruction.address:
+                if is_store and operand.value in written:
+                    additions[instruction] = [Instruction("undefined", subject="a write to a constant")]
+                if is_store and operand.value == root and allocas[root].bits:
+                    written.add(root)
+            elif is_store or (instruction.op == "call" and not _initialises(instruction, operand)):
+                additions[instruction] = [Instruction("seal", operands=[operand])]
+    _insert(blocks, additions)
+
+
+def _initialises(call: Instruction, pointer: Operand) -> bool:
+    return str(call.callee).startswith("llvm.") or ("sret" in call.flags and pointer is call.operands[1])
+
+
 def mark_undefined(module: Module, blocks: Blocks) -> None:
     """Makes a failure of what clang only warns about, and of unsequenced accesses that it cannot see."""
     major = module.compiler.partition(".")[0]
@@ -98,6 +132,7 @@ def _unsequenced(blocks: Blocks) -> dict[Instruction, list[Instruction]]:
     sources: dict[str, list[Instruction]] = {}  # The same through arithmetic alone.
     steps: dict[Instruction, Instruction] = {}  # The loads of increments, each with its store.
     found: dict[Instruction, list[Instruction]] = {}
+    # To compare a variable's address would take it, and slow every access to it.
     variables = {i.result for i in _instructions(blocks) if i.op == "alloca"}
     for instruction in _instructions(blocks):
         if instruction.op in ("phi", "select"):
@@ -109,8 +144,9 @@ def _unsequenced(blocks: Blocks) -> dict[Instruction, list[Instruction]]:
         if instruction.op == "store" and not is_increment:
             pairs += [(load, instruction) for part in parts for load in part if load in steps]
         for one, other in pairs if not is_increment else ():
-            # Clang warns of a variable that is named twice, and taking its address would slow every access to it.
-            if one.address and other.address and variables.isdisjoint((one.address.value, other.address.value)):
+            if one.address == other.address and one is not other:
+                found[instruction] = [Instruction("undefined", subject=UNORDERED)]
+            elif one.address and other.address and variables.isdisjoint((one.address.value, other.address.value)):
                 found.setdefault(instruction, []).append(call_of(UNSEQUENCED, one.address, other.address))
         ordered = instruction.op == "call" and ".with.overflow." not in str(instruction.callee)
         if instruction.result and not ordered:
@@ -144,28 +180,20 @@ def name_first_members(module: Module, blocks: Blocks) -> None:
 def _as_member(module: Module, user: Instruction, operand: Operand) -> Operand:
     if operand.kind == "expression" and operand.value.op == "getelementptr" and operand.value.type.kind != "struct":
         operand.value.operands[0] = _as_member(module, user, operand.value.operands[0])
-    if operand.kind != "global" or "%struct." not in module.global_texts.get(operand.value, "")[:200]:
+    if operand.kind != "global" or (user.op == "getelementptr" and user.type.kind == "struct"):
         return operand
-    if user.op == "getelementptr" and user.type.kind == "struct":
-        return operand
-    variable = module.variable(operand.value)
-    depth = _depth_of_first_array(variable.type)
     name = operand.value.split(".")[1] if "." in operand.value else operand.value  # A static local is `function.name`.
-    if not depth or not name.isidentifier():
+    first = module.debug.first_array(module.metadata_of(operand.value))
+    if not first or not name.isidentifier():
         return operand
-    uses = re.findall(rf"(?<![\w.>]){name}\b((?:\s*\.\s*\w+)*)", _statement(module, module.debug.place(user.location)))
-    whole = re.search(rf"&\s*\(*\s*{name}\b(?!\s*\)*\s*\.)", _statement(module, module.debug.place(user.location)))
-    if whole or not any(path.count(".") >= depth for path in uses):
+    (depth, size), statement = first, _statement(module, module.debug.place(user.location))
+    statement = re.sub(r"\bsizeof[\s(]*\w+", "", statement)
+    paths = re.findall(rf"(?<![\w.>]){name}\b((?:[\s)]*(?:(?:\.|->)\s*\w+|\[[^]]*\]))*)", statement)
+    if not paths or any(len(re.findall(r"\.|->", path)) < depth for path in paths):
         return operand
-    indices = [Operand("number", INT, 0)] * (depth + 1)
-    return Operand("expression", ADDRESS, Instruction("getelementptr", variable.type, [operand, *indices]))
-
-
-def _depth_of_first_array(type_: Type) -> int:
-    depth = 0
-    while type_.kind == "struct" and type_.parts:
-        type_, depth = type_.parts[0], depth + 1
-    return depth if type_.kind == "array" else 0
+    holder = struct([Type("array", size, 1, parts=(BYTE,), length=size), INT], packed=True)
+    indices = [Operand("number", INT, 0)] * 2
+    return Operand("expression", ADDRESS, Instruction("getelementptr", holder, [operand, *indices]))
 
 
 def _statement(module: Module, place: Place) -> str:

@@ -7,7 +7,18 @@ from functools import cached_property
 from vestigia_nix.law.front.clang import Unit
 from vestigia_nix.law.front.debug import DebugInfo
 from vestigia_nix.law.front.function import Function
-from vestigia_nix.law.front.ir import VOID, Blocks, Global, Instruction, Operand, Place, Signature, Type, Unsupported
+from vestigia_nix.law.front.ir import (
+    BYTE,
+    VOID,
+    Blocks,
+    Global,
+    Instruction,
+    Operand,
+    Place,
+    Signature,
+    Type,
+    Unsupported,
+)
 from vestigia_nix.law.front.syntax import DEEPEST, Line
 from vestigia_nix.law.front.target import Target
 
@@ -90,8 +101,12 @@ class Module:
             if depth > DEEPEST or name not in self.type_texts:
                 raise Unsupported(f"the type {name}, which is unknown or nested more than {DEEPEST} deep")
             text = self.type_texts[name]
-            self.types[name] = VOID if text == "opaque" else self.line(text, depth).type()
+            type_ = VOID if text == "opaque" else self.line(text, depth).type()
+            self.types[name] = type_._replace(is_union=True) if name.startswith("%union.") else type_
         return self.types[name]
+
+    def metadata_of(self, variable: str) -> int | None:
+        return _number(_LOCATION, self.global_texts.get(variable, "")[-40:])
 
     def variable(self, name: str) -> Global:
         text = self.global_texts[name]
@@ -102,8 +117,7 @@ class Module:
         type_ = line.type()
         initial = line.operand(type_) if name in self.linkages else None
         align = _number(re.compile(r", align (\d+)(?:, !.*| #\d+)?$"), text[-100:]) or type_.align
-        variable = _number(_LOCATION, text[-40:])
-        return Global(type_, initial, "constant" in words, variable, align, "thread_local" in words)
+        return Global(type_, initial, "constant" in words, self.metadata_of(name), align, "thread_local" in words)
 
     def function(self, name: str) -> Function:
         if name not in self.functions:
@@ -111,11 +125,24 @@ class Module:
             # Read as a call, a function's head has its parameters for arguments.
             call = self.line(f"{head[1]}@f{re.sub(r'(, )?[.]{3}', '', head[3])}").call()
             given, restricted = call.operands[1:], tuple(position - 1 for position in call.restricted)
-            signature = Signature(call.type, [p.type for p in given], [str(p.value) for p in given], restricted)
+            signature = Signature(
+                call.type, [p.type for p in given], [str(p.value) for p in given], restricted, self._purity(head[3])
+            )
             blocks = self.blocks(name)
             self.lower(self, name, signature, blocks)
             self.functions[name] = Function(name, signature, blocks)
         return self.functions[name]
+
+    def _purity(self, head: str) -> str | None:
+        group = re.search(r"\) [^(]*(#\d+)", head)
+        attributes = self._attribute_groups.get(group[1], "") if group else ""
+        if re.search(r"\breadnone\b|memory\(none\)", attributes):
+            return "const"
+        return "pure" if re.search(r"\breadonly\b|memory\(read\)", attributes) else None
+
+    @cached_property
+    def _attribute_groups(self) -> dict[str, str]:
+        return dict(re.findall(r"\nattributes (#\d+) = (.*)", self.text))
 
     def blocks(self, function: str) -> Blocks:
         """As clang wrote them."""
@@ -148,8 +175,7 @@ def scalars(operand: Operand, offset: int = 0) -> list[tuple[int, Operand]]:
     """An initialiser as its parts that are not zero, by offset."""
     type_ = operand.type
     if operand.kind == "bytes":
-        byte = Type("int", 1, 1, 8)
-        return [(offset + at, Operand("number", byte, value)) for at, value in enumerate(operand.value) if value]
+        return [(offset + at, Operand("number", BYTE, value)) for at, value in enumerate(operand.value) if value]
     if operand.kind == "aggregate":
         offsets = (
             type_.offsets if type_.kind == "struct" else [at * part.type.size for at, part in enumerate(operand.value)]

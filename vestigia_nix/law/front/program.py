@@ -86,6 +86,7 @@ class Program:
         if module.is_runtime:
             return
         lowering.end_scopes(module, blocks)
+        lowering.seal_constants(module, blocks)
         lowering.mark_undefined(module, blocks)
         lowering.name_first_members(module, blocks)
         is_main = module is self.law and name == "main"
@@ -125,6 +126,10 @@ class Program:
     @property
     def has_threads(self) -> bool:
         return "pthread_create" in self.undefined and THREADS in self.runtime
+
+    @property
+    def tries_locks(self) -> bool:
+        return any(re.fullmatch(r"pthread_\w+_try\w*lock", name) for name in self.undefined)
 
     @property
     def runs_outside_main(self) -> bool:

@@ -223,8 +223,8 @@ class Line:
         return instruction
 
     def operation(self, op: str) -> Instruction:
-        if op in ("unreachable", "fence"):
-            return self.rest(Instruction(op))
+        if op in ("unreachable", "fence"):  # A fence for signal handlers orders nothing between threads.
+            return Instruction(op) if self.peek() == "syncscope" else self.rest(Instruction(op))
         if op == "br":
             return self.branch()
         if op == "call":
@@ -301,13 +301,16 @@ class Line:
         instruction.operands.append(self.operand(self.target.pointer))
         self.expect("(")
         self.nested(lambda: self.argument(instruction), ")")
+        if instruction.callee == "llvm.assume" and '"align"' in self.tokens:  # From __builtin_assume_aligned.
+            del self.tokens[self.tokens.index('"align"') - 1 :]
+            return Instruction("aligned", operands=self.nested(self.typed, ")"))
         return instruction
 
     def barrier(self, call: Instruction) -> Instruction:
         """Assembly without instructions, which only hides memory or one value from the optimiser."""
         self.accept("sideeffect")
         if self.take() in ('""', '"pause"', '"yield"') and self.accept(","):
-            if call.type is VOID and "=" not in self.peek():
+            if call.type is VOID and self.peek().count("=") <= self.peek().count(",*m"):  # No mere output.
                 return Instruction("fence")
             if re.fullmatch(r'"=&?[a-z]+,0(,~[^,]*)*"', self.take()) and self.accept("("):
                 return Instruction("zext", call.type, [self.typed()])  # To its own width.
@@ -323,7 +326,7 @@ class Line:
             if attribute == "noalias":
                 call.restricted += (len(call.operands),)
             elif attribute == "sret":  # The room for a result is no parameter of the user's.
-                call.restricted = ()
+                call.restricted, call.flags = (), (*call.flags, "sret")
                 self.skip_brackets()
             elif attribute == "byval":
                 self.expect("(")

@@ -7,7 +7,7 @@
 /* The prover knows these itself. */
 void *malloc(size_t size), *calloc(size_t count, size_t size), free(void *start), exit(int status);
 void *memcpy(void *to, const void *from, size_t size), *memset(void *to, int byte, size_t size);
-void *memchr(const void *start, int byte, size_t size);
+void *aligned_alloc(size_t alignment, size_t size), *memchr(const void *start, int byte, size_t size);
 int memcmp(const void *left, const void *right, size_t size);
 size_t strlen(const char *text), strnlen(const char *text, size_t most), malloc_usable_size(void *start);
 uint32_t nondet_vestigia_u32(void);
@@ -32,6 +32,14 @@ void *__wrap_realloc(void *old, size_t size)
 void *__wrap_reallocarray(void *old, size_t count, size_t size)
 {
 	return __builtin_mul_overflow(count, size, &size) ? NULL : __wrap_realloc(old, size);
+}
+
+int __wrap_posix_memalign(void **result, size_t alignment, size_t size)
+{
+	enum { NO_MEMORY = 12 };
+	void *start = aligned_alloc(alignment, size);
+
+	return start ? (*result = start, 0) : NO_MEMORY;
 }
 
 void *__wrap_mempcpy(void *to, const void *from, size_t size) { return (char *)memcpy(to, from, size) + size; }
@@ -100,10 +108,32 @@ char *__wrap_strstr(const char *text, const char *part)
 	return NULL;
 }
 
+/* Numbers. */
+
+int __wrap_abs(int number) { return number < 0 ? -number : number; }
+long __wrap_labs(long number) { return number < 0 ? -number : number; }
+long long __wrap_llabs(long long number) { return number < 0 ? -number : number; }
+int __wrap_ffs(int bits) { return __builtin_ffs(bits); }
+
 /* Only the locale "C" exists. */
 
 int __wrap_toupper(int letter) { return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter; }
 int __wrap_tolower(int letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; }
+
+int __wrap_strncasecmp(const char *a, const char *b, size_t most)
+{
+	size_t length = lesser(lesser(strnlen(a, most), strnlen(b, most)) + 1, most);
+
+	for (size_t at = 0; at < length; at++) {
+		unsigned char left = __wrap_tolower((unsigned char)a[at]), right = __wrap_tolower((unsigned char)b[at]);
+
+		if (left != right)
+			return memcmp(&left, &right, 1);
+	}
+	return 0;
+}
+
+int __wrap_strcasecmp(const char *a, const char *b) { return __wrap_strncasecmp(a, b, SIZE_MAX); }
 char *__wrap_strerror(int number) { return "an error"; }
 
 /* The table behind glibc's isdigit and its kin. */
@@ -173,6 +203,8 @@ int __wrap_clock_gettime(int clock, long *now)
 	return 0;
 }
 
+int __wrap_timespec_get(long *now, int base) { return __wrap_gettimeofday(now, NULL), now[1] = any_fraction(1000000000), base; }
+long __wrap_clock(void) { return any_second(); }
 unsigned __wrap_sleep(unsigned seconds) { return 0; }
 int __wrap_usleep(unsigned microseconds) { return 0; }
 int __wrap_nanosleep(const void *wanted, void *left) { return 0; }

@@ -168,6 +168,56 @@ int __wrap_pthread_spin_destroy(int *lock) { return __wrap_pthread_mutex_destroy
 int __wrap_pthread_spin_lock(int *lock) { return __wrap_pthread_mutex_lock(lock); }
 int __wrap_pthread_spin_unlock(int *lock) { return __wrap_pthread_mutex_unlock(lock); }
 
+/* A lock for readers and writers counts its readers in its second int. Readers are not ordered with each other. */
+
+int __wrap_pthread_rwlock_init(int *lock, const void *attributes) { return lock[1] = __wrap_pthread_mutex_init(lock, attributes); }
+int __wrap_pthread_rwlock_destroy(int *lock) { return __wrap_pthread_mutex_destroy(lock); }
+
+int __wrap_pthread_rwlock_rdlock(int *lock)
+{
+	__vestigia_yield();
+	if (lock[0])
+		__vestigia_halt();
+	lock[1]++;
+	__vestigia_acquire(lock);
+	return 0;
+}
+
+int __wrap_pthread_rwlock_wrlock(int *lock)
+{
+	__vestigia_yield();
+	if (lock[0] || lock[1])
+		__vestigia_halt();
+	__vestigia_acquire(lock + 1);
+	return take(lock);
+}
+
+int __wrap_pthread_rwlock_unlock(int *lock)
+{
+	if (!lock[1])
+		return __wrap_pthread_mutex_unlock(lock);
+	lock[1]--;
+	__vestigia_release(lock + 1);
+	return 0;
+}
+
+int __wrap_pthread_once(int *state, void (*initialise)(void))
+{
+	enum { NEW, RUNNING, DONE };
+
+	__vestigia_yield();
+	if (*state == RUNNING)
+		__vestigia_halt();
+	if (*state == NEW) {
+		*state = RUNNING;
+		initialise();
+		__vestigia_release(state);
+		*state = DONE;
+	}
+	__vestigia_acquire(state);
+	return 0;
+}
+
 /* A wait may end without a signal, so signals add no runs. */
 int __wrap_pthread_cond_wait(void *condition, int *lock)
 {
