@@ -22,6 +22,7 @@ PRELUDE = """#include <string.h>
 #include <vestigia_law.h>
 void observe(uint64_t);
 struct s { uint8_t bytes[6]; uint32_t word; int low : 5; unsigned high : 9; uint16_t many[40]; } s = { "abc", 5 };
+uint8_t big[700] = { 1, 2, 3 };
 static uint64_t mix(uint64_t *p, uint64_t x) { if (x & 4) return *p; *p += x; return x >> 1; }
 """
 DRIVER = """#include <stdio.h>
@@ -70,6 +71,8 @@ class Writer:
             f"t = (uint8_t){test} % 5; memmove(s.bytes + 1, &a, t);",
             f"memcpy(p, s.many + {pick(range(30))}, {pick([3, 8])});",
             f"t = {test}; memset(s.many + {pick(range(30))}, t, {pick(range(11))});",
+            f"t = (uint16_t){test} % 400; memmove(big + (uint8_t)v1, big + (uint8_t)v2, t); big[(uint8_t)v3] = t | 1;",
+            f"t = (uint16_t){test} % 400; memset(big + 9, v0, t); memcpy(big + (uint8_t)v2, s.many, 80);",
             *[f"if ({test}) {pick(['break', 'continue'])};"] * looping,
         ]
         if depth <= 0 or self.random.random() < 0.5:
@@ -93,7 +96,7 @@ class Writer:
         )
         return f"""{PRELUDE} int main(void) {{ {inputs} uint64_t rounds = nondet_u64(), a = 1, b = 2, *p = &a, t = 0;
             {body}
-            {digest} for (int i = 0; i < 40; i++) t = t * 31 + s.many[i] + s.bytes[i % 6];
+            {digest} for (int i = 0; i < 40; i++) t = t * 31 + s.many[i] + s.bytes[i % 6] + big[i * 17];
             observe(t); }}"""
 
 

@@ -40,6 +40,14 @@ CASES = {
         "1400",
         "1401",
     ),
+    "a packet at an offset": (
+        "uint8_t in[9000], out[9999];",
+        """size_t n = nondet_u16() % 9000, at = nondet_u8(), i = nondet_u16(); in[299] = nondet_u8();
+        memset(out, 7, at); memcpy(out + at, in, n); memmove(out + 1, out, at + n);
+        if (i < n) assert(out[at + 1 + i] == in[i] && (at < 2 || out[at] == 7) && (i != 299 || in[i] != @));""",
+        "256",
+        "255",
+    ),
     "setjmp": (JUMP, N + "int r = setjmp(out); if (!r) step(n); assert(r + steps @ 1);", ">=", "=="),
     "setjmp in a loop": (JUMP, "setjmp(out); while (steps < 999) step(nondet_u8()); assert(steps == @);", "999", "998"),
     "SSE2": (

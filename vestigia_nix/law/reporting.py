@@ -61,22 +61,23 @@ def _arrays(drawn: list[Input]) -> Iterator[tuple[str, str, Site]]:
     """Names and values. The bytes of an array that are drawn in order make one value."""
     at = 0
     while at < len(drawn):
-        first, count = drawn[at].draw, 1
-        if first.input.width == 8 and (element := _ELEMENT.fullmatch(first.name.text)):
-            stem, start = element[1], int(element[2])
-            while at + count < len(drawn) and _is_byte(drawn[at + count].draw, stem, start + count):
-                count += 1
-        if count > 1:
-            name = f"{stem}[{start}:{start + count}]" if start else stem
-            yield name, _hex(bytes(each.value for each in drawn[at : at + count])), first.site
+        first, data = drawn[at].draw, b""
+        element = _ELEMENT.fullmatch(first.name.text)
+        while element and at < len(drawn) and _has_bytes(drawn[at].draw, element[1], int(element[2]) + len(data)):
+            data += drawn[at].value.to_bytes(drawn[at].draw.size, "little")
+            at += 1
+        if element and len(data) > 1:
+            start = int(element[2])
+            yield f"{element[1]}[{start}:{start + len(data)}]" if start else element[1], _hex(data), first.site
         else:
-            yield first.name.text, _value_text(first.name, drawn[at].value, first.input.width), first.site
-        at += count
+            at += not data
+            yield first.name.text, _value_text(first.name, drawn[at - 1].value, first.input.width), first.site
 
 
-def _is_byte(draw: Draw, stem: str, index: int) -> bool:
+def _has_bytes(draw: Draw, array: str, index: int) -> bool:
     element = _ELEMENT.fullmatch(draw.name.text)
-    return draw.input.width == 8 and element is not None and (element[1], int(element[2])) == (stem, index)
+    holds_bytes = draw.input.width == 8 or draw.name.is_bytes
+    return holds_bytes and element is not None and (element[1], int(element[2])) == (array, index)
 
 
 def _inputs(run: Run) -> list[DrawnInput]:

@@ -8,6 +8,8 @@ from vestigia_nix.law.encoding.values import (
     LOST,
     NO_ORIGIN,
     NULL,
+    VIEW_BITS,
+    Content,
     Span,
     Value,
     choose,
@@ -21,13 +23,14 @@ from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Unsupported
 from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic import build
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const
 
 # The names of the inputs that the C library makes up.
 ALLOCATION, MAGNITUDE = "(an allocation fails)", "(the magnitude of memcmp's result, less 1)"
 MOST_BYTES = 1 << 16  # In one call of memcpy and its like.
-MOST_UNBOUNDED_BYTES = 2048  # The same, when neither the length nor the objects show a bound below MOST_BYTES.
+MOST_UNBOUNDED_BYTES = 2048  # In one of memcmp or nondet_bytes, if neither length nor objects show a bound.
 MOST_UNKNOWN_LETTERS = 256  # In one string, how many letters may or may not be its end.
+_MOST_SINGLE_BYTES = 256
 _ENOMEM = 12
 
 
@@ -46,6 +49,8 @@ class Buffers:
         self.memory = memory
         self.recorder = memory.recorder
         self.size_bits = program.target.pointer_size * 8
+        # The lengths of the strings that snprintf wrote, for as long as their object's content is that very one.
+        self.printed: dict[tuple[Content | None, Value], Term] = {}
         self.errnos: dict[int, Value] = {}  # By thread.
 
     def length(self, value: Value) -> Term:
@@ -54,18 +59,61 @@ class Buffers:
     def size_t(self, length: Term) -> Value:
         return number(build.resize(length, self.size_bits))
 
-    def extent(self, length: Term, *accesses: list[Target]) -> list[Term]:
-        """For each byte that a call of this length may touch, whether it does."""
-        most = min(
+    def longest(self, length: Term, *accesses: list[Target]) -> int:
+        return min(
             self.recorder.state.greatest(length),
             *(max((target.end - target.start for target in targets), default=0) for targets in accesses),
         )
-        if most > MOST_BYTES:
-            most = MOST_BYTES if length.op == "const" else MOST_UNBOUNDED_BYTES
-            self.recorder.check(
-                build.at_most(length, const(most, 64)), Fault.UNSUPPORTED, f"more than {most:,} bytes in one call"
-            )
+
+    def limit(self, length: Term, most: int) -> Term:
+        within = build.at_most(length, const(most, 64))
+        self.recorder.check(within, Fault.UNSUPPORTED, f"more than {most:,} bytes in one call")
+        return within
+
+    def extent(self, length: Term, *accesses: list[Target]) -> list[Term]:
+        """For each byte that a call of this length may touch, whether it does."""
+        if (most := self.longest(length, *accesses)) > MOST_BYTES:
+            self.limit(length, most := MOST_BYTES if length.op == "const" else MOST_UNBOUNDED_BYTES)
         return [build.less(const(at, 64), length) for at in range(most)]
+
+    def is_bulky(self, length: Term, pointers: list[Value], *accesses: list[Target]) -> bool:
+        """Whether it is better done as one operation on SMT arrays than byte by byte."""
+        if any(pointer.bits.op != "const" for pointer in pointers):
+            return self.longest(length, *accesses) > _MOST_SINGLE_BYTES // 4
+        in_array = any(target.object.span for targets in accesses for target in targets)
+        return (length.op != "const" or in_array) and self.longest(length, *accesses) > _MOST_SINGLE_BYTES
+
+    def held(self, target: Target, offset: Term, most: int) -> Content:
+        """The content of an object, with the bytes that a call may touch held as arrays of single bytes."""
+        start = max(target.start, offset.low)
+        self.memory.hold(target.object, Span(start, max(min(target.end, offset.high + most), start + 1), 1))
+        content = self.memory.content(target.object)
+        assert content
+        return content
+
+    def as_arrays(self, target: Target, offset: Term, most: int) -> Value:
+        content = self.held(target, offset, most) if target.object.span else self.memory.content(target.object)
+        assert content
+        if content.words:
+            return content.words
+        arrays = Value(*map(build.fill, target.object.blank(1)))
+        for start, cell in sorted(content.cells.items()):
+            for at in range(max(start, offset.low), min(start + cell.size, offset.high + most)):
+                parts = zip(arrays, cell.part(at - start, 1), strict=True)
+                arrays = Value(*(build.store(array, const(at, 64), part) for array, part in parts))
+        return arrays
+
+    def splice(self, writes: list[Target], offset: Term, length: Term, source: Value, source_offset: Term) -> None:
+        most = self.longest(length, writes)
+        within = self.limit(length, MOST_BYTES) if most > MOST_BYTES else TRUE
+        fits = build.and_(within, build.at_most(length, const(min(most, MOST_BYTES), 64)))
+        self.memory.stored.update(term.value >> VIEW_BITS for term in below([source.origin]) if term.op == "const")
+        for target in writes:
+            content = self.recorder.state.memory[target.object.number] = self.held(target, offset, most).copy()
+            assert content.words
+            here = build.ite(build.and_(fits, target.when), length, const(0, 64))
+            pairs = zip(content.words, source, strict=True)
+            content.words = Value(*(build.splice(old, offset, new, here, source_offset) for old, new in pairs))
 
     def read(self, targets: list[Target], offset: Term, extent: list[Term]) -> list[Value]:
         if len(targets) == 1 and offset.op == "const" and extent and extent[-1] is TRUE:
@@ -78,6 +126,13 @@ class Buffers:
         length = self.length(size)
         reads = self.memory.targets(source, length, writing=False)
         writes = self.memory.targets(to, length, writing=True)
+        if self.is_bulky(length, [to, source], reads, writes):
+            sources = [self.as_arrays(read, source.bits, self.longest(length, reads)) for read in reads]
+            arrays = sources[0]
+            for read, other in zip(reads[1:], sources[1:], strict=True):
+                arrays = choose(read.when, other, arrays)
+            self.splice(writes, to.bits, length, arrays, source.bits)
+            return to
         extent = self.extent(length, reads, writes)
         self.memory.put_all(writes, to.bits, list(zip(extent, self.read(reads, source.bits, extent), strict=False)))
         return to
@@ -105,6 +160,9 @@ class Buffers:
             content = self.recorder.state.memory[target.number] = target.empty()
             content.words = Value(*map(build.fill, joined([value] * span.word)))
             return to
+        if self.is_bulky(length, [to], targets):
+            self.splice(targets, to.bits, length, Value(*map(build.fill, value)), const(0, 64))
+            return to
         extent = self.extent(length, targets)
         if length.op == "const" == to.bits.op:
             sizes = [min(-to.bits.value % 8, len(extent))]
@@ -127,11 +185,16 @@ class Buffers:
             return targets[0].object.name(to.bits.value + at, count) if known else Name(f"nondet_bytes()[{at}]")
 
         whole = length.op == "const" and length.value in (2, 4, 8) and "*" not in name(0, length.value).text
-        step = length.value if whole else 1
-        pieces = [
-            (extent[at], number(self.recorder.draw(step * 8, name(at, step), when=extent[at])))
-            for at in range(0, len(extent), step)
-        ]
+        step = length.value if whole else 8 if len(extent) > _MOST_SINGLE_BYTES else 1  # A packet is drawn in words.
+        pieces = []
+        for at in range(0, len(extent), step):
+            count = min(step, len(extent) - at)
+            label = name(at, count) if whole or step == 1 else name(at, 1)._replace(is_bytes=True)
+            drawn = number(self.recorder.draw(count * 8, label, when=extent[at]))
+            if extent[at] is extent[at + count - 1]:
+                pieces.append((extent[at], drawn))
+            else:
+                pieces += [(extent[at + byte], drawn.part(byte, 1)) for byte in range(count)]
         self.memory.put_all(targets, to.bits, pieces)
 
     def bytes_at(self, targets: list[Target], pointer: Value, extent: list[Term]) -> list[Term]:
@@ -162,6 +225,11 @@ class Buffers:
 
     def scan(self, start: Value, wanted: Term, most: Term | None = None) -> Term:
         """How many bytes come before the first that is wanted, or `most` if none of so many is."""
+        target = self.memory.object(start.origin) if start.origin.op == "const" else None
+        printed = target and not most and not wanted.high and self.printed.get((self.memory.content(target), start))
+        if printed:
+            self.memory.targets(start, build.plus(printed, 1), writing=False)
+            return printed
         going, unknown, certain = TRUE, 0, 0
         steps: list[tuple[Term, int]] = []
         while certain + len(steps) < MOST_BYTES and unknown < MOST_UNKNOWN_LETTERS:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.law.encoding.buffers import Buffers, overlap
+from vestigia_nix.law.encoding.buffers import MOST_BYTES, Buffers, overlap
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import Value, choose, number, uninitialised
 from vestigia_nix.law.encoding.variadic import Argument, Variadic
@@ -21,7 +21,7 @@ FORMATTERS = {*_FORMATS, *(f"v{name}" for name in _FORMATS), *_TEXTS, *_LETTERS}
 PRINTS = {name for name in FORMATTERS if not re.fullmatch("v?sn?printf", name)}
 _PART = re.compile(r"[^%]+|%([-+ #0']*)(\*|\d*)(?:\.(\*|\d*))?(hh|ll|[hljzt]?)(.?)", re.DOTALL)
 _BASES = {"d": 10, "i": 10, "u": 10, "o": 8, "x": 16, "X": 16}
-_LONGEST_OPAQUE = 400  # A double has up to 309 digits before its point.
+_LONGEST = {"p": 18, "m": 128, "f": 320}  # A double has up to 309 digits before its point.
 
 
 class _Text(NamedTuple):
@@ -29,6 +29,7 @@ class _Text(NamedTuple):
     letters: list[Term] | None  # None if we do not work them out.
     longest: int
     source: Value | None = None  # The string that it is a copy of.
+    is_letter: bool = False
 
 
 def _literal(text: str) -> _Text:
@@ -93,10 +94,10 @@ class Formatting:
             else:
                 if kind != "m":
                     self.take(given, "ptr" if kind == "p" else "float", 64, part[0])
-                text = self.opaque(counts[1]) if exact else _literal("")
+                text = self.opaque(kind, counts[1]) if exact else _literal("")
             if exact and any(count and count.op != "const" for count in counts[: 1 if kind == "s" else 2]):
                 raise Unsupported(f"a call of {name} whose width or precision is not a constant")
-            yield _padded(text, flags, _constant(counts[0]))._replace(source=text.source)
+            yield _padded(text, flags, _constant(counts[0]))._replace(source=text.source, is_letter=kind == "c")
 
     def count(self, text: str | None, given: Iterator[Argument], conversion: str) -> Term | None:
         if text == "*":
@@ -113,11 +114,11 @@ class Formatting:
 
     def string(self, text: Value, most: Term | None) -> _Text:
         length = self.buffers.scan(text, const(0, 8), most)
-        letters = self.letters(text, length)
-        return _Text(length, letters if length.op == "const" else None, len(letters), text)
+        letters = self.letters(text, length) if length.op == "const" else None
+        return _Text(length, letters, min(length.high, MOST_BYTES), text)
 
-    def opaque(self, precision: Term | None) -> _Text:
-        longest = _LONGEST_OPAQUE + max(_constant(precision), 0)
+    def opaque(self, kind: str, precision: Term | None) -> _Text:
+        longest = _LONGEST.get(kind, _LONGEST["f"]) + max(_constant(precision), 0)
         length = build.resize(self.recorder.draw(32, Name("(a length of formatted text)"), native=False), 64)
         return _Text(build.plus(build.binary("urem", length, const(longest, 64)), 1), None, longest)
 
@@ -140,18 +141,21 @@ class Formatting:
             known += part.letters
         most = min(sum(part.longest for part in parts) + 1, room.high if room else 1 << 62)
         pieces = []
+        # A %c can put a zero into the text. Other letters are not zero.
+        may_be_zero = any(letter.low == 0 for part in parts if part.is_letter for letter in part.letters or ())
         for at in range(len(self.buffers.extent(const(most, 64), targets))):
-            letter = known[at] if at < len(known) else self.any_letter(parts)
+            letter = known[at] if at < len(known) else self.any_letter(parts, may_be_zero=may_be_zero)
             is_end = build.is_(kept, at)
             pieces.append((build.less(const(at, 64), size), choose(is_end, number(const(0, 8)), number(letter))))
         self.memory.put_all(targets, to.bits, pieces)
+        if ends is TRUE and len(targets) == 1 and not may_be_zero:
+            self.buffers.printed[self.memory.content(targets[0].object), to] = kept
         return number(build.resize(total, 32))
 
-    def any_letter(self, parts: list[_Text]) -> Term:
+    def any_letter(self, parts: list[_Text], *, may_be_zero: bool) -> Term:
         if all(part.letters is not None for part in parts):
             return const(0, 8)
         letter = self.recorder.draw(8, Name("(a formatted letter)"), native=False)
-        may_be_zero = any(known.low == 0 for part in parts if part.longest == 1 for known in part.letters or ())
         return letter if may_be_zero else build.ite(build.is_(letter, 0), const(1, 8), letter)
 
 

@@ -14,7 +14,7 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 class Name(NamedTuple):
     text: str
     signed: bool = False
-    is_bytes: bool = False  # Its value is an array of bytes, the first of them the most significant.
+    is_bytes: bool = False  # It stands for several bytes of an array, and is shown in hex.
 
 
 class DebugInfo:

@@ -400,6 +400,13 @@ def store(array: Term, index: Term, element: Term) -> Term:
     return node("store", array.width, (array, index, element), array=True)
 
 
+def splice(array: Term, start: Term, source: Term, length: Term, source_start: Term) -> Term:
+    """The array with a range of elements copied from another."""
+    if (array.op == "fill" and array is source) or not length.high:
+        return array
+    return node("splice", array.width, (array, start, source, length, source_start), array=True)
+
+
 @cache
 def select(array: Term, index: Term) -> Term:
     """Reads through every store, so that a solver only ever sees reads of array variables."""
@@ -409,6 +416,10 @@ def select(array: Term, index: Term) -> Term:
         return array.args[0]
     if array.op == "ite":
         return ite(array.args[0], select(array.args[1], index), select(array.args[2], index))
+    if array.op == "splice":
+        older, start, source, length, source_start = array.args
+        into = subtract(index, start)
+        return ite(less(into, length), select(source, add(source_start, into)), select(older, index))
     if array.op == "store":
         same = equal(array.args[1], index)
         return array.args[2] if same is TRUE else ite(same, array.args[2], select(array.args[0], index))
@@ -417,6 +428,7 @@ def select(array: Term, index: Term) -> Term:
 
 _PLAIN: dict[str, Callable[..., Term]] = {
     "not": not_, "and": and_, "ite": ite, "eq": equal, "concat": concat, "fill": fill, "store": store, "select": select,
+    "splice": splice,
 }  # fmt: skip
 
 

@@ -32,6 +32,7 @@ _MEANINGS = {
     "zext": "{0}",
     "fill": "({{}}, {0})",
     "store": "({{**{0}[0], {1}: {2}}}, {0}[1])",
+    "splice": "splice({0}, {1}, {2}, {3}, {4})",
     "select": "{0}[0].get({1}, {0}[1])",
 }
 
@@ -41,6 +42,11 @@ def _quotient(left: int, right: int, width: int) -> int:
     if not right:
         return 1 if left < 0 else -1
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+def _splice(array: Any, start: int, source: Any, length: int, source_start: int) -> Any:
+    copied = {(start + at) % 2**64: source[0].get((source_start + at) % 2**64, source[1]) for at in range(length)}
+    return array[0] | copied, array[1]
 
 
 def _meaning(op: str, width: int, names: Sequence[str]) -> str:
@@ -73,7 +79,7 @@ def _expression(term: Term, names: list[str]) -> str:
 def evaluator(roots: Sequence[Term]) -> Evaluator:
     """A function from a valuation to the roots' values. Variables that the valuation lacks are zero."""
     names: dict[Term, str] = {}
-    scope: dict[str, Any] = {"quotient": _quotient}
+    scope: dict[str, Any] = {"quotient": _quotient, "splice": _splice}
     lines = ["def run(given):"]
     terms = below(roots)
     users = Counter(
