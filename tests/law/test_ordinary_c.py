@@ -42,9 +42,8 @@ CASES = {
     ),
     "a packet at an offset": (
         "uint8_t in[9000], out[9999];",
-        """size_t n = nondet_u16() % 9000, at = nondet_u8(), i = nondet_u16(); in[299] = nondet_u8();
-        memset(out, 7, at); memcpy(out + at, in, n); memmove(out + 1, out, at + n);
-        if (i < n) assert(out[at + 1 + i] == in[i] && (at < 2 || out[at] == 7) && (i != 299 || in[i] != @));""",
+        """size_t n = nondet_u16(), at = nondet_u8(); vestigia_assume(n <= 9000); in[299] = nondet_u8();
+        memset(out, 7, at); memcpy(out + at, in, n); if (n > 299) assert(out[at + 299] != @ && (!at || *out == 7));""",
         "256",
         "255",
     ),

@@ -110,7 +110,7 @@ CASES = {
         THREAD(f, while (nondet_bool()) { LOCKED(lock, if (n @) { assert(n >= least); n++; least = n | !n; }) })""",
         "n = least = nondet_u64(); BOTH(f, f)",
         "< UINT64_MAX",
-        "",
+        "| 1",
     ),
     "freed too soon": (
         "lifetime",

@@ -82,7 +82,7 @@ def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
 
 
 def confined_to_member(memory: Memory, pointer: Value, type_: Type) -> Value:
-    """A constant pointer into a struct, confined to the array that it is in, unless a nested struct starts there too."""
+    """A constant pointer into a struct, confined to the array that it is in, unless a struct starts there too."""
     start, offset = 0, pointer.bits.value
     while type_.kind == "struct" and not type_.is_union and start < offset < start + type_.size:
         at, type_ = [member for member in zip(type_.offsets, type_.parts, strict=True) if start + member[0] <= offset][

@@ -78,7 +78,7 @@ def _first_outside(module: Module, blocks: Blocks, start: tuple[str, int], scope
 
 
 def seal_constants(module: Module, blocks: Blocks) -> None:
-    """A const local is written only by its initialiser, and the array in a function's result ends with its statement."""
+    """A const local is written only by its initialiser, and an array in a call's result ends with its statement."""
     instructions, additions = list(_instructions(blocks)), {}
     declared = {i.subject: i.variable for i in instructions if i.op == "declare"}
     constants = {name for name, variable in declared.items() if module.debug.is_constant(variable)}
