@@ -41,7 +41,7 @@
         { system, vestigia, ... }:
         {
           default = vestigia.package;
-          inherit (vestigia) plugin;
+          inherit (vestigia) workbench plugin;
           taint-tool = vestigia.taintTool system;
         }
       );
@@ -52,6 +52,11 @@
             type = "app";
             program = nixpkgs.lib.getExe vestigia.package;
             meta = { inherit (vestigia.package.meta) description; };
+          };
+          workbench = {
+            type = "app";
+            program = nixpkgs.lib.getExe vestigia.workbench.server;
+            meta.description = "Serves the protocol workbench on loopback";
           };
         }
       );

@@ -39,6 +39,7 @@ let
     plugin = call ./plugin.nix;
     taintTool = call ./taintTool.nix;
     include = call ./include.nix;
+    workbench = call ./workbench.nix;
     devShell = call ./devShell.nix;
     formatter = call ./formatter.nix;
     inherit (internal.toolchain) wireguardSource;

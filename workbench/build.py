@@ -19,7 +19,13 @@ _HERE = Path(__file__).resolve().parent
 _ROOT = _HERE.parent
 _STYLES = _ROOT / "vestigia_nix/report/html"
 # The browser gets the protocol engine, the reports and what they stand on.
-_OUR_PYTHON = ("pyproject.toml", "workbench/*.py", "vestigia_nix/*.py", "vestigia_nix/protocol/**/*", "vestigia_nix/report/**/*")
+_OUR_PYTHON = (
+    "pyproject.toml",
+    "workbench/*.py",
+    "vestigia_nix/*.py",
+    "vestigia_nix/protocol/**/*",
+    "vestigia_nix/report/**/*",
+)
 
 
 def gallery() -> Iterator[dict[str, str]]:
@@ -59,7 +65,12 @@ def build(libraries: Path, out: Path) -> None:
             if path.is_file() and path.suffix != ".pyc":
                 archive.writestr(ZipInfo(str(name)), path.read_bytes(), ZIP_DEFLATED)
     # What the page needs before Python has started.
-    facts = {"keywords": list(KEYWORDS), "primitives": list(PRIMITIVES), "maxBytes": MAX_BYTES, "gallery": list(gallery())}
+    facts = {
+        "keywords": list(KEYWORDS),
+        "primitives": list(PRIMITIVES),
+        "maxBytes": MAX_BYTES,
+        "gallery": list(gallery()),
+    }
     (out / "facts.js").write_text(f"export default {json.dumps(facts, indent=1)};\n")
 
 

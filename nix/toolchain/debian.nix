@@ -38,6 +38,9 @@ in
       tar -xJ -C $out --no-same-owner --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
   '';
 
+  # The set-up took them through npm, and checked their hashes.
+  webLibraries = _: debian.web;
+
   ruff = "${debian.python}/bin/ruff";
   development = [ ];
 }

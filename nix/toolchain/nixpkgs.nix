@@ -63,10 +63,30 @@ in
       --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
   '';
 
+  # A folder with each library of the workbench's page. A hash covers the files that are kept, not their archive.
+  webLibraries =
+    pins:
+    pkgs.linkFarm "workbench-libraries" (
+      lib.mapAttrs (
+        name: pin:
+        pkgs.fetchurl {
+          inherit name;
+          inherit (pin) url hash;
+          downloadToTemp = true;
+          recursiveHash = true;
+          postFetch = ''
+            tar -xf "$downloadedFile" --strip-components=1
+            install -D -m 644 -t $out ${lib.escapeShellArgs pin.files}
+          '';
+        }
+      ) pins
+    );
+
   ruff = lib.getExe pkgs.ruff;
   development = [
     (pythonWith (project.dependencies ++ project.optional-dependencies.dev))
     pkgs.binutils
+    pkgs.chromium
     pkgs.clang
     pkgs.glib
     pkgs.pkg-config

@@ -7,7 +7,7 @@ import pytest
 
 FIXTURES = Path(__file__).with_name("fixtures")
 LIBRARY_FILES = ("default.nix", "flake.lock", "flake.nix", "pyproject.toml")
-LIBRARY_FOLDERS = ("etc/probe", "examples", "nix", "qemu-plugin", "valgrind-tool", "vestigia_nix")
+LIBRARY_FOLDERS = ("etc/probe", "examples", "nix", "qemu-plugin", "valgrind-tool", "vestigia_nix", "workbench")
 
 FLAKE = """{
   inputs.vestigia.url = "%s";

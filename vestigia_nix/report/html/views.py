@@ -1,16 +1,13 @@
 """The shapes that the templates draw."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from vestigia_nix.report import expectation, matrix, parts, wording
 from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.codec import Json
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, MergedReport, Report
-from vestigia_nix.report.protocol import ActorStep, AttackStep, MessageStep, ProtocolReport
-
-_ATTACKER = "Attacker"
+from vestigia_nix.report.protocol import ProtocolReport
 
 
 def tone(report: Report) -> str:
@@ -55,48 +52,6 @@ def listing(finding: Finding) -> list[tuple[int, str]]:
         return []
     before, after = finding.context or ([], [])
     return list(enumerate([*before, finding.source, *after], finding.line - len(before)))
-
-
-class Row(NamedTuple):
-    """A step of an attack, between two grid lines. These count from 1, and each lane has an even one in its middle."""
-
-    step: AttackStep
-    shape: str
-    left: int
-    right: int
-
-
-class Diagram(NamedTuple):
-    lanes: list[str]
-    rows: list[Row]
-
-
-def _ends(step: AttackStep) -> tuple[str, str | None]:
-    if isinstance(step, MessageStep):
-        return step.from_, step.to
-    return step.actor if isinstance(step, ActorStep) else _ATTACKER, None
-
-
-def diagram(attack: list[AttackStep]) -> Diagram:
-    """The attacker's lane runs between the first principal and the rest, where the network is."""
-    ends = list(map(_ends, attack))
-    lanes = [
-        name for name in dict.fromkeys(name for pair in ends for name in pair) if name is not None and name != _ATTACKER
-    ]
-    lanes.insert(1, _ATTACKER)
-    middle = {name: 2 * index + 2 for index, name in enumerate(lanes)}
-    edge = 2 * len(lanes) + 1
-    rows = []
-    for step, (one, other) in zip(attack, ends, strict=True):
-        start, end = middle[one], middle[other or one]
-        if step.kind == "phase":
-            rows.append(Row(step, "phase", 1, edge))
-        elif start != end:
-            rows.append(Row(step, "arrow right" if start < end else "arrow left", min(start, end), max(start, end)))
-        else:
-            reach = min(2, start - 1, edge - start)
-            rows.append(Row(step, f"note {step.kind}", start - reach, start + reach))
-    return Diagram(lanes, rows)
 
 
 def distinct_findings(report: MergedReport) -> list[tuple[Finding, list[Report]]]:
