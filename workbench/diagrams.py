@@ -13,13 +13,11 @@ Drawing = dict[str, object]
 def of_attack(attack: list[AttackStep]) -> Drawing:
     lanes, rows = diagram(attack)
     steps = []
-    for step, (shape, left, right) in rows:
-        label = step.text
+    for step, place in rows:
+        drawn = place._asdict() | {"label": step.text, "text": step.text, "line": step.line}
         if isinstance(step, MessageStep):
-            label, shape = step.label, f"{shape} tampered" if step.tampered else shape
-        steps.append(
-            {"shape": shape, "left": left, "right": right, "label": label, "text": step.text, "line": step.line}
-        )
+            drawn |= {"label": step.label, "shape": f"{place.shape} tampered" if step.tampered else place.shape}
+        steps.append(drawn)
     return {"lanes": lanes, "steps": steps}
 
 

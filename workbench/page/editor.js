@@ -54,6 +54,7 @@ export class Editor {
       textInputAriaLabel: "Model",
     });
     this.#ace.renderer.setScrollMargin(10, 10);
+    this.#ace.renderer.setPadding(12);
     this.#ace.completers = [{ getCompletions: (...given) => this.#complete(engine, given.at(-1)) }];
     const tooltip = new HoverTooltip();
     tooltip.setDataProvider(async (event) => {

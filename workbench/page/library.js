@@ -21,7 +21,7 @@ export function showLibrary(openModel, currentId) {
   };
 
   const cards = examples.filter((model) => !model.isBroken).map((model) => {
-    const buttons = [opener(model, "Sound model", "pass"), opener(example(model.twin), "Broken twin", "fail")];
+    const buttons = [opener(model, "Sound", "pass"), opener(example(model.twin), "Broken twin", "fail")];
     for (const button of buttons) button.ariaLabel = `${model.title}: ${button.textContent}`;
     const lesson = element("p", {}, ...withCode(model.lesson));
     return element("li", {}, element("h3", {}, model.title), lesson, element("div", {}, ...buttons));
