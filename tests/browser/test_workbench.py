@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
-from protocol.workloads import onion
+from protocol.workloads import one_key
 from browser.driver import CHECKOUT, FINISHED, chromium, served
 
 from vestigia_nix.protocol.verify import Options
@@ -182,7 +182,7 @@ def test_no_verdict_is_shown_for_text_that_has_changed(tab):
 
 
 def test_a_long_analysis_shows_progress_and_can_be_stopped_or_typed_over(tab):
-    tab.open(ENDLESS)
+    tab.open(one_key(200))
     expect(tab.page.locator("#summary")).to_contain_text("queries decided")
     tab.page.click("#stop")
     expect(tab.page.locator("#verdict")).to_have_text("stopped")
