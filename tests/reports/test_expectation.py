@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -24,6 +25,10 @@ ATTACKS = '[{"kind": "confidentiality"}, {"kind": "authentication"}]'
         ("verify-clean", ATTACKS, 1, "missing"),
         ("run", '[{"callers": [{"function": "main"}]}, {"function": "main"}]', 0, ""),
         ("run", '[{"callers": [{"function": "other"}]}]', 1, "missing"),
+        ("prove", '[{"kind": "assertion", "line": 0}]', 1, "missing"),
+        ("prove", '[{"funtcion": null}]', 1, "missing"),
+        ("verify", '[{"attack": [{"kind": "violation"}, {"kind": "phase"}]}]', 1, "missing"),
+        ("audit", "pass", 1, "exchange.vp: expected pass"),
         ("prove", "c1", 1, "no result code"),
         ("unreached", "pass", 3, "did not run"),
         ("unreached", "fail", 3, "did not run"),
@@ -86,3 +91,19 @@ def test_a_time_out_is_not_cacheable_and_a_finding_is(vestigia, reports):
     assert vestigia(*arguments).status == 0
     late = vestigia(*arguments, "--timeout", "0.001")
     assert (late.status, "never cached" in late.err) == (3, True)
+
+
+def test_nor_is_a_crashed_tool(vestigia, reports):
+    broken = os.environ | {"VESTIGIA_CLANG": "python3"}  # It exits with 2 on clang's options.
+    done = vestigia("prove", "--cacheable", reports["prove"].with_name("counter.c"), env=broken)
+    assert (done.status, "never cached" in done.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("expect", "status", "label"), [(ATTACKS, 0, "fail"), ('[{"kind": "confidentiality"}]', 1, None), ("pass", 1, None)]
+)
+def test_each_part_of_a_manifest_has_its_own(vestigia, reports, tmp_path, expect, status, label):
+    parts = [{"report": str(reports["prove-clean"])}, {"report": str(reports["verify"]), "expect": expect}]
+    (tmp_path / "parts.json").write_text(json.dumps({"parts": parts}))
+    done = vestigia("report", "--format", "json", "--expect", "pass", "--parts", tmp_path / "parts.json")
+    assert (done.status, done.json["parts"][1].get("expected")) == (status, label)

@@ -80,6 +80,8 @@ def nested(report):
         ("check", lambda report: report.update(verdict="pass"), "make it 'fail'"),
         ("check", lambda report: report.update(findings=[]), "make it 'pass'"),
         ("audit", lambda report: report.update(findings=[], reasons=[], verdict="pass"), "not those of its parts"),
+        ("audit", lambda report: report["parts"][0].update(verdict="pass"), "parts[0].verdict is 'pass'"),
+        ("check-clean", lambda report: report.update(parts=[{"verdict": "fail"}]), "has parts"),
         ("audit", lambda report: report.update(reasons=[]), "reasons do not begin with"),
         ("audit", lambda report: report.update(parts=[]), "parts must have at least 1"),
         ("check-clean", lambda report: report.update(kind="invented"), "kind is 'invented'"),
