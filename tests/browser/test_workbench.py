@@ -13,9 +13,9 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from browser.driver import CHECKOUT, FINISHED, chromium, served
 from playwright.sync_api import expect
 from protocol.workloads import one_key
-from browser.driver import CHECKOUT, FINISHED, chromium, served
 
 from vestigia_nix.protocol.verify import Options
 from workbench.build import gallery

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from vestigia_nix.protocol.story import ATTACKER
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Message, Phase, Principal, Tree
-from vestigia_nix.report.protocol import ActorStep, AttackStep, MessageStep
+from vestigia_nix.report.html.sequence import lanes_of, parties
+from vestigia_nix.report.protocol import AttackStep, MessageStep
 
 
 def of_model(tree: Tree) -> str:
@@ -29,22 +29,15 @@ def of_model(tree: Tree) -> str:
     return lanes.diagram(lines())
 
 
-def _parties(step: AttackStep) -> list[str]:
-    if isinstance(step, MessageStep):
-        return [step.from_, step.to]
-    return [step.actor if isinstance(step, ActorStep) else ATTACKER]
-
-
 def of_attack(steps: list[AttackStep]) -> str:
     """Numbered like the story."""
-    parties = [party for step in steps for party in _parties(step) if party != ATTACKER]
-    lanes = _Lanes([*parties[:1], ATTACKER, *parties])
+    lanes = _Lanes(lanes_of(steps))
 
     def line(number: int, step: AttackStep) -> str:
         if isinstance(step, MessageStep):
             return lanes.arrow(step.from_, step.to, f"{number}. {step.label}", dashed=step.tampered)
         text = f"{number}. {step.text}"
-        return lanes.banner(text) if step.kind in ("phase", "violation") else lanes.note(_parties(step)[0], text)
+        return lanes.banner(text) if step.kind in ("phase", "violation") else lanes.note(parties(step)[0], text)
 
     return lanes.diagram(line(number, step) for number, step in enumerate(steps, 1))
 

@@ -66,22 +66,28 @@ class Analysis:
             outcome.question = question
         yield from Decider(self.model, self.terms, self.options).decide(self.outcomes)
 
-    def run_in_time(self, on_outcome: Callable[[Outcome], None] = lambda outcome: None) -> None:
-        deadline = Deadline(self.options.timeout)
+    def steps(self, deadline: Deadline) -> Iterator[Outcome | None]:
+        """As `run`, but raises OutOfTime once the deadline has passed."""
 
         def checkpoint() -> None:
             if not deadline.left:
                 deadline.expire()
 
         self.terms.checkpoint = checkpoint
+        for outcome in self.run():
+            yield outcome
+            self.terms.checkpoint = checkpoint
+            checkpoint()
+
+    def run_in_time(self, on_outcome: Callable[[Outcome], None] = lambda outcome: None) -> None:
+        deadline = Deadline(self.options.timeout)
         with suppress(OutOfTime), deadline.interrupting():
-            for outcome in self.run():
+            for outcome in self.steps(deadline):
                 if outcome:
                     on_outcome(outcome)
-                checkpoint()
-        self.terms.checkpoint = lambda: None
 
     def reporter(self, file: str = "", text: str = "") -> reporting.Reporter:
+        self.terms.checkpoint = lambda: None  # Telling an attack's story must not run out of time.
         return reporting.Reporter(self.model, self.terms, self.options, file, text)
 
     def coverage(self, outcome: Outcome) -> str:
