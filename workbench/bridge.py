@@ -18,6 +18,7 @@ from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.syntax.tree import ModelError, Span
 from vestigia_nix.protocol.verify import Analysis, Options
 from vestigia_nix.report import codec
+from vestigia_nix.report.html.views import tally
 from vestigia_nix.report.protocol import ProtocolReport
 from workbench import diagrams
 
@@ -34,40 +35,35 @@ class Run:
         self.deadline = Deadline(analysis.options.timeout)
         self.steps: Iterator[Outcome | None] = analysis.steps(self.deadline)
         self.report: ProtocolReport | None = None
+        self._settled: dict[int, Answer] = {}  # By index, so that no attack's story is told twice.
 
     def advance(self) -> Answer:
         pause = time.monotonic() + _SLICE_SECONDS
         with suppress(OutOfTime):
             for _ in self.steps:
                 if time.monotonic() > pause:
-                    return self._progress()
-        self.report = self.analysis.report(self.name, self.document.text)
-        return _results(self.report)
+                    return {"queries": self._queries(is_over=False)}
+        self.report = report = self.analysis.report(self.name, self.document.text)
+        return {
+            "queries": self._queries(is_over=True),
+            "verdict": report.verdict,
+            "summary": tally(report),
+            "remarks": [message for _, message in (*report.reasons, *report.warnings)],
+            "assumptions": report.coverage.assumptions,
+        }
 
-    def _progress(self) -> Answer:
-        reporter, outcomes = self.analysis.reporter(self.name, self.document.text), self.analysis.outcomes
-        queries = [codec.encode(reporter.result(each)) | {"isFinal": each.is_final} for each in outcomes]
-        for query, outcome in zip(queries, outcomes, strict=True):
-            if outcome.is_final and (finding := reporter.finding(outcome)):
-                query["attack"] = diagrams.of_attack(finding.attack)
-        return {"queries": queries}
+    def _queries(self, *, is_over: bool) -> list[Answer]:
+        reporter = self.analysis.reporter(self.name, self.document.text)
 
+        def shown(index: int, outcome: Outcome) -> Answer:
+            query: Answer = codec.encode(reporter.result(outcome)) | {"isFinal": is_over or outcome.is_final}
+            if query["isFinal"]:
+                finding = reporter.finding(outcome)
+                query["attack"] = finding and diagrams.of_attack(finding.attack)
+                self._settled[index] = query
+            return query
 
-def _results(report: ProtocolReport) -> Answer:
-    from vestigia_nix.report.html.views import tally
-
-    attacks = iter(report.findings)
-    queries = [codec.encode(query) | {"isFinal": True} for query in report.queries]
-    for query in queries:
-        if query["status"] == "attack":
-            query["attack"] = diagrams.of_attack(next(attacks).attack)
-    return {
-        "queries": queries,
-        "verdict": report.verdict,
-        "summary": tally(report),
-        "remarks": [remark.message for remark in (*report.reasons, *report.warnings)],
-        "assumptions": report.coverage.assumptions,
-    }
+        return [self._settled.get(index) or shown(index, each) for index, each in enumerate(self.analysis.outcomes)]
 
 
 class Bridge:
@@ -79,7 +75,7 @@ class Bridge:
         handler: Callable[..., object] = getattr(self, method)
         try:
             return json.dumps({"value": handler(**arguments)})
-        except (Refused, codec.Mismatch) as error:
+        except Refused as error:
             return json.dumps({"refusal": str(error)})
 
     def start(self, name: str, text: str, options: dict[str, Any]) -> Answer:

@@ -61,9 +61,9 @@ def build(libraries: Path, out: Path) -> None:
         for path in (libraries / library).iterdir():  # Not every file server knows that .mjs is JavaScript.
             shutil.copyfile(path, out / library / path.name.replace(".mjs", ".js"))
     with ZipFile(out / "python.zip", "w") as archive:
-        for path, name in sorted(_python_files()):
+        for path, place in sorted(_python_files()):
             if path.is_file() and path.suffix != ".pyc":
-                archive.writestr(ZipInfo(str(name)), path.read_bytes(), ZIP_DEFLATED)
+                archive.writestr(ZipInfo(str(place)), path.read_bytes(), ZIP_DEFLATED)
     # What the page needs before Python has started.
     facts = {
         "keywords": list(KEYWORDS),

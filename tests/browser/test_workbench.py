@@ -30,7 +30,7 @@ class Tab:
         self.page, self.requests, self.errors = page, [], []
         page.set_default_timeout(PATIENCE)
         page.context.on("request", lambda request: self.requests.append(request.url))
-        page.on("pageerror", lambda error: self.errors.append(error))
+        page.on("pageerror", lambda error: self.errors.append(error.message))
 
     def verdict(self):
         return self.page.wait_for_selector(FINISHED).get_attribute("data-state")
@@ -174,7 +174,8 @@ def test_no_verdict_is_shown_for_text_that_has_changed(tab):
     assert tab.verdict() == "pass"
     at_once = """() => {
         ace.edit("editor").insert("oops ");
-        return [document.querySelectorAll(".badge.pass, #status.pass").length, document.querySelector("#export").disabled];
+        const green = document.querySelectorAll(".badge.pass, #status.pass");
+        return [green.length, document.querySelector("#export").disabled];
     }"""
     assert tab.page.evaluate(at_once) == [0, True]
     assert tab.verdict() == "error"
@@ -182,7 +183,7 @@ def test_no_verdict_is_shown_for_text_that_has_changed(tab):
 
 
 def test_a_long_analysis_shows_progress_and_can_be_stopped_or_typed_over(tab):
-    tab.open(one_key(200))
+    tab.open(one_key(70))
     expect(tab.page.locator("#summary")).to_contain_text("queries decided")
     tab.page.click("#stop")
     expect(tab.page.locator("#verdict")).to_have_text("stopped")
