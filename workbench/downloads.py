@@ -8,7 +8,6 @@ from string import Template
 from zipfile import ZipFile
 
 from vestigia_nix.protocol.export.proverif import export
-
 from vestigia_nix.protocol.verify import Options
 from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.protocol import ProtocolReport

@@ -10,7 +10,7 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[2] / "vestigia_nix"
 ENGINES = {"constant_time", "protocol", "law"}
-BASE = {"deadline", "errors", "files", "outputs", "version"}
+BASE = {"architectures", "deadline", "errors", "files", "outputs", "version"}
 MAY_IMPORT = {
     "__init__": {"api", "errors"},
     "api": BASE | {"report", "tools"},
@@ -22,7 +22,8 @@ MAY_IMPORT = {
     "cli": ENGINES | BASE | {"delivery", "report", "tools"},
     **dict.fromkeys(ENGINES, BASE | {"report", "tools"}),
     "report": BASE,
-    "tools": {"deadline", "errors"},
+    "architectures": set(),
+    "tools": {"architectures", "deadline", "errors"},
     "files": {"errors"},
     "errors": set(),
     "version": set(),
