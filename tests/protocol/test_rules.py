@@ -91,6 +91,10 @@ SMALL = {
         " A[knows password s; generates k, m; e = ENC(s, PUBKEY(k)); t = SIGN(k, m); leaks e, t{|, m}]",
         SECRET,
     ),
+    "a shared secret confirms a guess of either public key": (
+        " A[knows password s; generates a, b; e = ENC(s, PUBKEY(b)); t = HASH(DH_KEX(PUBKEY(b), a)); leaks e, t{|, a}]",
+        SECRET,
+    ),
     "two passwords fall together": (
         " A[knows password s; knows {private|password} p; e = HASH(s, p); leaks e]",
         SECRET,

@@ -58,7 +58,10 @@ def _may_be_tainted(state: State, term: Term) -> bool:
     term = state.values.apply(term)
     if term.variables or term.content & HAS_PASSWORD:
         return True
-    return any(_may_be_decrypted(state, part) for part in subterms(term))
+    # A Diffie-Hellman secret can also be made from the public key that its normal form does not show.
+    variants = [state.space.terms.variants(part.head, part.args) for part in subterms(term) if part.args]
+    arguments = [argument for each in variants for args in each for argument in args]
+    return any(_may_be_decrypted(state, part) for part in dict.fromkeys([term, *arguments]))
 
 
 def _may_be_decrypted(state: State, term: Term) -> bool:
