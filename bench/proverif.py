@@ -7,10 +7,11 @@ Exits 1 if the two contradict each other.
 import argparse
 import json
 import re
-import resource
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from vestigia_nix.protocol.export.proverif import export
 from vestigia_nix.protocol.verify import Options
 
 SLOW = 0.5  # CPU seconds of ProVerif, above which a model counts for the comparison of speed.
+TIMEOUT = 60  # Seconds for `verify`.
 RECORDED, RECORDED_SEEDS = CHECKOUT / "tests/protocol/exported", 60
 WORDS = {"0": "holds", "1": "attack", "?": "undecided"}
 
@@ -35,13 +37,9 @@ class Answer(NamedTuple):
     cpu: float
 
 
-def limited(seconds):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))}
-
-
 def ask_proverif(proverif, exported, file, seconds):
     file.write_text(exported)
-    cost = measure(proverif, file, **limited(seconds))
+    cost = measure("prlimit", f"--cpu={seconds}", proverif, file)
     if cost.status > 0:
         sys.exit(f"ProVerif refused the export:\n{cost.output[-2000:]}\n{exported}")
     # After an injective query, a second line may say that even the non-injective one is false.
@@ -53,7 +51,7 @@ def ask_proverif(proverif, exported, file, seconds):
 def ask_vestigia(text, options, file):
     file.write_text(text)
     flags = [f"--peers={options.peers}", *(["--allow-replays"] if options.allow_replays else [])]
-    cost = measure("vestigia", "verify", "--result-code", "--quiet", *flags, file)
+    cost = measure("vestigia", "verify", "--result-code", "--quiet", f"--timeout={TIMEOUT}", *flags, file)
     if cost.status not in (0, 1, 3) or not cost.output:
         sys.exit(f"vestigia gave no answer on:\n{text}")
     return Answer(cost.output.strip()[1::2], cost.cpu)
@@ -61,6 +59,20 @@ def ask_vestigia(text, options, file):
 
 def options_of(seed):
     return Options(allow_replays=seed % 4 == 0, peers="fixed" if seed % 5 == 0 else "any")
+
+
+def compare(proverif, seed, seconds):
+    """ProVerif gets over twice our time, so that stopping it never hides a ratio below 2."""
+    text, options = random_protocol(seed), options_of(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        ours = ask_vestigia(text, options, Path(folder, "model.vp"))
+        limit = max(seconds, ceil(2.2 * ours.cpu))
+        theirs = ask_proverif(proverif, export(text, options), Path(folder, "model.pv"), limit)
+    print(
+        f"seed {seed}: vestigia {ours.digits} {ours.cpu:.2f} s, ProVerif {theirs.digits} {theirs.cpu:.2f} s",
+        file=sys.stderr,
+    )
+    return ours, theirs
 
 
 def record(proverif, seconds):
@@ -83,26 +95,18 @@ def main():
     parser.add_argument("proverif", help="the path of ProVerif 2.05")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="how many random protocols")
-    parser.add_argument("--seconds", type=int, default=10, help="of CPU, for ProVerif on each protocol")
+    parser.add_argument("--seconds", type=int, default=2, help="of CPU, for ProVerif on each protocol")
+    parser.add_argument("--jobs", type=int, default=2, help="how many protocols at a time")
     parser.add_argument("--record", action="store_true", help="only renew the answers that the tests keep")
     arguments = parser.parse_args()
     if arguments.record:
         record(arguments.proverif, arguments.seconds)
         return
-    pairs, times = Counter(), []
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(arguments.first, arguments.first + arguments.count):
-            text, options = random_protocol(seed), options_of(seed)
-            ours = ask_vestigia(text, options, Path(folder, "model.vp"))
-            theirs = ask_proverif(
-                arguments.proverif, export(text, options), Path(folder, "model.pv"), arguments.seconds
-            )
-            verdicts = list(zip(ours.digits, theirs.digits, strict=True))
-            pairs.update(verdicts)
-            times.append((ours.cpu, theirs.cpu))
-            differs = any(theirs not in (ours, "?") for ours, theirs in verdicts)
-            if differs or SLOW < theirs.cpu < 2 * ours.cpu:
-                print(f"seed {seed}: vestigia {ours}, ProVerif {theirs}", file=sys.stderr)
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        answers = list(pool.map(lambda seed: compare(arguments.proverif, seed, arguments.seconds), seeds))
+    pairs = Counter(pair for ours, theirs in answers for pair in zip(ours.digits, theirs.digits, strict=True))
+    times = [(ours.cpu, theirs.cpu) for ours, theirs in answers]
     print_tables(pairs, times)
     sys.exit(1 if pairs["0", "1"] or pairs["1", "0"] else 0)
 
