@@ -1,5 +1,7 @@
 """What a green verdict means: proofs, replays, dishonest peers, nonces, guesses, thresholds and scenarios."""
 
+from functools import reduce
+
 import pytest
 from protocol.brute_force import attacked_queries
 from protocol.deciding import analysed, code_of, model, report_of, twins
@@ -371,6 +373,16 @@ def test_cases_that_find_no_room_are_neither_lost_nor_searched_early(monkeypatch
     assert [analysed(onion(layers)).outcomes[0].trace.sessions for layers in (1, 2, 4)] == [1, 2, 4]
     (outcome,) = analysed(onion(30), sessions=1).outcomes
     assert (outcome.status, outcome.unbounded) == ("holds", False)
+
+
+def test_an_easy_attack_is_not_hidden_behind_a_hard_bound():
+    """With one session, twelve tags must come from eleven oracles, and ruling that out takes 11! cases."""
+    asked, wanted = [f"x{n}" for n in range(11)], [f"c{n}" for n in range(12)]
+    body = SHARED + f" C[generates {', '.join(asked)}] C -> A: {', '.join(asked)}; A[knows public {', '.join(wanted)};"
+    body += "".join(f" y{name} = MAC(k, {name}); leaks y{name};" for name in asked)
+    key = reduce("HASH({}, MAC(k, {}))".format, wanted, "nil")
+    body += f"] B[generates s; e = ENC({key}, s); leaks e]"
+    assert analysed(model(body, SECRET), timeout=100).outcomes[0].trace.sessions == 2
 
 
 def test_a_join_with_too_many_ways_to_fill_it_is_undecided():

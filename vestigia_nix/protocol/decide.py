@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import count
 from typing import Literal, NamedTuple
 
 from vestigia_nix.protocol.model import Model
@@ -24,6 +25,8 @@ _SEARCHED_IN_FULL = 2  # The sessions that are searched to the end, when no boun
 # The effort spent past the bound, in states and not in seconds, so that a report never depends on the machine.
 _STATES_FOR_A_VERDICT = 10_000
 _STATES_FOR_A_REMARK = 1_000
+_STATES_BEFORE_SCOUTING = 1_000
+_MOST_SESSIONS_SEARCHED = 20
 _SLICE = 200
 
 
@@ -108,9 +111,11 @@ class Decider:
         return Decider(model, self.terms, self.options._replace(codes_only=True))
 
     def _search(self, outcome: Outcome, question: Question) -> Iterator[None]:
-        bound, depth = self.options.sessions, self.options.depth
+        bound = self.options.sessions
         budget = _STATES_FOR_A_VERDICT if not bound else 0 if self.options.codes_only else _STATES_FOR_A_REMARK
-        search, full_budget = Search(self.space, violations(self.space, question), depth), budget
+        unwanted = violations(self.space, question)
+        search, full_budget = Search(self.space, unwanted, self.options.depth), budget
+        scout = self._scout(unwanted, search)
         while (level := search.level) is not None:
             if not outcome.unconfirmed:
                 outcome.searched = max(outcome.searched, min(level - 1, bound or level))
@@ -120,20 +125,40 @@ class Decider:
                 if budget == full_budget > 0 and (yield from self._is_injective(question)):
                     break
                 budget -= 1
-                if budget < 0 or level > MAX_SESSIONS + 4:
+                if budget < 0 or level > _MOST_SESSIONS_SEARCHED:
                     return
-            for trace in search.step():
-                confirmed = replay(self.model, self.terms, question, trace)
-                if not confirmed:
-                    outcome.unconfirmed |= not trace.tentative
-                elif depth is None or confirmed[0].nesting <= depth:
-                    outcome.trace = trace
-                    if trace.sessions <= (bound or trace.sessions):
-                        outcome.status = Status.ATTACK
-                    return
+            if any(self._is_attack(outcome, question, trace) for trace in search.step() + next(scout)):
+                return
             yield
         if not outcome.unconfirmed:
             outcome.status, outcome.unbounded = Status.HOLDS, True
+
+    def _scout(self, unwanted: Violations, search: Search) -> Iterator[list[Trace]]:
+        """Looks ahead of a long search, for an attack that is easy to find with more sessions than it has got to."""
+        bound, scout, sessions = self.options.sessions or MAX_SESSIONS, None, 0
+        for turn in count():
+            level = search.level or bound
+            if turn >= _STATES_BEFORE_SCOUTING and turn % 4 == 0 and level < bound:
+                if level >= sessions:
+                    sessions = min(2 * level + 1, bound)
+                    scout = Search(self.space, unwanted, self.options.depth, floor=sessions)
+                if scout and scout.level == sessions:
+                    yield scout.step()
+                    continue
+            yield []
+
+    def _is_attack(self, outcome: Outcome, question: Question, trace: Trace) -> bool:
+        """Has the checker replay a trace, and keeps it if it is an attack of the kind that was asked for."""
+        confirmed = replay(self.model, self.terms, question, trace)
+        if not confirmed:
+            outcome.unconfirmed |= not trace.tentative
+            return False
+        if self.options.depth is not None and confirmed[0].nesting > self.options.depth:
+            return False
+        outcome.trace = trace
+        if trace.sessions <= (self.options.sessions or trace.sessions):
+            outcome.status = Status.ATTACK
+        return True
 
     def _is_injective(self, question: Question) -> Generator[None, None, bool]:
         """Whether an authentication query is proved by tying each acceptance to a send of its own."""

@@ -5,6 +5,7 @@ Needham-Schroeder. So it gets a second role, in which it has the attacker's key 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from vestigia_nix.protocol.honest import HonestRun
@@ -16,6 +17,7 @@ from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Move
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.violations import Violations
+from vestigia_nix.protocol.sharing import TooManyChoices
 from vestigia_nix.protocol.syntax.tree import Name
 from vestigia_nix.protocol.terms import GENERATED, HAS_GENERATED, HAS_SECRET, PASSWORD, PUBLIC, Term, Terms, subterms
 
@@ -36,7 +38,10 @@ def with_dishonest_peers(written: Model, checkpoint: Callable[[], None] = lambda
             model.unpinned.append(role.name)
         for peer in peers:
             checkpoint()
-            if secret := _given_away(honest, peer, checkpoint):
+            secret = None
+            with suppress(TooManyChoices):  # In doubt, the peer stays.
+                secret = _given_away(honest, peer, checkpoint)
+            if secret:
                 never = f"{role.name} never has the attacker's key as {_spelled(written, peer)}"
                 model.left_out.append(f"{never}, since it would hand over {secret}")
             else:

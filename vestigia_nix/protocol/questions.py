@@ -79,9 +79,10 @@ class _Asker:
 
     def question(self, query: Query) -> Question:
         judged = [(each, each.corrupt_from) for each in self.model.scenarios if each.corrupt_from]
+        judged = judged or [(each, NEVER) for each in self.model.scenarios]
         claims = [
             claim._replace(preconditions=self.preconditions(query, scenario))
-            for scenario, until in judged or [(each, NEVER) for each in self.model.scenarios]
+            for scenario, until in judged
             for claim in self.claims(query, scenario, until)
         ]
         for scenario in (each for each in self.model.scenarios if each.made):

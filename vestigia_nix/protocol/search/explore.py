@@ -28,11 +28,12 @@ class _Case(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: Space, violations: Violations, depth: int | None = None) -> None:
+    def __init__(self, space: Space, violations: Violations, depth: int | None = None, floor: int = 1) -> None:
+        """Cases with `floor` sessions or fewer are explored together, depth first."""
         self.space, self.violations, self.depth = space, violations, depth
         self.strategy = Strategy(violations, shallow=depth is not None)
         self._run = _FIRST_RUN
-        self._floor = 1  # Cases with this many sessions or fewer are explored together.
+        self._floor = floor
         self._start()
 
     def _start(self) -> None:
