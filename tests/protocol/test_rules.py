@@ -106,6 +106,10 @@ SMALL = {
         SECRET,
     ),
     "one share confirms no guess": (" A[knows password s; x, y, z = SHAMIR_SPLIT(s); leaks x{|, z}]", SECRET),
+    "a share that was decrypted predicts another": (
+        " A[knows password s; generates k; x, y, z = SHAMIR_SPLIT(k); e = ENC(s, x); h = HASH(y); leaks e, h{|, k}]",
+        SECRET,
+    ),
     "a short tuple does not split": (
         SHARED + " A[generates m; e = AEAD_ENC(k, CONCAT(m, m, m), nil); f = AEAD_ENC(k, CONCAT(m, nil{|, nil}), nil)]"
         " A -> B: e, f; B[x, y, s = SPLIT(AEAD_DEC(k, e, nil)?)?]",
@@ -146,6 +150,11 @@ LARGE = {
     "or once for each guarded message": (
         SHARED + " A[generates n; e = MAC(k, nil)] A -> B: {[n]|n}, e; B[_ = ASSERT(e, MAC(k, nil))?]",
         AUTHENTIC,
+    ),
+    "the same, where only a precondition rules out a forgery": (
+        SHARED + " A[generates n; e = MAC(k, nil)] A -> B: {[n]|n}, e; B[h = HASH(e)] B -> A: [h];"
+        " A[_ = ASSERT(h, HASH(e))?; generates ok] A -> B: ok",
+        AUTHENTIC + "[precondition[A -> B: ok]]",
     ),
     "a server hands out a key, as in Yahalom": (
         " A[knows private ka; generates na] C[knows private ka, kb] A -> B: na;"
@@ -222,6 +231,21 @@ LARGE = {
         + " p = PUBKEY(k); generates n, o; c = PUBKEY(n); d = PUBKEY(o); leaks c, z] C[generates e] C -> A: {[e]|e};"
         " C[generates more] C -> A: more; A[l = CONCAT(c, more); t = THRESHOLD_SIGN(x, n, l, e); leaks t;"
         " generates s; box = ENC(SIGN(k, nil), s); leaks box]",
+        SECRET,
+    ),
+    "a signer's nonce must be among the commitments": (
+        DEALT + " generates n, o; c = CONCAT(PUBKEY(n), PUBKEY(o))] A -> B: {[c]|c}, [x], [y], [n], [o], [k];"
+        " B[s = SIGN(k, nil); t = THRESHOLD_JOIN(THRESHOLD_SIGN(x, n, c, nil), THRESHOLD_SIGN(y, o, c, nil))]",
+        "equivalence? s, t",
+    ),
+    "the attacker commits for itself": (
+        " A[knows private k; x, y, z = THRESHOLD_SPLIT[2](k); generates n; p = PUBKEY(n); leaks p, z] B[generates c]"
+        " B -> A: {[c]|c}; A[t = THRESHOLD_SIGN(x, n, c, nil); s = SIGN(k, nil); leaks t]",
+        SECRET,
+    ),
+    "each joined signature has its own message": (
+        " A[knows private k; x, y = THRESHOLD_SPLIT[2](k); leaks y; p = PUBKEY(k); generates s;"
+        " e = ENC(HASH(SIGN(k, nil), SIGN(k, p)), s); _ = THRESHOLD_SIGN[forgeable]({k|x}, nil, nil, nil); leaks e, p]",
         SECRET,
     ),
     "the attacker deals shares of its own": (
@@ -383,6 +407,14 @@ def test_an_easy_attack_is_not_hidden_behind_a_hard_bound():
     key = reduce("HASH({}, MAC(k, {}))".format, wanted, "nil")
     body += f"] B[generates s; e = ENC({key}, s); leaks e]"
     assert analysed(model(body, SECRET), timeout=100).outcomes[0].trace.sessions == 2
+
+
+def test_eavesdropping_is_not_hidden_behind_the_many_ways_to_confirm_a_guess():
+    body = (
+        " A[knows password p; generates k; x, y, z = SHAMIR_SPLIT(k)] A -> B: y, z; B[knows password p; e = ENC(p, y)]"
+    )
+    body += " B -> A: e; A[_ = ASSERT(e, ENC(p, y))?; s, u, v = SHAMIR_SPLIT(k)] A -> B: u, v"
+    assert code_of(model(body, SECRET)) == "c1"
 
 
 def test_a_join_with_too_many_ways_to_fill_it_is_undecided():

@@ -53,6 +53,10 @@ TWINS = {
         AUTHENTIC,
     ),
     "malleable": (SHARED + " A[generates m; e = ENC{|[malleable]}(k, m)] A -> B: e; B[s = DEC(k, e)]", SECRET),
+    "mauling needs the ciphertext": (
+        " A[generates x] A -> B: x; B[knows private k; s = ENC(k, nil); e = ENC[malleable](k, HASH(x)){|; leaks e}]",
+        SECRET,
+    ),
     "guard": (" A[generates a; p = PUBKEY(a)] A -> B: {[p]|p}; B[generates s; e = PKE_ENC(p, s); leaks e]", SECRET),
     "check": (SHARED + " A[generates m; e = AEAD_ENC(k, m, nil)] A -> B: e; B[d = AEAD_DEC(k, e, nil){?|}]", AUTHENTIC),
     "what the last check rejects is not accepted": (

@@ -4,14 +4,14 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import count
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 from vestigia_nix.protocol.model import Model
 from vestigia_nix.protocol.questions import Question
 from vestigia_nix.protocol.replay.execution import Trace
 from vestigia_nix.protocol.replay.queries import replay
-from vestigia_nix.protocol.search.explore import Search
+from vestigia_nix.protocol.search.explore import Scout, Search
 from vestigia_nix.protocol.search.injectivity import counterexamples
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.violations import Violations, violations
@@ -25,7 +25,8 @@ _SEARCHED_IN_FULL = 2  # The sessions that are searched to the end, when no boun
 # The effort spent past the bound, in states and not in seconds, so that a report never depends on the machine.
 _STATES_FOR_A_VERDICT = 10_000
 _STATES_FOR_A_REMARK = 1_000
-_STATES_BEFORE_SCOUTING = 1_000
+_STATES_BEFORE_SCOUTING = 500
+_SCOUTED = 4  # Sessions.
 _MOST_SESSIONS_SEARCHED = 20
 _SLICE = 200
 
@@ -115,7 +116,7 @@ class Decider:
         budget = _STATES_FOR_A_VERDICT if not bound else 0 if self.options.codes_only else _STATES_FOR_A_REMARK
         unwanted = violations(self.space, question)
         search, full_budget = Search(self.space, unwanted, self.options.depth), budget
-        scout = self._scout(unwanted, search)
+        scout = self._scout(unwanted)
         while (level := search.level) is not None:
             if not outcome.unconfirmed:
                 outcome.searched = max(outcome.searched, min(level - 1, bound or level))
@@ -133,19 +134,13 @@ class Decider:
         if not outcome.unconfirmed:
             outcome.status, outcome.unbounded = Status.HOLDS, True
 
-    def _scout(self, unwanted: Violations, search: Search) -> Iterator[list[Trace]]:
-        """Looks ahead of a long search, for an attack that is easy to find with more sessions than it has got to."""
-        bound, scout, sessions = self.options.sessions or MAX_SESSIONS, None, 0
-        for turn in count():
-            level = search.level or bound
-            if turn >= _STATES_BEFORE_SCOUTING and turn % 4 == 0 and level < bound:
-                if level >= sessions:
-                    sessions = min(2 * level + 1, bound)
-                    scout = Search(self.space, unwanted, self.options.depth, floor=sessions)
-                if scout and scout.level == sessions:
-                    yield scout.step()
-                    continue
-            yield []
+    def _scout(self, unwanted: Violations) -> Iterator[list[Trace]]:
+        """What a scout finds beside each step of a search, once that has become long."""
+        yield from repeat([], _STATES_BEFORE_SCOUTING)
+        scout = Scout(self.space, unwanted, self.options.depth, min(self.options.sessions or MAX_SESSIONS, _SCOUTED))
+        while scout.level is not None:
+            yield from (scout.step(), [], [], [])
+        yield from repeat([])
 
     def _is_attack(self, outcome: Outcome, question: Question, trace: Trace) -> bool:
         """Has the checker replay a trace, and keeps it if it is an attack of the kind that was asked for."""
@@ -170,7 +165,8 @@ class Decider:
                     break
             else:
                 return False
-        return True
+        forgeries = question._replace(claims=tuple(claim._replace(acceptors=()) for claim in question.claims))
+        return (yield from self._is_impossible(violations(self.space, forgeries)))
 
     def _is_impossible(self, unwanted: Violations) -> Generator[None, None, bool]:
         search = Search(self.space, unwanted)

@@ -31,7 +31,7 @@ class Term:
     def __repr__(self) -> str:
         if self.args:
             return f"{self.head}({', '.join(map(repr, self.args))})"
-        return f"{'?' * (self.head == VARIABLE)}{self.label}{f'#{self.session}' if self.session else ''}"
+        return ("?" if self.head == VARIABLE else "") + self.label + (f"#{self.session}" if self.session else "")
 
 
 class Terms:

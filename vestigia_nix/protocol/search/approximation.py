@@ -28,7 +28,7 @@ class OverApproximation:
         self.guessable = exposed_passwords(sources)
         self._earliest: dict[Term, int] = {}
         self._extracted: dict[str, dict[Held, int]] = {}  # By head: what outputs may give, and from which phase.
-        self._disclosed: dict[Term, int] = {}  # For the calls that may reuse a nonce, from which phase.
+        self._disclosed: dict[Term, int] = {}  # When the terms get out that a reuse or a mauling starts from.
         self._contents: dict[Held, dict[Held, int]] = {}
         self._matches: dict[tuple[Held, Term], bool] = {}
         self._flow = Flow(sources)
@@ -40,6 +40,8 @@ class OverApproximation:
     def _settle(self) -> None:
         """Finds the least fixed point. Nothing that is remembered on the way to it may outlive its round."""
         flow, size = self._flow, -1
+        needed = list(self.sources.nonces.repeatable)
+        needed += [subject for each, subject in self._weaknesses if each.capability == "malleable"]
         while True:
             extracted: dict[str, dict[Held, int]] = {}
             for source in self.sources.of(1):
@@ -50,9 +52,7 @@ class OverApproximation:
                     same_head = extracted.setdefault(held.term.head, {})
                     same_head[held] = min(same_head.get(held, NEVER), max(opened, phase))
             flow.grow(extracted)
-            disclosed = {
-                call.term: self._first_disclosure(call.term) for call in self.sources.nonces.repeatable(None, 1)
-            }
+            disclosed = {term: self._first_disclosure(term) for term in needed}
             if (extracted, disclosed, flow.size()) == (self._extracted, self._disclosed, size):
                 return
             self._extracted, self._disclosed, size = extracted, disclosed, flow.size()
@@ -124,16 +124,18 @@ class OverApproximation:
         if term.head == SUPPOSED:  # All passwords that are of any use count as known here.
             return self.earliest(term.args[0])
         if is_reuse(term):
-            return min(
-                [NEVER, *[self._disclosed.get(call.term, NEVER) for call in self.sources.nonces.repeatable(term, 1)]]
-            )
+            return min(map(self.discloses, self.sources.nonces.pairs(term)), default=NEVER)
         if size := quorum_size(term):
             return sorted(map(self._gathered, term.args))[size - 1]
         phase = 0 if term.head == PUBLIC or is_flexible(term) or term in self.guessable else self._built(term)
         return self._extracted_by(term, phase)
 
+    def discloses(self, pair: tuple[int, int]) -> int:
+        """The first phase in which the attacker may have the terms of two calls with a nonce."""
+        return max(self._disclosed.get(self.sources.nonces.calls(1)[index].term, NEVER) for index in pair)
+
     def _first_disclosure(self, term: Term) -> int:
-        """For one of two terms that reuse a nonce. Whoever can build it has the key and nonce, and needs no reuse."""
+        """Whoever can build such a term has its key and nonce, and needs neither a reuse nor a mauling."""
         forged = self.granted("forgeable", term.head, term.args[0])
         return self._extracted_by(self.abstraction.of(term), forged)
 
@@ -206,7 +208,7 @@ class OverApproximation:
     def granted(self, capability: str, head: str, term: Term) -> int:
         """The first phase in which a capability may cover this weak term, or the terms under this key."""
         phases = [
-            each.phase
+            max(each.phase, self._disclosed.get(subject, NEVER) if capability == "malleable" else 0)
             for each, subject in self._weaknesses
             if (each.capability, each.call.primitive) == (capability, primitive_of(head).name)
             and self.abstraction.may_unify(term, subject.args[0] if capability == "malleable" else subject)

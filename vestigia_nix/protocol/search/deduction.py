@@ -1,5 +1,6 @@
 """The ways in which the attacker can come to know a term: it builds it, or takes it out of something published."""
 
+from itertools import product
 from typing import NamedTuple
 
 from vestigia_nix.protocol.model import RECEIVE, Step
@@ -148,20 +149,20 @@ class Reused(NamedTuple):
 
     term: Term
     node: int
-    first: Term | None = None  # Of the two, once it is chosen.
+    first: tuple[int, Term] | None = None  # Of the two, once it is chosen: the index of its call, and the term.
 
     def moves(self, state: State, *, last: bool) -> list[Move]:
-        space, term = state.space, state.values.apply(self.term)
+        space, term, phase = state.space, state.values.apply(self.term), state.phase_of(self.node)
+        pairs = [pair for pair in space.sources.nonces.pairs(term) if space.approximation.discloses(pair) <= phase]
+        indices = [other for one, other in pairs if one == self.first[0]] if self.first else [one for one, _ in pairs]
         moves = []
-        for session in range(1, state.sessions + 2):
-            for made in space.sources.nonces.repeatable(term, session):
-                if made.term is self.first:
-                    continue
-                goal = Differ(self.first, made.term) if self.first else self._replace(first=made.term)
-                solutions = space.unifier.solve(
-                    tuple(zip(term.args, state.values.all(made.term.args[:2]), strict=False))
-                )
-                moves += [Move(self.node, (made.point,), (made.term,), each, goals=(goal,)) for each in solutions]
+        for session, index in product(range(1, state.sessions + 2), dict.fromkeys(indices)):
+            made = space.sources.nonces.calls(session)[index]
+            if not (self.first and made.term is self.first[1]):
+                goal = Differ(self.first[1], made.term) if self.first else self._replace(first=(index, made.term))
+                equations = tuple(zip(term.args, state.values.all(made.term.args[:2]), strict=True))
+                for solution in space.unifier.solve(equations):
+                    moves.append(Move(self.node, (made.point,), (made.term,), solution, goals=(goal,)))
         return moves
 
 

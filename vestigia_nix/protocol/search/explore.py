@@ -28,12 +28,11 @@ class _Case(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: Space, violations: Violations, depth: int | None = None, floor: int = 1) -> None:
-        """Cases with `floor` sessions or fewer are explored together, depth first."""
+    def __init__(self, space: Space, violations: Violations, depth: int | None = None) -> None:
         self.space, self.violations, self.depth = space, violations, depth
         self.strategy = Strategy(violations, shallow=depth is not None)
         self._run = _FIRST_RUN
-        self._floor = floor
+        self._floor = 1  # Cases with this many sessions or fewer are explored together.
         self._start()
 
     def _start(self) -> None:
@@ -96,3 +95,24 @@ class Search:
             elif sessions < self._dropped:
                 self._dropped = sessions
                 waiting.clear()
+
+
+class Scout(Search):
+    """Looks only for attacks, by limited discrepancy search: in the order of how often a case is not the first choice.
+
+    So an attack that takes few decisions is found early, whatever its sessions and however large the cases before it.
+    """
+
+    def __init__(self, space: Space, violations: Violations, depth: int | None, sessions: int) -> None:
+        self.sessions = sessions
+        super().__init__(space, violations, depth)
+
+    def _failed(self, state: State, node: int | None, share: float) -> None:
+        """It never starts afresh."""
+
+    def _put_off(self, state: State, moves: Sequence[Move], solves: int | None, level: int) -> None:
+        allowed = [move for move in moves if all(point.session <= self.sessions for point in move.reach)]
+        for rank, move in reversed(list(enumerate(allowed))):
+            waiting = self._waiting.setdefault(level + 1 if rank else level, [])
+            if not rank or len(waiting) < _MAX_WAITING:
+                waiting.append(_Case(state, move, solves, len(allowed)))

@@ -1,8 +1,8 @@
 """Proves that no value is accepted more often than it was sent, where counting would never end.
 
 If the value is the same in every session, each further acceptance that the search adds calls for one more send. But
-suppose that every acceptance has a send whose session is tied to the accepting one: it holds that session's challenge,
-or a guard connects the two. No send can be tied to two sessions, so there are enough sends.
+suppose that every acceptance of a sent value has a send whose session is tied to the accepting one: it holds that
+session's challenge, or a guard connects the two. No send can be tied to two sessions, so there are enough sends.
 """
 
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Untied(NamedTuple):
 
 
 def counterexamples(space: Space, claim: Claim) -> Iterator[Violations]:
-    """For each way to tie sessions, the executions in which it fails. If one way has none, the claim holds."""
+    """For each way to tie sessions, the executions in which it fails. If one way has none, there is no replay."""
     model = space.model
     for held, challenge in _challenges(space, claim)[:_MAX_CHALLENGES]:
         values = [space.strands.value(each.role, 1, challenge) for each in claim.acceptors]
@@ -56,8 +56,14 @@ def counterexamples(space: Space, claim: Claim) -> Iterator[Violations]:
 def _untied(space: Space, claim: Claim, ties: list[tuple[str, Term] | str]) -> Violations:
     values = tuple(space.strands.value(role, 1, name) for role, name, _ in claim.acceptors)
     moves = [
-        Move(reach=(Point(role, 1, after),), goals=(Untied(claim, value, tie),))
-        for (role, _, after), value, tie in zip(claim.acceptors, values, ties, strict=True)
+        Move(
+            reach=(Point(role, 1, after), Point(step.role, session, step.place + 1)),
+            equations=((value, space.strands.value(step.role, session, name)),),
+            goals=(Untied(claim, value, tie),),
+        )
+        for (role, name, after), value, tie in zip(claim.acceptors, values, ties, strict=True)
+        for step in claim.sends
+        for session in (1, 2)
     ]
     return Violations(moves, values, claim.sends)
 

@@ -22,15 +22,12 @@ class Nonces:
     def __init__(self, strands: Strands, abstraction: Abstraction) -> None:
         self.strands, self.abstraction = strands, abstraction
         self._sessions: dict[int, list[Output]] = {}
-        self._repeatable: dict[int, None] = {}  # The indices of the calls that may have a partner.
-        first = self._calls(1)
-        for one, other in combinations_with_replacement(range(len(first)), 2):
-            if self._may_share(first[one].term, first[other].term) and any(
-                self._can_collide(first[one].term, self._calls(session)[other].term) for session in (1, 2)
-            ):
-                self._repeatable |= {one: None, other: None}
+        indices = range(len(self.calls(1)))
+        self._pairs = [pair for pair in combinations_with_replacement(indices, 2) if self._can_collide(*pair)]
+        self.repeatable = list(dict.fromkeys(self.calls(1)[index].term for pair in self._pairs for index in pair))
 
-    def _calls(self, session: int) -> list[Output]:
+    def calls(self, session: int) -> list[Output]:
+        """Those with a nonce. A call has the same index in every session."""
         if session not in self._sessions:
             self._sessions[session] = [call for each in self.strands.of(session).values() for call in each.with_nonce]
         return self._sessions[session]
@@ -39,20 +36,24 @@ class Nonces:
         same_primitive = one.head.removeprefix(_REUSE) == other.head
         return same_primitive and all(map(self.abstraction.may_unify, one.args[1::-1], other.args[1::-1]))
 
-    def _can_collide(self, one: Term, other: Term) -> bool:
+    def _can_collide(self, index: int, other_index: int) -> bool:
         self.strands.terms.checkpoint()
-        unifier = self.strands.unifier
-        solutions = map(unifier.empty.then, unifier.solve(tuple(zip(one.args[:2], other.args[:2], strict=True))))
-        return any(solved.apply(one) is not solved.apply(other) for solved in solutions)
+        unifier, one = self.strands.unifier, self.calls(1)[index].term
+        for session in (1, 2) if self._may_share(one, self.calls(1)[other_index].term) else ():
+            other = self.calls(session)[other_index].term
+            solutions = map(unifier.empty.then, unifier.solve(tuple(zip(one.args[:2], other.args[:2], strict=True))))
+            if any(solved.apply(one) is not solved.apply(other) for solved in solutions):
+                return True
+        return False
 
     def reuse(self, term: Term) -> Term | None:
         """The reuse of a term's key and nonce, unless it cannot happen."""
-        if not (self._repeatable and has_nonce(term.head, len(term.args))):
+        if not (self._pairs and has_nonce(term.head, len(term.args))):
             return None
         reuse = self.strands.terms.call(_REUSE + term.head, term.args[:2])
-        return reuse if self.repeatable(reuse, 1) else None
+        return reuse if self.pairs(reuse) else None
 
-    def repeatable(self, reuse: Term | None, session: int) -> list[Output]:
-        """The calls of a session number that may be one of the two terms of this reuse, or of any."""
-        calls = self._calls(session)
-        return [calls[index] for index in self._repeatable if not reuse or self._may_share(reuse, calls[index].term)]
+    def pairs(self, reuse: Term) -> list[tuple[int, int]]:
+        """The indices of each two calls that may make this reuse."""
+        calls = self.calls(1)
+        return [pair for pair in self._pairs if all(self._may_share(reuse, calls[index].term) for index in pair)]

@@ -49,6 +49,7 @@ class Sources:
         self.nonces = Nonces(strands, self.abstraction)
         self._weak = {each.call.primitive for each in strands.model.weaknesses if each.capability == WEAK}
         self._parts: dict[Term, list[Part]] = {}
+        self._published: dict[int, list[Joined]] = {}
         self._sessions: dict[int, list[Source]] = {}
 
     def forget(self) -> None:
@@ -56,11 +57,12 @@ class Sources:
 
     def published(self, session: int) -> list[Joined]:
         """What a session number sends or leaks, and what the attacker can join of the sharings that it deals."""
-        strands = self.strands.of(session).values()
-        outputs = [Joined(output) for strand in strands for output in strand.outputs]
-        return outputs + [
-            each for strand in strands for shares in strand.dealt for each in joined(self.strands, shares)
-        ]
+        if session not in self._published:
+            strands = self.strands.of(session).values()
+            self._published[session] = [Joined(output) for strand in strands for output in strand.outputs]
+            for shares in (shares for strand in strands for shares in strand.dealt):
+                self._published[session] += joined(self.strands, shares)
+        return self._published[session]
 
     def of(self, session: int) -> list[Source]:
         if session not in self._sessions:

@@ -8,6 +8,7 @@ from vestigia_nix.protocol.search.approximation import OverApproximation
 from vestigia_nix.protocol.search.sources import Source, Sources
 from vestigia_nix.protocol.search.strands import Strands
 from vestigia_nix.protocol.search.unify import Unifier
+from vestigia_nix.protocol.sharing import sizes
 from vestigia_nix.protocol.terms import VARIABLE, Term, Terms, subterms
 from vestigia_nix.protocol.theory import primitive_of
 
@@ -42,7 +43,10 @@ class Space:
     def unauthenticated(self) -> list[Term]:
         """What is published under an encryption that a wrong key opens as well as the right one."""
         published = subterms(*[each.output.term for each in self.sources.published(1)])
-        return [term.args[-1] for term in published if primitive_of(term.head).unauthenticated]
+        opened = [
+            term.args[-1] for term in published if primitive_of(term.head).unauthenticated and not sizes(term.head)
+        ]
+        return opened + [term.args[-1] for term in opened if sizes(term.head)]  # A share goes into its polynomial.
 
     def candidates(self, goal: Term, session: int) -> list[tuple[int, Source]]:
         """The sources of one session that may give the goal, each with the first phase in which it may."""
