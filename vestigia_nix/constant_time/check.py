@@ -41,7 +41,7 @@ def gather(
     runs = [harness.seeded(number).evened_out() for number in range(1, seeds + 1)]
     # The first run keeps the harness's own secret, and is repeated as the control.
     unchanged = replace(settings, mutate=False)
-    followers = [*((run, settings) for run in runs[1:]), (runs[0], unchanged)]
+    later_runs = [*((run, settings) for run in runs[1:]), (runs[0], unchanged)]
     other_seeds = runs[1:] if harness.takes_seed else []
     tracking = TaintSettings(scope.must_reach, settings.randomness)
     compared = Seeds()
@@ -57,7 +57,7 @@ def gather(
 
     def differential(lead: Future[Recording]) -> Evidence:
         first = _dump_of(lead)
-        others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in followers]
+        others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in later_runs]
         *declared, control = map(_dump_of, others)
         return differential_evidence(compared.noting([first, *declared]), [], [control], scope)
 

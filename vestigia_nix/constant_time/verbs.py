@@ -175,13 +175,13 @@ def combine(
 
 def watch(command: Sequence[str], *, contract: str, out: Path, cpu: str, timeout: float) -> str:
     """Writes the list, and returns a line that sums it up."""
-    from vestigia_nix.constant_time.differential.oracle import Oracle
+    from vestigia_nix.constant_time.differential.contract_server import ContractServer
     from vestigia_nix.constant_time.differential.record import Settings
     from vestigia_nix.constant_time.differential.watch import write_watch
 
     deadline = Deadline(timeout)
     harness = on_cpu(Harness.from_command(command).seeded(1), cpu, deadline)
-    count = write_watch(harness, Oracle(contract, harness.architecture), Settings(), deadline, out)
+    count = write_watch(harness, ContractServer(contract, harness.architecture), Settings(), deadline, out)
     return f"{harness.path.name}: {count:,} instructions are outside {contract}"
 
 
@@ -193,7 +193,7 @@ def _settings(harness: Harness, contract: str | None, watch: Path | None, *, mut
 
         return Settings(read_watch(watch, contract, harness.architecture), mutate)
     if contract:
-        from vestigia_nix.constant_time.differential.oracle import Oracle
+        from vestigia_nix.constant_time.differential.contract_server import ContractServer
 
-        return Settings(Oracle(contract, harness.architecture), mutate)
+        return Settings(ContractServer(contract, harness.architecture), mutate)
     return Settings(None, mutate)

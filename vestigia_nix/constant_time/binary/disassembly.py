@@ -114,8 +114,8 @@ def _x86_inputs(instruction: Any) -> tuple[list[Input], bool]:
     # Registers that only make an address are left to the comparison of addresses.
     numbers = [o.reg for o in operands if o.type == capstone.CS_OP_REG and o.access != capstone.CS_AC_WRITE]
     names = [instruction.reg_name(number) for number in (*numbers, *instruction.regs_read)]
-    if mnemonic.startswith("f"):  # capstone omits the x87 stack's implicit operands.
-        names += ["st(0)"] * (not mnemonic.startswith(("fld", "fild", "fn", "fxs", "fxr")))
+    if mnemonic.startswith("f") and not mnemonic.startswith(("fld", "fild", "fn", "fxs", "fxr")):
+        names.append("st(0)")  # capstone omits the x87 stack's implicit operands.
     scalar = _X86_SCALAR.fullmatch(mnemonic)
     lane = {"s": 4, "d": 8}[scalar[1] or scalar[2]] if scalar else 16
     inputs, is_whole = [], True

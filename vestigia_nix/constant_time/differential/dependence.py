@@ -49,7 +49,11 @@ def _same_path(summaries: Sequence[Summary]) -> Iterator[Witness]:
 
 
 def _other_proportions(summaries: Sequence[Summary], kind: Kind) -> Iterator[Witness]:
-    """A public branch inside a secret loop keeps its proportions, or at least begins alike."""
+    """A branch that went each way in other proportions.
+
+    A public branch inside a secret loop does too, if the loop stops in the middle of its pattern. It is told apart by
+    its decisions in the shorter run, which are the first ones of the longer run.
+    """
     for index, theirs in enumerate(summaries):
         for first, ours in enumerate(summaries[:index]):
             shorter = min(ours[COUNT], theirs[COUNT])

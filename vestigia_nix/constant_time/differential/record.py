@@ -30,7 +30,7 @@ from vestigia_nix.report.binary import Randomness
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
 
 if TYPE_CHECKING:
-    from vestigia_nix.constant_time.differential.oracle import Oracle
+    from vestigia_nix.constant_time.differential.contract_server import ContractServer
 
 _STACK_SIZE = 8 << 20  # QEMU would take the caller's limit, which would move everything that lies below the stack.
 _REPLAY_SECONDS, _REPLAY_FACTOR = 10, 20  # A replay's time: so much, and so many times that of its run.
@@ -39,7 +39,7 @@ _digest_of = cache(digest_of)
 
 @dataclass(frozen=True)
 class Settings:
-    oracle: "Oracle | None" = None
+    contract_server: "ContractServer | None" = None
     mutate: bool = False
     randomness: Randomness | None = None
 
@@ -139,12 +139,12 @@ def _illegal(header: Header, place: int, code: str) -> list[Illegal]:
 def _attempt(
     harness: Harness, *, settings: Settings, deadline: Deadline, plugin_options: dict[str, object]
 ) -> Attempt[_Execution]:
-    emulator, oracle = harness.emulator(), settings.oracle
+    emulator, server = harness.emulator(), settings.contract_server
     library = plugin.build(Path(emulator[0]))
     output = Path(str(plugin_options["dump"]))
     output.unlink(missing_ok=True)
     hooks = Hooks(harness)
-    with oracle.serving() if oracle else nullcontext() as socket, hooks.serving() as hooks_socket:
+    with server.serving() if server else nullcontext() as socket, hooks.serving() as hooks_socket:
         options = {
             "file": library,
             "cpu": harness.cpu.answers(),
@@ -186,7 +186,7 @@ def _attempt(
         ],
         cpu=harness.cpu.name,
         features=harness.cpu.features,
-        contract=oracle.contract.name if oracle else None,
+        contract=server.contract.name if server else None,
         qemu=_version(Path(emulator[0])),
         status=status,
         reasons=doubts_about(status, "QEMU") + hooks.doubts(),

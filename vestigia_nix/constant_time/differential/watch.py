@@ -8,7 +8,7 @@ from vestigia_nix import files, outputs
 from vestigia_nix.constant_time.binary.disassembly import sweep
 from vestigia_nix.constant_time.binary.elf import Elf
 from vestigia_nix.constant_time.binary.symbols import symbols_of
-from vestigia_nix.constant_time.differential.oracle import INSIDE, Oracle
+from vestigia_nix.constant_time.differential.contract_server import INSIDE, ContractServer
 from vestigia_nix.constant_time.differential.record import Settings, record
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.deadline import Deadline
@@ -18,14 +18,14 @@ from vestigia_nix.report.encoding import json_bytes
 SCHEMA = "vestigia/watch-v1"
 
 
-def _outside_in(elf: Elf, oracle: Oracle) -> list[dict[str, str | None]]:
+def _outside_in(elf: Elf, server: ContractServer) -> list[dict[str, str | None]]:
     rows, symbols = [], symbols_of(elf.path)
     answers: dict[bytes, str] = {}
     for address, size, mnemonic, operands in sweep(elf):
-        if mnemonic != ".byte" and oracle.contract.is_outside(mnemonic, operands):
+        if mnemonic != ".byte" and server.contract.is_outside(mnemonic, operands):
             code = elf.code_at(address, size)
             if code not in answers:
-                answers[code] = oracle.answer(code, mnemonic, operands)
+                answers[code] = server.answer(code, mnemonic, operands)
             place = {"object": elf.path.name, "offset": hex(address), "symbol": symbols.enclosing(address)}
             rows.append(
                 place | {"instruction": f"{mnemonic} {operands}".strip(), "code": code.hex(), "inputs": answers[code]}
@@ -33,25 +33,25 @@ def _outside_in(elf: Elf, oracle: Oracle) -> list[dict[str, str | None]]:
     return rows
 
 
-def write_watch(harness: Harness, oracle: Oracle, settings: Settings, deadline: Deadline, out: Path) -> int:
+def write_watch(harness: Harness, server: ContractServer, settings: Settings, deadline: Deadline, out: Path) -> int:
     """Returns how many there are. The harness is run only to learn which libraries it loads."""
     header = record(harness, settings, deadline).dump.header
     if not header.mappings:
         raise ToolFailure(header.reasons[0].message)
     paths = sorted({mapping.path for mapping in header.mappings if mapping.path} | {header.program})
-    rows = [row for path in paths for row in _outside_in(Elf(Path(path)), oracle)]
+    rows = [row for path in paths for row in _outside_in(Elf(Path(path)), server)]
     content = {
         "schema": SCHEMA,
-        "contract": oracle.contract.name,
-        "source": oracle.contract.source,
+        "contract": server.contract.name,
+        "source": server.contract.source,
         "instructions": rows,
     }
     outputs.write(out, json_bytes(content))
     return len(rows)
 
 
-def read_watch(path: Path, contract: str | None, architecture: str) -> Oracle:
-    """An oracle that starts from the file. What the file lacks is still judged, so a stale one hides nothing."""
+def read_watch(path: Path, contract: str | None, architecture: str) -> ContractServer:
+    """A server that starts from the file. What the file lacks is still judged, so a stale one hides nothing."""
     try:
         content = orjson.loads(files.read_text(path, limit=1 << 30))
         schema, name = content["schema"], str(content["contract"])
@@ -62,4 +62,4 @@ def read_watch(path: Path, contract: str | None, architecture: str) -> Oracle:
         raise Refused(f"{path} has the format {schema}, not {SCHEMA}")
     if contract not in (None, name):
         raise Refused(f"{path} is for the contract {name}, not {contract}")
-    return Oracle(name, architecture, {code: inputs for code, inputs in known.items() if inputs != INSIDE})
+    return ContractServer(name, architecture, {code: inputs for code, inputs in known.items() if inputs != INSIDE})

@@ -12,7 +12,7 @@ def _follows(finding: BinaryFinding, earlier: BinaryFinding, *, has_taint: bool)
         is_blind_spot = finding.kind == "outside" or (finding.instruction or "").startswith(("prefetch", "prf"))
         is_indirect = "taint" not in finding.instruments and not is_blind_spot
         return is_indirect and "taint" in earlier.instruments and earlier.kind in ("control", "address")
-    # That both split the runs alike is a sign only if some runs agree.
+    # An address probably follows from a branch if the same runs agree on both. If all runs differ, that says nothing.
     groups = finding.groups
     splits_alike = groups == earlier.groups and any(len(group) > 1 for group in groups)
     return splits_alike and (finding.kind, earlier.kind) == ("address", "control")

@@ -12,10 +12,10 @@ from vestigia_nix.constant_time.binary.disassembly import decode, inputs_of
 from vestigia_nix.constant_time.contracts import CONTRACTS
 from vestigia_nix.errors import Refused
 
-INSIDE = "-"
+INSIDE, _OUTSIDE, _PARTLY_READ = "-", "+", "?"  # How an answer begins.
 
 
-class Oracle:
+class ContractServer:
     def __init__(self, name: str, architecture: str, known: dict[bytes, str] | None = None) -> None:
         if name not in CONTRACTS:
             raise Refused(f"there is no contract {name}; choose {' or '.join(CONTRACTS)}")
@@ -31,7 +31,8 @@ class Oracle:
         if not self.contract.is_outside(mnemonic, operands):
             return INSIDE
         inputs, is_whole = inputs_of(self.contract.architecture, code)
-        return "+?"[not is_whole] + "".join(f"{register}:{offset}:{size}," for register, offset, size in inputs)
+        sign = _OUTSIDE if is_whole else _PARTLY_READ
+        return sign + "".join(f"{register}:{offset}:{size}," for register, offset, size in inputs)
 
     def _answer_all(self, codes: list[bytes]) -> list[str]:
         with self._decoding:
