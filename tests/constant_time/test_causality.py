@@ -22,6 +22,13 @@ def test_a_heap_that_differs_before_the_mark_is_no_finding_and_hides_none(compar
     assert (report["found"], report["doubts"]) == ([("address", "fetch")], [])
 
 
+def test_runs_that_needed_no_replay_keep_their_group(compare, build):
+    body = "uint32_t seed = atoi(argv[1]); SECRET(k); if (k & 1) sink = 1; fetch(%s)"
+    for index in ("0", "seed & 1"):
+        (finding,) = compare(build(FETCH + main(body % index)))["findings"]
+        assert list(map(len, finding["groups"])) == [2, 2]
+
+
 def test_a_heap_that_the_secret_moves_is_a_finding(compare, build):
     harness = build(SCRATCH + main("SECRET(k); void *volatile p = malloc(200 + (k & 0xf0)); scratch()"))
     assert ("address", "scratch") in compare(harness, "--seeds", 2)["found"]

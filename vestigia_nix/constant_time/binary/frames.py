@@ -104,6 +104,7 @@ class Frames:
                 symbols.update(line.function for lines in self._lines[elf_object].values() for line in lines[:-1])
         self._names = readable(symbol for symbol in symbols if symbol)
         self._shown = cache(self._relative)
+        self._source_of = cache(self._most_telling_line)
         self._caller = cache(partial(self.describe, is_return=True))
 
     def _relative(self, file: str | None) -> str | None:
@@ -114,12 +115,15 @@ class Frames:
 
     def source_of(self, location: Location, *, is_return: bool = False) -> SourceLine:
         """Its enclosing function and its most telling line, with the file's whole path."""
+        return self._source_of(location, is_return)
+
+    def _most_telling_line(self, location: Location, is_return: bool) -> SourceLine:
         if location.object not in self._lines:
             return SourceLine(location.function, location.file, location.line)
         address = location.offset - is_return  # A return address may already be the next line's.
         lines = self._lines[location.object][address] or [SourceLine(None, None, None)]
         line = next((line for line in lines if not _is_toolchains(line.file)), lines[0])
-        return line._replace(function=self._names.get(symbol_at(location.object, address) or ""))
+        return SourceLine(self._names.get(symbol_at(location.object, address) or ""), line.file, line.line)
 
     def source_lines(self, location: Location, *, is_return: bool = False) -> list[SourceLine]:
         """From the innermost inlined function to the enclosing one, less those of the toolchain."""

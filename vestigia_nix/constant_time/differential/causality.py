@@ -82,9 +82,10 @@ class Experiment:
         self._replays: Comparison | None = None
         self._unreplayed = {0}  # The first run, and those that differ from it and have no replay.
         self._has_moved_secret = False
+        self._are_replays_exact = True  # Whether each is just like its run, as when only the secret has the seed in it.
 
     def add(self, dump: Dump, *, is_designed: bool) -> None:
-        first, index = self.runs.first, len(self.runs.runs)
+        first, earlier = self.runs.first, self.runs.runs.copy()
         self.runs.add(dump, is_designed=is_designed)
         self._has_moved_secret |= dump.header.first_secret != first.header.first_secret
         replay = dump.replay
@@ -92,22 +93,30 @@ class Experiment:
             if not self._replays:
                 self._replays = Comparison(first)
                 self._replays.add(first, is_designed=False)
+                self._replays.runs += [run for index, run in enumerate(earlier) if index not in self._unreplayed]
             replay.name = dump.name
             self._replays.add(replay, is_designed=is_designed)
+            self._are_replays_exact &= replay.has_tables_of(dump)
         elif not dump.has_tables_of(first):
-            self._unreplayed.add(index)
+            self._unreplayed.add(len(earlier))
+        elif self._replays:  # A run that is like the first needs no replay.
+            self._replays.add(dump, is_designed=is_designed)
 
     def weigh(self, scope: Scope, evidence: Evidence) -> None:
         runs, replays = self.runs, self._replays
+        if replays and self._are_replays_exact and len(self._unreplayed) == 1:
+            replays = runs
         everything = list(runs.differences())
         if runs.unrecorded:  # With threads that an old dump left out, how the runtime waits for them is luck.
             everything = [each for each in everything if not runs.locate(each.site.place).object.is_runtime]
-        replayed = _witnessed(replays, list(replays.differences())) if replays else {}
+        witnessed = replayed = _witnessed(runs, everything)
+        if replays is not runs:
+            replayed = _witnessed(replays, list(replays.differences())) if replays else {}
         for site in (each.site for each in everything):
             if replays and site in replayed:
                 evidence.leaks += _leaks(replays, replayed[site])
 
-        rest = [each for site, each in _witnessed(runs, everything).items() if site not in replayed]
+        rest = [each for site, each in witnessed.items() if site not in replayed]
         is_heap_unlike = self._is_heap_unlike(rest)
         from_heap: dict[object, Stack] = {}  # One for each function.
         for difference in rest:

@@ -35,6 +35,7 @@ def excerpt_of(line: SourceLine) -> tuple[str | None, Context | None]:
     return text, context
 
 
+@cache
 def text_of(line: SourceLine) -> str:
     """With its spacing made plain. Empty if the source cannot be read."""
     text, _ = excerpt(_lines_of(line.file), line.line)
