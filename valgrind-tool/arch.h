@@ -49,6 +49,7 @@ enum { SHADOW_SKEW = 0x1a5840 };
 enum { MOST_ARGUMENT_REGISTERS = 8 };
 
 typedef struct {
+  Bool has_room_for_spills; /* On Arm, VEX reaches only a third of its area for spilt vectors. */
   Int return_address_size; /* What a call pushes. */
   Addr shadow_offset;      /* From a byte of memory to its shadow. */
   Bool has_thumb;          /* Whether the lowest bit of a jump's target selects an instruction set. */

@@ -68,6 +68,7 @@ static Bool only_seems_to_access(const UChar *code) {
 }
 
 const Architecture arch = {
+    .has_room_for_spills = True,
     .return_address_size = sizeof(Addr),
 #ifdef VGA_amd64
     .shadow_offset = (1UL << 37) + SHADOW_SKEW, /* valgrind maps nothing from here on, unless a program insists. */

@@ -10,6 +10,7 @@
 #include "pub_tool_options.h"
 #include "valgrind.h"
 
+#include "arch.h"
 #include "calls.h"
 #include "cpu.h"
 #include "instrument.h"
@@ -32,6 +33,7 @@ static void print_usage(void) {
               "    --cpuinfo=FILE           what it reads in place of /proc/cpuinfo\n"
               "    --quick-after=N          change to the quick rules after N blocks without a leak [never]\n"
               "    --hooks=DESCRIPTOR       a socket on which vestigia says which functions and files to act on\n"
+              "    --heaviest-block=N       end a block of code at about this many statements [by architecture]\n"
               "    --list-blocks=no|yes     record each block of code that runs after the first mark [no]\n"
               "    --watch-publics=no|yes   record whether a declassified value is used [no]\n"
               "    --exact-faults=no|yes    let a handler resume after a memory fault, which is slower [no]\n");
@@ -48,6 +50,7 @@ static Bool take_option(const HChar *argument) {
   } else if VG_STR_CLO (argument, "--cpu", options.cpu) {
   } else if VG_STR_CLO (argument, "--cpuinfo", options.cpuinfo) {
   } else if VG_INT_CLO (argument, "--quick-after", options.quick_after) {
+  } else if VG_BINT_CLO (argument, "--heaviest-block", options.heaviest_block, 100, 1000000) {
   } else if VG_BOOL_CLO (argument, "--list-blocks", options.list_blocks) {
   } else if VG_BOOL_CLO (argument, "--watch-publics", options.watch_publics) {
   } else if VG_BOOL_CLO (argument, "--exact-faults", options.exact_faults) {
@@ -72,6 +75,7 @@ ULong __wrap_vgPlain_di_notify_mmap(Addr start, Bool allow_own_files, Int descri
 
 static void start(void) {
   VexControl *vex = &VG_(clo_vex_control);
+  if (!options.heaviest_block) options.heaviest_block = arch.has_room_for_spills ? 1200 : 400;
   vex->guest_chase = False; /* It would hide calls, and fuse `a && b` into one branch. */
   vex->iropt_unroll_thresh = 0;
   vex->iropt_register_updates_default = options.exact_faults ? VexRegUpdAllregsAtMemAccess : VexRegUpdSpAtMemAccess;

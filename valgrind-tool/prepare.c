@@ -5,11 +5,7 @@
 #include "hooks.h"
 #include "rules.h"
 
-enum {
-  /* Instrumented, a block must fit VEX's fixed buffers: 60,000 bytes of code, and 4,096 of spilt registers. */
-  HEAVIEST_BLOCK = 1200,
-  BEYOND_GUEST_STATE = 0x4000,
-};
+enum { BEYOND_GUEST_STATE = 0x4000 };
 
 static Span span;
 
@@ -24,6 +20,7 @@ Bool is_keep_alive(const IRStmt *statement) {
   return statement->tag == Ist_Put && statement->Ist.Put.offset >= BEYOND_GUEST_STATE;
 }
 
+/* Instrumented, a block must fit VEX's fixed buffers for code and for spilt registers. Weights estimate both. */
 static Int weight_of(const IRTypeEnv *types, const IRStmt *statement) {
   if (statement->tag == Ist_Dirty || statement->tag == Ist_LoadG || statement->tag == Ist_StoreG) return 12;
   if (statement->tag != Ist_WrTmp) return statement->tag != Ist_NoOp;
@@ -41,7 +38,7 @@ static void measure(IRSB *block, Addr start) {
     const IRStmt *statement = block->stmts[i];
     weight += weight_of(block->tyenv, statement);
     if (statement->tag != Ist_IMark) continue;
-    if ((is_tracking && weight > HEAVIEST_BLOCK) || (span.end != start && hooks_at(span.end).count)) {
+    if ((is_tracking && weight > options.heaviest_block) || (span.end != start && hooks_at(span.end).count)) {
       block->stmts_used = i;
       block->next = word(statement->Ist.IMark.addr + statement->Ist.IMark.delta);
       block->jumpkind = Ijk_Boring;

@@ -25,7 +25,7 @@ typedef enum { RANDOMNESS_AFTER_MARK, RANDOMNESS_SECRET, RANDOMNESS_PUBLIC } Ran
 /* main.c says what each means. */
 typedef struct {
   Randomness randomness;
-  Long seed, quick_after, hooks;
+  Long seed, quick_after, heaviest_block, hooks;
   const HChar *only_marks, *copies_of, *cpu, *cpuinfo;
   Bool list_blocks, watch_publics, exact_faults;
 } Options;

@@ -7,6 +7,10 @@ of code there, so that the flags must be worked out at run time.
 import pytest
 from constant_time.sources import main
 
+from vestigia_nix.constant_time.harness import Harness
+from vestigia_nix.constant_time.taint.execution import execute
+from vestigia_nix.deadline import Deadline
+
 X86_64 = {
     "mask": ("and $0xf0, %rdi; test $0x0f, %dil; jz", "and $0xf8, %rdi; test $0x0f, %dil; jz"),
     "public_mask": ("and %rsi, %rdi; test $2, %dil; jz", "and %rsi, %rdi; test $4, %dil; jz"),
@@ -86,3 +90,12 @@ def test_only_the_branches_that_a_secret_can_change_are_found(audit, build, cc, 
     harness = build(source + main(f"volatile uint64_t k = 77; vestigia_secret((void *)&k, 8); {calls}"), cc=cc)
     report = audit("run", "--", harness)
     assert (report["found"], report["doubts"]) == (sorted(("control", f"leak_{name}") for name in pairs), [])
+
+
+@pytest.mark.parametrize("options", [[], ["--heaviest-block=1000000"]], ids=["cut short", "repeated"])
+def test_a_block_that_would_overflow_the_translator_is_still_audited(build, options):
+    code = "dup v0.4s, %w0; .rept 60; sqrdmulh v0.4s, v0.4s, v1.4s; .endr; fmov %w0, s0"
+    body = f'SECRET(k); __asm__("{code}" : "+r"(k) : : "v0"); sink = table[k & 255]'
+    harness = Harness.from_command([str(build(main(body), cc="aarch64-linux-gnu-gcc")), "5"])
+    execution = execute(harness, options, Deadline(600))
+    assert ([kind for kind, _ in execution.log.leaks], execution.reasons) == (["address"], [])

@@ -24,8 +24,12 @@ _OPTIONS = (
     "--quick-after=1000000",  # Blocks of code. A shorter run would not make up for translating its code again.
 )
 PRECISE = "--quick-after=-1"
-# The tool stops early to ask for these slower ways.
-_REMEDIES = {"needs-precise-rules": PRECISE, "needs-exact-faults": "--exact-faults=yes"}
+# A run that ends with one of these is repeated in a slower way.
+_REMEDIES = {
+    "needs-precise-rules": PRECISE,
+    "needs-exact-faults": "--exact-faults=yes",
+    "vex-failed": "--vex-guest-max-insns=2",  # Most likely, a block of code overflowed one of its buffers.
+}
 
 
 class Execution(NamedTuple):

@@ -119,4 +119,6 @@ def read_log(path: Path, program: Path) -> Log:
             word, _, rest = line[1:].partition(" ")
             reader.take(word, rest)
     reader.log.complaints = [" ".join(complaint.split()) for complaint in _COMPLAINT.findall(text)]
+    if "\nvex storage:" in text:  # VEX prints this as it gives up.
+        reader.log.events.add("vex-failed")
     return reader.log
