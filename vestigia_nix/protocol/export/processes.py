@@ -7,7 +7,7 @@ from vestigia_nix.protocol import sharing, theory
 from vestigia_nix.protocol.export.correspondences import SESSION, Event
 from vestigia_nix.protocol.export.signature import COMPUTED, Signature, typed, types
 from vestigia_nix.protocol.model import DECLARE, LEAK, RECEIVE, SEND, Model, Step, Weakness, call_inputs
-from vestigia_nix.protocol.syntax.tree import Call, Name
+from vestigia_nix.protocol.syntax.tree import Call, Name, names_in
 from vestigia_nix.protocol.terms import GENERATED, symbols_of
 
 NETWORK = "Network"
@@ -94,8 +94,8 @@ class _Body:
                 self.lines.append(f"event {event.name}({', '.join([*event.labels, identifier(event.value)])});")
             else:  # A precondition is met when its message goes out.
                 self.held_back.append(f"event {event.name}({', '.join(event.labels)});")
-        for weakness in self.weaknesses[done]:
-            self.weaken(weakness)
+        if self.weaknesses[done]:
+            self.weaken(self.weaknesses[done], done)
 
     def run(self, step: Step) -> None:
         if step.phase != self.phase:
@@ -157,24 +157,28 @@ class _Body:
         is_checked = bool(checker and checker.head_of_check(expression))
         return self.signature.apply(head or symbols_of(expression)[0], args, checked=is_checked)
 
-    def weaken(self, weakness: Weakness) -> None:
-        """A process on the side hands the attacker its permit. It computes ahead, whatever the role's checks say."""
-        call, width = weakness.call, len(weakness.call.arguments)
-        head = _weakened_head(weakness)
-        subject = call.arguments[0] if weakness.capability == "forgeable" else call
-        needed = {subject.key} if isinstance(subject, Name) else set(call_inputs(subject))
+    def weaken(self, weaknesses: list[Weakness], done: int) -> None:
+        """A process on the side hands the attacker its permits. It computes ahead, whatever the role's checks say."""
+        needed: set[str] = set()
+        permits, phase = [], self.phase
+        for weakness in sorted(weaknesses, key=lambda each: each.phase):
+            call, head = weakness.call, _weakened_head(weakness)
+            subject = call.arguments[0] if weakness.capability == "forgeable" else call
+            needed.update(name.key for name in names_in(subject))
+            if weakness.phase > phase:
+                phase = weakness.phase
+                permits.append(f"phase {phase};")
+            permit = self.signature.permit(weakness.capability, head, len(call.arguments))
+            permits.append(f"out({NETWORK}, {permit}({self.term(subject, None, head if subject is call else None)}));")
         ahead: list[str] = []
-        for step in reversed(self.steps[weakness.ready :]):
+        for step in reversed(self.steps[done:]):
             if step.call and needed.intersection(step.names):
                 needed.update(call_inputs(step.call))
-                ahead[:0] = self.bindings(step, step.call, checks=False)
+                ahead += reversed(self.bindings(step, step.call, checks=False))
             elif step.action == DECLARE:
                 for name in filter(needed.__contains__, step.names):
                     self.generate(name)
-        term = self.term(subject, None, head if subject is call else None)
-        permit = f"out({NETWORK}, {self.signature.permit(weakness.capability, head, width)}({term}))"
-        wait = [f"phase {weakness.phase};"] if weakness.phase > self.phase else []
-        self.lines.append(f"(({' '.join([*wait, *ahead, permit])}) | (")
+        self.lines += ["((", *(f"  {line}" for line in [*reversed(ahead), *permits, "0"]), ") | ("]
         self.closers.append("))")
 
 
