@@ -77,12 +77,7 @@ typedef Decoding Decoder(IRSB *block, const UChar *code, Long offset, Addr addre
 #endif
 
 /* For an architecture that has no decoder_*.c. */
-#if defined(VGA_x86)
-const UInt emulated_hwcaps = VEX_HWCAPS_X86_MMXEXT | VEX_HWCAPS_X86_SSE1 | VEX_HWCAPS_X86_SSE2 | VEX_HWCAPS_X86_SSE3 |
-                             VEX_HWCAPS_X86_LZCNT;
-
-Int decode_extension(const UChar *code, Addr address) { return decode_xgetbv(code, GUEST(EAX), GUEST(EDX)); }
-#elif defined(VGA_arm) || defined(VGA_riscv64)
+#if defined(VGA_arm) || defined(VGA_riscv64)
 const UInt emulated_hwcaps = sizeof(Addr) == 4 ? 8 : 0; /* Arm's lowest bits are the version of its architecture. */
 
 Int decode_extension(const UChar *code, Addr address) { return 0; }

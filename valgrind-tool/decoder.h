@@ -17,14 +17,6 @@ static inline void put_register(Int offset, IRExpr *value) { emit(IRStmt_Put(off
 
 static inline IRExpr *byte(UInt value) { return integer(Ity_I8, value); }
 
-/* For x86. The kernel has enabled every kind of register that the CPU has, which leaf 13 of cpuid lists. */
-static inline Int decode_xgetbv(const UChar *code, Int low_half, Int high_half) {
-  if (code[0] != 0x0f || code[1] != 0x01 || code[2] != 0xd0) return 0;
-  put_register(low_half, word(cpu_answer(13, 0)->words[0]));
-  put_register(high_half, word(0));
-  return 3;
-}
-
 /* Computes 128 bits from three times as many. Any bit of its result counts as depending on every bit of them. */
 typedef V128 Mixer(V128 a, V128 b, V128 c, UWord variant);
 

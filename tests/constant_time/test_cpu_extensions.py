@@ -3,20 +3,20 @@
 import subprocess
 
 import pytest
-from constant_time.sources import main
+from constant_time.sources import COMPILERS, main
 
 from vestigia_nix.constant_time.harness import Harness
 
 # Each step reads and writes the first four vectors, and the pool. The harness keeps a digest of them.
 PROGRAM = r"""
-__thread uint8_t own[64] __attribute__((aligned(32)));
+__thread uint8_t own[128] __attribute__((aligned(32)));
 static uint8_t pool[512] __attribute__((aligned(32)));
 static uint64_t digest;
 static void refill(void) {
   for (int i = 0; i < 512; i++) digest = (digest ^ pool[i]) * 0x100000001b3 + 1, own[i % 64] = pool[i] = digest >> 40;
 }
 #define STEP(text) refill(); \
-  __asm__ volatile(ENTER text "\n" LEAVE : : "r"(pool), "r"(digest >> 50 & 31) : "memory", CLOBBERS)
+  __asm__ volatile(ENTER text "\n" LEAVE : : "r"(pool), "r"((size_t)(digest >> 50 & 31)) : "memory", CLOBBERS)
 """
 X86 = r"""
 #define ENTER "mov %0, %%r13; mov $4, %%r12d; vmovdqa (%0), %%ymm0; vmovdqa 32(%0), %%ymm1; vmovdqa 64(%0), %%ymm9;" \
@@ -29,6 +29,11 @@ ARM = r"""
 #define LEAVE "st1 {v0.16b-v3.16b}, [%0]"
 #define CLOBBERS "x9", "v0", "v1", "v2", "v3", "cc"
 """
+I686 = r"""
+#define ENTER "movdqa (%0), %%xmm0; movdqa 16(%0), %%xmm1; movdqa 32(%0), %%xmm7; mov $4, %%ecx;"
+#define LEAVE "movdqa %%xmm0, (%0); movdqa %%xmm1, 16(%0); movdqa %%xmm7, 32(%0); mov %%ecx, 48(%0)"
+#define CLOBBERS "ecx"
+"""
 MEMORY = ["(%%r13)", "128(%0)", "-32(%%r13,%%r12,8)", "64(%0,%%r12,8)", "pool+160(%%rip)", "%%fs:own@tpoff"]
 SHA = ["sha1nexte", "sha1msg1", "sha1msg2", "sha256msg1", "sha256msg2", "sha256rnds2"]
 X86_STEPS = [
@@ -40,6 +45,11 @@ X86_STEPS = [
     for name in ("enc", "enclast", "dec", "declast")
     for source, first, destination in [("%%ymm9", 1, 14), ("%%ymm1", 14, 1), *((each, 9, 9) for each in MEMORY)]
 ]
+I686_STEPS = [
+    f"{name} {source}, %%xmm7"
+    for name in [*SHA, "sha1rnds4 $2,", "aesenc", "aesdeclast", "aesimc", "aeskeygenassist $27,", "pclmulqdq $16,"]
+    for source in ("%%xmm1", "%%xmm7", "64(%0,%%ecx,8)", "pool+160")
+] + [step for other in ("%%ecx", "77(%0)") for step in (f"pextrd $3, %%xmm1, {other}", f"pinsrd $2, {other}, %%xmm7")]
 ARM_STEPS = [
     *(f"{name} v0.16b, v1.16b, v2.16b, v3.16b" for name in ("eor3", "bcax")),
     "rax1 v2.2d, v1.2d, v2.2d",
@@ -60,15 +70,17 @@ def source_of(macros, steps, ending):
 
 
 def against_qemu(audit, build, cc, macros, steps, reference):
-    printing = build(source_of(macros, reference, 'printf("%lu", digest)'), "-fno-pic", "-no-pie", cc=cc)
+    printing = build(source_of(macros, reference, 'printf("%llu", digest)'), "-fno-pic", "-no-pie", cc=cc)
     harness = Harness.from_command([str(printing)])
     digest = subprocess.check_output([*harness.emulator(), "-cpu", harness.cpu.emulated_as, printing, "1"], text=True)
-    checking = build(source_of(macros, steps, f"if (digest != {digest}ul) abort()"), "-fno-pic", "-no-pie", cc=cc)
+    checking = build(source_of(macros, steps, f"if (digest != {digest}ull) abort()"), "-fno-pic", "-no-pie", cc=cc)
     return audit("run", "--", checking, 1)
 
 
 @pytest.mark.parametrize(
-    ("cc", "macros", "steps"), [("gcc", X86, X86_STEPS), ("aarch64-linux-gnu-gcc", ARM, ARM_STEPS)], ids=["x86", "arm"]
+    ("cc", "macros", "steps"),
+    [("gcc", X86, X86_STEPS), (COMPILERS["i686"], I686, I686_STEPS), (COMPILERS["aarch64"], ARM, ARM_STEPS)],
+    ids=["x86_64", "i686", "aarch64"],
 )
 def test_an_extension_computes_what_qemu_does(audit, build, cc, macros, steps):
     assert against_qemu(audit, build, cc, macros, steps, steps)["reasons"] == []

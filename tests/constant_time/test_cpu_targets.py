@@ -29,7 +29,7 @@ QUESTIONS = {
 }
 # A test for a feature, an instruction that taint cannot run, and the feature that it belongs to.
 PATHS = {
-    "i686": ('__builtin_cpu_supports("aes")', "aesenc %xmm0, %xmm1", "aes"),
+    "i686": ('__builtin_cpu_supports("avx2")', "vpaddd %ymm0, %ymm1, %ymm2", "avx"),
     "arm": ("getauxval(AT_HWCAP2) & 16", r".arch armv8-a\n .arch_extension crc\n crc32w ip, r0, r1", "crc32"),
     "riscv64": ("hwprobe() & 16", ".insn r 0x33, 0, 0x19, t0, a0, a1", "zbb"),
 }

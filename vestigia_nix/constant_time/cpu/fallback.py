@@ -67,27 +67,29 @@ def with_fallback(
 
 
 def _unaudited(harness: Harness, instrument: Instrument, feature: str, illegal: Illegal, advice: str) -> Reason:
-    place, who = _place(harness, illegal), _who(harness, instrument, feature)
-    return Reason(UNAUDITED, f"{place} takes a path for {feature}, which {who} run; {advice}")
+    return Reason(
+        UNAUDITED, f"{_place(harness, illegal)} takes a path for {_lack(harness, instrument, feature)}; {advice}"
+    )
 
 
 def _failure(harness: Harness, instrument: Instrument, feature: str | None, illegal: Illegal) -> Reason:
-    from vestigia_nix.constant_time.binary.disassembly import decode
+    from vestigia_nix.constant_time.binary.disassembly import text_at
+    from vestigia_nix.constant_time.binary.frames import file_of
 
-    decoded = next(decode(harness.architecture, illegal.code), None)
-    text = " ".join(decoded[2:]).strip() if decoded and decoded[2] != ".byte" else illegal.code[:4].hex(" ")
-    message = f"illegal instruction `{text}` in {_place(harness, illegal)}"
+    elf = file_of(illegal.stack[0].object)
+    text = text_at(elf, illegal.stack[0].offset) if elf else None
+    message = f"illegal instruction `{text or illegal.code[:4].hex(' ')}` in {_place(harness, illegal)}"
     if feature:
-        message += f": it needs {feature}, which {_who(harness, instrument, feature)} run, and --cpu does not avoid it"
-    return Reason("harness-failed", message + (f"; build without {feature}" if feature else ""))
+        message += f": it needs {_lack(harness, instrument, feature)}, whatever --cpu is; build without {feature}"
+    return Reason("harness-failed", message)
 
 
-def _who(harness: Harness, instrument: Instrument, feature: str) -> str:
+def _lack(harness: Harness, instrument: Instrument, feature: str) -> str:
     if not harness.cpu.family.features[feature].is_emulated:
-        return "neither instrument can"
-    return (
-        "`--only differential` can but taint cannot" if instrument == "taint" else "`--only taint` can but QEMU cannot"
-    )
+        return f"{feature}, which neither instrument can run"
+    if instrument == "taint":
+        return f"{feature}, which taint cannot run (the differential can)"
+    return f"{feature}, which the differential cannot run (taint can)"
 
 
 def _place(harness: Harness, illegal: Illegal) -> str:

@@ -16,7 +16,7 @@ _FEATURES = {
     "zvkned": Feature(
         [_extensions(21), _extensions(*range(17, 21), *range(22, 27))], "v", linux="zvkned zvbb zvbc zvkg"
     ),
-    "zbb": Feature([_extensions(4), _extensions(3, 5, 7)], None, ".{25}0.1.011", linux="zba zbb zbc zbs"),
+    "zbb": Feature([_extensions(4), _extensions(3, 5, 7)], None, "(?!0000001).{25}0.1.011", linux="zba zbb zbc zbs"),
     "zknd": Feature([_extensions(11), _extensions(8, 9, 10, *range(12, 17))], "zbb", linux="zbkb zbkc zknd zkne zknh"),
 }
 

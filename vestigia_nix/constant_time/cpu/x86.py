@@ -115,5 +115,5 @@ X86_64 = Family(
     hidden_from_glibc=("AVX512F", "AVX512CD", "AVX512DQ", "AVX512BW", "AVX512VL"),
 )
 
-# In 32-bit code, VEX decodes little beyond SSSE3.
+# In 32-bit code, VEX decodes little beyond SSSE3, so glibc must not either.
 I686 = X86_64._replace(hidden_from_glibc=(*X86_64.hidden_from_glibc, "SSE4_1", "SSE4_2", "AVX", "AVX2", "FMA"))
