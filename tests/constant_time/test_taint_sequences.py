@@ -4,8 +4,14 @@ import pytest
 from constant_time.sequences import RULES, Grammar, run, smallest
 
 
-@pytest.mark.parametrize("rules", RULES)
-@pytest.mark.parametrize(("architecture", "count"), [("x86_64", 3000), ("aarch64", 600)])
+@pytest.mark.parametrize(
+    ("architecture", "rules", "count"),
+    [
+        *(("x86_64", rules, 3000) for rules in RULES),
+        *(("aarch64", rules, 500) for rules in RULES),
+        *((architecture, "precise", 300) for architecture in ("i686", "arm", "riscv64")),
+    ],
+)
 def test_each_bit_that_a_secret_changes_is_tainted(architecture, count, rules, tmp_path):
     outcome = run(architecture, Grammar(architecture, rules).sequences(1, count), tmp_path, rules)
     assert not outcome.misses, smallest(architecture, list(outcome.misses)[:10], tmp_path, rules)

@@ -3,19 +3,31 @@
 For a long campaign: cd tests && python -m constant_time.sequences x86_64 precise 100000
 """
 
+import os
 import random
 import re
 import subprocess
+import zlib
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+from constant_time.sources import COMPILERS
+
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.constant_time.taint.execution import PRECISE, execute
 from vestigia_nix.deadline import Deadline
 
 _HERE = Path(__file__).parent
 _LONGEST = 6
+_DIRECTIVES = {
+    "x86_64": ".intel_syntax noprefix",
+    "i686": ".intel_syntax noprefix",
+    "aarch64": ".arch armv8.4-a+crypto+sha3+sve",
+    "arm": ".syntax unified; .arch armv8-a; .fpu crypto-neon-fp-armv8",
+    "riscv64": "",
+}
 _LEAKS = "leaks: "
 RULES = {"precise": PRECISE, "quick": "--quick-after=0"}
 
@@ -60,17 +72,25 @@ class Grammar:
         return [tuple(self._instruction(rng) for _ in range(rng.randint(1, _LONGEST))) for _ in range(count)]
 
 
+def _assembly(architecture, sequences):
+    lines = [_DIRECTIVES[architecture]]
+    for index, sequence in enumerate(sequences):
+        if architecture == "arm":  # A sequence has the same instruction set in every run.
+            lines.append(".balign 4; .arm" if zlib.crc32(sequence[-1].encode()) % 2 else ".thumb")
+        lines += [f".type s{index}, %function; s{index}:", *sequence, "bx lr" if architecture == "arm" else "ret"]
+    lines += [".data; .balign 8; .globl sequences; sequences:", *(f".dc.a s{index}" for index in range(len(sequences)))]
+    return "\n".join([*lines, '.dc.a 0; .section .note.GNU-stack, "", %progbits', ""])
+
+
 def run(architecture, sequences, folder, rules="precise", *, trials=8, flags=()):
     """Runs each sequence from several states, each with its own secret bits."""
-    code = "".join(f"s{index}:\n" + "\n".join(each) + "\nret\n" for index, each in enumerate(sequences))
-    table = "".join(f".quad s{index}\n" for index in range(len(sequences)))
-    header = ".arch armv8.4-a+crypto+sha3+sve\n" if architecture == "aarch64" else ".intel_syntax noprefix\n"
-    ending = '.quad 0\n.section .note.GNU-stack, "", @progbits\n'
-    (folder / "sequences.s").write_text(f"{header}{code}.data\n.globl sequences\nsequences:\n{table}{ending}")
+    (folder / "sequences.s").write_text(_assembly(architecture, sequences))
     sources = [_HERE / "driver.c", folder / "sequences.s"]
-    compiler = f"{architecture}-linux-gnu-gcc"
+    headers = f"-I{os.environ.get(ARCHITECTURES[architecture].variable('SYSROOT'), '')}/usr/include/valgrind"
+    if architecture == "arm":
+        flags = [*flags, "-Wa,-mimplicit-it=always,--no-warn"]
     subprocess.run(
-        [compiler, "-O2", "-static", "-idirafter/usr/include", *flags, *sources, "-o", folder / "h"], check=True
+        [COMPILERS[architecture], "-O2", "-static", headers, *flags, *sources, "-o", folder / "h"], check=True
     )
     harness = Harness.from_command([str(folder / "h"), str(folder / "results"), str(trials)])
     execution = execute(harness, [RULES[rules]], Deadline(3600))

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <valgrind/memcheck.h>
+#include <memcheck.h>
 
 enum { VECTORS = 0, MEMORY = 16, GENERAL = 24, FLAGS = 29, WORDS = 30, FLIPS = 10 };
 
@@ -16,7 +16,7 @@ typedef struct {
 extern void *const sequences[];
 void run(State *state, void *sequence);
 
-/* A sequence may use four vectors, five general registers, and the 64 bytes at rdi or x10. */
+/* A sequence may use four vectors, five general registers, and the 64 bytes at rdi, edi, x10, r10 or t0. */
 #ifdef __x86_64__
 static const uint64_t FLAG_BITS = 0x8d5;
 __asm__(".text; run: push %rbx; sub $-128, %rdi\n"
@@ -26,6 +26,29 @@ __asm__(".text; run: push %rbx; sub $-128, %rdi\n"
         "mov %rax, 64(%rdi); mov %rcx, 72(%rdi); mov %rdx, 80(%rdi); mov %rbx, 88(%rdi); mov %r8, 96(%rdi)\n"
         ".irp n,0,1,2,3; vmovdqa %ymm\\n, 32*\\n-128(%rdi); .endr\n"
         "pop %rbx; ret");
+#elif defined(__i386__)
+static const uint64_t FLAG_BITS = 0x8d5;
+__asm__(".text; run: pusha; mov 36(%esp), %edi; sub $-128, %edi\n"
+        ".irp n,0,1,2,3; movdqa 16*\\n-128(%edi), %xmm\\n; .endr\n"
+        "mov 64(%edi), %eax; mov 72(%edi), %ecx; mov 80(%edi), %edx; mov 88(%edi), %ebx; mov 96(%edi), %esi\n"
+        "push 104(%edi); popf; call *40(%esp); pushf; pop 104(%edi)\n"
+        "mov %eax, 64(%edi); mov %ecx, 72(%edi); mov %edx, 80(%edi); mov %ebx, 88(%edi); mov %esi, 96(%edi)\n"
+        ".irp n,0,1,2,3; movdqa %xmm\\n, 16*\\n-128(%edi); .endr\n"
+        "popa; ret");
+#elif defined(__arm__)
+static const uint64_t FLAG_BITS = 0xf0000000;
+__asm__(".text; .type run, %function; run: push {r4-r6, r10, lr}; mov r5, r0; mov r6, r1; add r10, r0, #128\n"
+        "vldm r5, {d0-d7}; .irp n,0,1,2,3,4; ldr r\\n, [r10, #64+8*\\n]; .endr\n"
+        "ldr ip, [r10, #104]; msr apsr_nzcvqg, ip; blx r6; mrs ip, apsr; str ip, [r10, #104]\n"
+        "vstm r5, {d0-d7}; .irp n,0,1,2,3,4; str r\\n, [r10, #64+8*\\n]; .endr\n"
+        "pop {r4-r6, r10, pc}");
+#elif defined(__riscv)
+static const uint64_t FLAG_BITS = 0;
+__asm__(".text; run: mv t2, ra; mv t3, a1; addi t0, a0, 128\n"
+        ".irp n,0,1,2,3; fld fa\\n, 8*\\n-128(t0); .endr; .irp n,0,1,2,3,4; ld a\\n, 64+8*\\n(t0); .endr\n"
+        "jalr t3\n"
+        ".irp n,0,1,2,3; fsd fa\\n, 8*\\n-128(t0); .endr; .irp n,0,1,2,3,4; sd a\\n, 64+8*\\n(t0); .endr\n"
+        "mv ra, t2; ret");
 #else
 static const uint64_t FLAG_BITS = 0xf0000000;
 __asm__(".text; run: mov x13, x30; mov x11, x0; mov x12, x1; add x10, x0, 128; ld1 {v0.2d-v3.2d}, [x11]\n"
@@ -76,7 +99,7 @@ static uint64_t secret_bits(unsigned one_in) {
   }
 }
 
-static unsigned long changed_count, tainted_count;
+static unsigned long long changed_count, tainted_count;
 
 static int loses_a_secret(void *sequence, FILE *results) {
   State start = {0}, secret = {0}, tainted, end, other_end, changed = {0};
@@ -108,13 +131,13 @@ static int loses_a_secret(void *sequence, FILE *results) {
   }
 
   for (int i = 0; i < WORDS; i++) {
-    uint64_t lost = changed.words[i] & ~tainted.words[i];
+    unsigned long long lost = changed.words[i] & ~tainted.words[i];
     if (changed.words[i]) changed_count += __builtin_popcountll(changed.words[i]);
     if (tainted.words[i]) tainted_count += __builtin_popcountll(tainted.words[i]);
     if (!lost) continue;
     int first = i == FLAGS ? FLAGS : i >= GENERAL ? GENERAL : i >= MEMORY ? MEMORY : VECTORS;
     const char *part = first == FLAGS ? "flags" : first == GENERAL ? "registers" : first == MEMORY ? "memory" : "vectors";
-    fprintf(results, "bits %#lx of word %d of the %s", lost, i - first, part);
+    fprintf(results, "bits %#llx of word %d of the %s", lost, i - first, part);
     return 1;
   }
   return 0;
@@ -127,6 +150,6 @@ int main(int argc, char **argv) {
     for (int trial = 0; trial < trials && !loses_a_secret(sequences[index], results); trial++) continue;
     fputc('\n', results);
   }
-  fprintf(results, "%lu %lu\n", changed_count, tainted_count);
+  fprintf(results, "%llu %llu\n", changed_count, tainted_count);
   return fclose(results);
 }
