@@ -41,6 +41,14 @@ FAILING = {
         "b",
         "a",
     ),
+    "just before a member": ("out-of-bounds", STRUCT, "struct s s; put(s.b + 1 - @, 0);", "1", "2"),
+    "a last member": (
+        "out-of-bounds",
+        "struct s { int k; char a[4]; } t[99]; void put(struct s *p, int n) { p->a[n] = 0; }",
+        "put(t + nondet_u8() % 9, nondet_u8() % @);",
+        "4",
+        "5",
+    ),
     "a union's neighbour": (
         "out-of-bounds",
         STRUCT + "struct { union { char a[4]; } u; int k; } v;",
@@ -133,6 +141,7 @@ def test_what_an_optimiser_may_read_otherwise_is_inconclusive(decide, twins, wor
             "9",
             "LONG_MAX",
         ),
+        ("endless loop", "void halt(void) { for (;;) {} }", N + "assert(1); if (n > @) halt();", "255", "254"),
         ("only 32 bits", "@ nondet_i64(void);", "assert(nondet_i64() | 1);", "long", "int"),
     ],
 )

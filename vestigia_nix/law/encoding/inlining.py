@@ -1,5 +1,6 @@
 """Stops, within seconds, the execution of a law whose calls multiply beyond what could ever be inlined."""
 
+import re
 from functools import cache
 from math import inf
 
@@ -8,7 +9,7 @@ from vestigia_nix.law.front.program import Program, Symbol
 
 MOST_INSTRUCTIONS = 5_000_000
 # Constants may prune a call graph that looks too large, so it gets this many inlined instructions to come to an end.
-_MOST_ON_TRIAL = 120_000
+_MOST_ON_TRIAL = 40_000
 _COPIES_ON_TRIAL = 20  # Besides, so many copies of each function.
 
 
@@ -22,12 +23,22 @@ def most_inlined(program: Program) -> float:
     sizes: dict[Symbol, float] = {}
     bodies = {(module, name): module.body(name) for module, name in program.mentions if name in module.definitions}
 
+    pointed_to = [
+        callee
+        for (module, name), mentioned in program.mentions.items()
+        for callee in dict.fromkeys(mentioned)
+        if callee in bodies
+        and re.search(rf"@{re.escape(callee[1])}(?![-\w.$(])", bodies.get((module, name)) or module.global_texts[name])
+    ]
+
     def size(symbol: Symbol) -> float:
-        module, name = symbol
         if symbol not in sizes:
-            sizes[symbol] = inf if name in module.definitions else 0  # For a recursive call.
-            own = inf if INDIRECT_CALL.search(bodies.get(symbol, "")) else bodies.get(symbol, "").count("\n")
-            sizes[symbol] = own + sum(map(size, program.mentions[symbol]))
+            sizes[symbol] = inf  # For a recursive call.
+            body = bodies[symbol]
+            total = body.count("\n") + sum(size(callee) for callee in program.mentions[symbol] if callee in bodies)
+            if indirect := len(INDIRECT_CALL.findall(body)):
+                total += indirect * sum(map(size, pointed_to))
+            sizes[symbol] = total
         return sizes[symbol]
 
     on_trial = _MOST_ON_TRIAL + _COPIES_ON_TRIAL * sum(body.count("\n") for body in bodies.values())

@@ -27,7 +27,7 @@ from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
 ASSUMPTIONS = ("gp_assume", "qp_assume", "__VERIFIER_assume")
-EXITS = ("exit", "_exit", "_Exit", "quick_exit", "__real_exit")
+EXITS = ("exit", "_exit", "_Exit", "__real_exit")
 DRAW = re.compile(r"(?:__VERIFIER_)?nondet_(\w+)")
 _SIGNED = re.compile(r"char|short|int|long|longlong|int128|[is]\d+|int\d+_t|ssize_t")
 _BYTE_ORDER = {"htons": 16, "ntohs": 16, "htonl": 32, "ntohl": 32}
@@ -214,7 +214,7 @@ class Library:
 
     def is_constant(self) -> Value:
         """An optimiser may or may not see that the argument of __builtin_constant_p is constant."""
-        if not self.recorder.frame.module.unit.dialect.optimises:
+        if self.recorder.frame.module.unit.dialect.level == "0":
             return number(FALSE)
         return number(self.recorder.draw(1, Name("__builtin_constant_p()"), native=False))
 

@@ -27,13 +27,13 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
     for position, index in enumerate(indices):
         steps = build.resize(recorder.integer(index), 64, signed=True)
         if position and type_.kind == "struct":
-            origin = _out_of_first_member(memory, origin, offset, type_)
+            origin = _out_of_member(memory, origin, offset, type_)
             struct, following = (offset, type_.size), type_.parts[steps.value + 1 :]
             offset, type_ = build.plus(offset, type_.offsets[steps.value]), type_.parts[steps.value]
             if type_.kind == "array" or type_.is_union:
                 size = ENDLESS if _is_flexible(type_, following) else type_.size
-                # Clang checks a plain index itself, so at an unknown offset only a pointer that escapes is confined.
-                if offset.op == "const" or (usage.escapes and size != ENDLESS):
+                # At an unknown offset this costs more, so it is left out where clang checks the index itself.
+                if offset.op == "const" or (size != ENDLESS and (usage.escapes or _is_padding(following))):
                     origin = _into_member(memory, origin, offset, size, struct)
             continue
         type_ = type_.parts[0] if position else type_
@@ -46,8 +46,6 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
         offset = build.add(offset, build.times(steps, type_.size))
         if type_.kind == "array" and offset.op == "const" and not position:
             origin = _into_array(memory, origin, offset.value, type_.size or ENDLESS)
-        elif type_.size == 1 and steps.op == "const" and str(instruction.result).startswith("add.ptr") and usage.kept:
-            origin = _to_container(memory, origin, offset, to_signed(steps.value, 64))
     pointer = Value(offset, origin, base.unset)
     if usage.kept and offset is not base.bits:
         must_stay = "inbounds" in instruction.flags
@@ -60,9 +58,13 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
     return pointer
 
 
+def _is_padding(members: tuple[Type, ...]) -> bool:
+    return len(members) < 2 and all(part.kind == "array" and part.parts[0].bits == 8 for part in members)
+
+
 def _is_flexible(member: Type, following: tuple[Type, ...]) -> bool:
     """An array of at most one element stands for one of any length, if nothing but padding follows it."""
-    is_last = all(part.kind == "array" and part.parts[0].bits == 8 for part in following) and len(following) < 2
+    is_last = _is_padding(following)
     if member.is_union:
         return is_last and any(_is_flexible(part, ()) for part in member.parts if part.kind == "array")
     return member.length == 0 or (is_last and member.length == 1)
@@ -137,8 +139,8 @@ def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: 
     return build.ite(regular, confined, origin)
 
 
-def _out_of_first_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> Term:
-    """A pointer to a member's array that is used as one to the struct around it regains the whole object."""
+def _out_of_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> Term:
+    """A pointer to a member's array regains the whole object if it is used as the struct, as by `container_of`."""
 
     def widened(view: View) -> View:
         if view.stride and struct.size > view.size:
@@ -155,13 +157,3 @@ def _has_array(type_: Type, offset: int, view: View) -> bool:
         return offset == 0 and type_.size == view.end - view.start
     members = zip(type_.offsets, type_.parts, strict=False)
     return any(0 <= offset - at < member.size and _has_array(member, offset - at, view) for at, member in members)
-
-
-def _to_container(memory: Memory, origin: Term, offset: Term, step: int) -> Term:
-    """`container_of` takes a constant from the address of a member."""
-
-    def widened(view: View) -> View:
-        leaves_it = step < 0 and (view.stride or (offset.op == "const" and offset.value < view.start))
-        return View(restricts=view.restricts) if leaves_it else view
-
-    return memory.with_view(origin, widened) if step < 0 else origin

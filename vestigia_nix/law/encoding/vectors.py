@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vestigia_nix.law.encoding import arithmetic
 from vestigia_nix.law.encoding.memory import Memory
-from vestigia_nix.law.encoding.values import Value, choose, joined, number, resized
+from vestigia_nix.law.encoding.values import Value, choose, joined, number, resized, uninitialised
 from vestigia_nix.law.front.ir import Instruction, Type, Unsupported
 from vestigia_nix.law.front.syntax import BINARY, CASTS, lane_width
 from vestigia_nix.law.logic import build
@@ -53,7 +53,8 @@ def operate(memory: Memory, instruction: Instruction, values: list[Value]) -> Va
         index = _index(memory, values[2], rows[0])
         return _vector([choose(build.is_(index, at), values[1], lane) for at, lane in enumerate(rows[0])])
     if op == "shufflevector":
-        return _vector([(rows[0] + rows[1])[source.bits.value] for source in rows[2]])
+        both = [*rows[0], *rows[1], uninitialised(rows[0][0].bits.width)]
+        return _vector([both[min(source.bits.value, len(both) - 1)] for source in rows[2]])
     return _vector([_on_lane(memory, instruction, list(lanes)) for lanes in zip(*rows, strict=True)])
 
 

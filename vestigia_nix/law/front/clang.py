@@ -26,6 +26,7 @@ _REPLACEABLE = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "bzero", "strle
 _TO_IR = (
     *("-O1", "-isystem", str(RUNTIME_DIR / "include"), "-fno-discard-value-names", "-fsanitize-minimal-runtime"),
     *("-Xclang", "-disable-llvm-passes", "-Xclang", "-fsanitize-address-use-after-scope"),
+    *("-Dno_sanitize(...)=unused", "-D__no_sanitize__(...)=unused"),  # No function may switch the checks off.
 )
 # These would hide clang's warnings from us, stop at them, or rename the files that reports point to.
 _DROPPED = re.compile(r"-w|--no-warnings|-Werror.*|-pedantic-errors|-f(debug|file)-prefix-map=.*")
@@ -38,7 +39,7 @@ class Dialect(NamedTuple):
     """What the flags make of C."""
 
     wraps: bool = False  # Signed overflow has a meaning.
-    optimises: bool = False
+    level: str = "0"  # Of optimisation, as after -O.
     needs_alignment: bool = True
     unsigned_char: bool = False
     trusts_nonnull: bool = True  # The attribute, which memcpy has too, lets a compiler drop later tests for null.
@@ -92,7 +93,9 @@ class Build:
     def overrides(self, source: Path) -> list[str]:
         """Flags that follow the user's. Whatever -O we pick, the source sees the macro that the user's would set."""
         flags = ["-O0", "-g", "-fno-sanitize=all", "-fno-sanitize-recover=all", "-U_FORTIFY_SOURCE", "-D__NO_INLINE__"]
-        flags.append("-D__OPTIMIZE__" if self.dialect(source).optimises else "-U__OPTIMIZE__")
+        level = self.dialect(source).level
+        flags.append("-U__OPTIMIZE__" if level == "0" else "-D__OPTIMIZE__")
+        flags += ["-D__OPTIMIZE_SIZE__"] if level in ("s", "z") else []
         flags.append("-fbracket-depth=4096")  # Generated C can be deeper than clang's 256, and gcc has no limit.
         return flags + [f"-fno-builtin-{name}" for name in _REPLACEABLE]
 
@@ -146,7 +149,7 @@ def _dialect(build: Build, flags: tuple[str, ...]) -> Dialect:
     levels = re.findall(r'"-O(\w*)"', plan)
     return Dialect(
         wraps='"-fwrapv"' in plan,
-        optimises=bool(levels) and levels[-1] != "0",
+        level=levels[-1] if levels else "0",
         needs_alignment=not any(re.fullmatch(r"-fno-sanitize=(.*,)?alignment(,.*)?", flag) for flag in flags),
         unsigned_char='"-fno-signed-char"' in plan,
         trusts_nonnull='"-fno-delete-null-pointer-checks"' not in plan,

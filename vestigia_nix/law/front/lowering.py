@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from vestigia_nix.law.front.flow import successors
+from vestigia_nix.law.front.flow import reachable, successors
 from vestigia_nix.law.front.function import is_lifetime
 from vestigia_nix.law.front.ir import ADDRESS, BYTE, INT, Blocks, Instruction, Operand, Place, Type, call_of
 from vestigia_nix.law.front.module import Module
@@ -75,6 +75,16 @@ def _first_outside(module: Module, blocks: Blocks, start: tuple[str, int], scope
         else:
             waiting += [(successor, 0) for successor in successors(blocks[label]) if successor not in seen]
             seen.update(successors(blocks[label]))
+
+
+def refuse_hangs(blocks: Blocks) -> None:
+    """Firmware ends a failed assertion in `for (;;);`. That must not discard the run as an assumption would."""
+    idle = {label for label, block in blocks.items() if all(i.op in ("br", "fence") and not i.registers for i in block)}
+    busy = blocks.keys() - idle
+    for label in sorted(idle):
+        if all(idle.issuperset(successors(blocks[each])) for each in reachable(blocks, [label], busy)):
+            subject = "an endless loop that does nothing; if such runs do not matter, discard them by vestigia_assume"
+            blocks[label].insert(0, Instruction("unsupported", subject=subject, location=blocks[label][-1].location))
 
 
 def seal_constants(module: Module, blocks: Blocks) -> None:

@@ -114,6 +114,8 @@ class Module:
         words = line.words()
         if "alias" in words or "ifunc" in words:
             raise Unsupported(f"the alias {name}")
+        if re.search(r'section "[^"]*no_?init', text[-200:], re.IGNORECASE):
+            raise Unsupported(f"the variable {name}, which start-up code leaves as it is")
         type_ = line.type()
         initial = line.operand(type_) if name in self.linkages else None
         align = _number(re.compile(r", align (\d+)(?:, !.*| #\d+)?$"), text[-100:]) or type_.align

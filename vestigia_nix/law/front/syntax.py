@@ -168,12 +168,15 @@ class Line:
         raise Unsupported(f"the LLVM constant `{token}`")
 
     def vector(self, type_: Type, *, is_splat: bool) -> Operand:
-        """A constant vector, as the number whose digits are its lanes."""
+        """A constant vector, as the number whose digits are its lanes. An undefined lane has all bits set."""
         lanes = self.nested(self.typed, ")") * type_.length if is_splat else self.nested(self.typed, ">")
         if any(lane.kind not in ("number", "undefined") for lane in lanes):
             raise Unsupported("a vector of addresses")
         width = lane_width(type_.parts[0])
-        digits = ((lane.value or 0) % (1 << lane.type.bits) << at * width for at, lane in enumerate(lanes))
+        digits = (
+            (-1 if lane.value is None else lane.value) % (1 << lane.type.bits) << at * width
+            for at, lane in enumerate(lanes)
+        )
         return Operand("number", type_, sum(digits))
 
     def expression(self, op: str, type_: Type) -> Instruction:
