@@ -131,6 +131,18 @@ def frames(finding: Finding) -> list[Site]:
     return finding.callers if isinstance(finding, LawFinding) else []
 
 
+def confirmation(finding: LawFinding) -> str:
+    if finding.confirmed == "native":
+        return (
+            f"replayed natively, with the {finding.sanitizer} sanitizer" if finding.sanitizer else "replayed natively"
+        )
+    if finding.confirmed == "inputs":
+        return "the native replay draws the same inputs; no sanitizer can see this fault"
+    if finding.jumps:
+        return "too long to replay natively; a separate check proved every iteration of each jump"
+    return "not replayed natively, since the machine cannot be made to take this run's choices"
+
+
 def draws(finding: LawFinding) -> list[tuple[DrawnInput, int]]:
     """A counterexample's inputs in order, each with how often it is drawn. Equal neighbours are folded."""
     return [(given, sum(int(each.times or 1) for each in alike)) for given, alike in groupby(finding.inputs)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vestigia_nix.report.law import LawCoverage, LawFinding, LawReport
-from vestigia_nix.report.wording import draws
+from vestigia_nix.report.wording import confirmation, draws
 
 _MOST_INPUTS = 40
 
@@ -34,14 +34,7 @@ def _failure(finding: LawFinding) -> Iterator[str]:
         yield f"    and {more:,} more, which --replay FILE writes"
     for number, jump in enumerate(finding.jumps, 1):
         yield f"  jump {number}: {int(jump.iterations):,} iterations of the loop at {jump.where}"
-    if finding.confirmed == "native":
-        yield "  replayed natively" + (f", with the {finding.sanitizer} sanitizer" if finding.sanitizer else "")
-    elif finding.confirmed == "inputs":
-        yield "  the native replay draws the same inputs; no sanitizer can see this kind of fault"
-    elif not finding.jumps:
-        yield "  not replayed natively, since the machine cannot be made to take this run's choices"
-    else:
-        yield "  too long to replay natively; a separate check proved every iteration of each jump"
+    yield f"  {confirmation(finding)}"
 
 
 def _proof(coverage: LawCoverage) -> Iterator[str]:
