@@ -342,15 +342,21 @@ def test_a_dishonest_peer_is_called_one_and_can_be_ruled_out():
 
 
 @pytest.mark.parametrize("login", ["CONCAT(s, n)", "HASH(s)", "MAC(s, nil)"])
-def test_a_peer_that_would_be_handed_a_long_term_secret_is_left_out(login):
-    report = report_of(
-        model(PEERS + f" A[knows password s; generates n; e = PKE_ENC(pb, CONCAT(n, {login})); leaks e]", SECRET)
-    )
-    assert report.code == "c0" and report.coverage.scenarios == []
-    assert report.coverage.assumptions[0].startswith("A never has the attacker's key as pb, since it would hand over ")
+def test_a_dishonest_peer_gets_a_stand_in_for_a_long_term_secret(login):
+    body = f" A[knows password s; generates n; e = PKE_ENC(pb, CONCAT(n, {login})); leaks e]"
+    report = report_of(model(PEERS + body, SECRET))
+    assert report.code == "c0"
+    assert report.coverage.scenarios == ["@2: A has the attacker's key as pb, and gives it a stand-in for s"]
 
 
-def test_a_peer_is_not_left_out_for_a_secret_of_someone_else_or_one_that_leaks_anyway():
+def test_a_stand_in_hides_no_attack_and_covers_a_hidden_identity():
+    body = needham_schroeder(PINNED["by a guard"]).replace("CONCAT(na, pa)", "CONCAT(na, pa, token, name)")
+    body = body.replace("A[generates na", "A[knows private token, i; name = PUBKEY(i); generates na")
+    queries = f"{SECRET}; confidentiality? token; confidentiality? name"
+    assert [code_of(model(each, queries)) for each in twins(body)] == ["c0c0c0", "c1c0c0"]
+
+
+def test_there_is_no_stand_in_for_a_secret_of_someone_else_or_one_that_leaks_anyway():
     relayed = " B[knows private s; c = PKE_ENC(pa, s)] B -> A: c; A[e = PKE_ENC(pb, PKE_DEC(a, c)); leaks e]"
     assert code_of(model(PEERS + relayed, SECRET)) == "c1"
     assert code_of(broken(TRANSPORT + " phase[1] M[leaks m] A[knows private old; leaks old]", SECRET)) == "c1"
@@ -358,7 +364,7 @@ def test_a_peer_is_not_left_out_for_a_secret_of_someone_else_or_one_that_leaks_a
 
 def test_signing_a_key_is_not_talking_to_its_owner():
     report = report_of(model(PEERS + " A[generates s; certificate = SIGN(a, pb); leaks certificate]", SECRET))
-    assert report.coverage.scenarios == report.coverage.assumptions == []
+    assert report.coverage.scenarios == []
 
 
 def test_a_verdict_says_so_just_if_it_rests_on_the_password_hash():

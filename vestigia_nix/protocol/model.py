@@ -100,7 +100,6 @@ class Model:
     steps: list[Step] = field(default_factory=list)  # Of all roles, in an order in which they can run.
     weaknesses: list[Weakness] = field(default_factory=list)
     warnings: list[tuple[int, str]] = field(default_factory=list)  # Each with its line.
-    left_out: list[str] = field(default_factory=list)  # The dishonest peers that the model cannot mean, and why.
     unpinned: list[str] = field(default_factory=list)  # Who talks to a long-term key, yet got no dishonest peer.
     trusts_password_hashes: bool = True
     _uses: dict[tuple[str, str], list[int]] = field(default_factory=dict, init=False)

@@ -15,13 +15,13 @@ from vestigia_nix.protocol.scenarios import add_scenario
 from vestigia_nix.protocol.search.explore import Search
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Move
-from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.violations import Violations
 from vestigia_nix.protocol.sharing import TooManyChoices
-from vestigia_nix.protocol.syntax.tree import Name
+from vestigia_nix.protocol.syntax.tree import Call, Name
 from vestigia_nix.protocol.terms import GENERATED, HAS_GENERATED, HAS_SECRET, PASSWORD, PUBLIC, Term, Terms, subterms
 
 _DERIVES_SECRETS = ("HASH", "PW_HASH", "HKDF", "MAC")
+_OTHER_SECRET = "attacker_secret"
 _TRIAL_STATES = 2_000
 
 
@@ -38,32 +38,30 @@ def with_dishonest_peers(written: Model, checkpoint: Callable[[], None] = lambda
             model.unpinned.append(role.name)
         for peer in peers:
             checkpoint()
-            secret = None
-            with suppress(TooManyChoices):  # In doubt, the peer stays.
-                secret = _given_away(honest, peer, checkpoint)
-            if secret:
-                never = f"{role.name} never has the attacker's key as {_spelled(written, peer)}"
-                model.left_out.append(f"{never}, since it would hand over {secret}")
-            else:
-                _add(model, written, peer)
+            _add(model, written, _with_other_secrets(honest, peer, checkpoint))
     return model
 
 
 def _copy(written: Model) -> Model:
-    key = Constant(Name(ATTACKER_KEY, ATTACKER_KEY, written.tree.header), PUBLIC, None)
-    model = replace(written, roles=dict(written.roles), scenarios=list(written.scenarios), left_out=[], unpinned=[])
-    model.constants = written.constants | {ATTACKER_KEY: key}
+    model = replace(written, roles=dict(written.roles), scenarios=list(written.scenarios), unpinned=[])
+    model.constants = written.constants | {
+        name: Constant(Name(name, name, written.tree.header), PUBLIC, None) for name in (ATTACKER_KEY, _OTHER_SECRET)
+    }
     return model
-
-
-def _spelled(model: Model, peer: Peer) -> str:
-    return " and ".join(model.constants[name].name.text for name in peer.bindings)
 
 
 def _add(model: Model, written: Model, peer: Peer) -> None:
     scenario = add_scenario(model, written, peer.principal, peer.bindings, _affected(written, peer))
+    keys, secrets = (
+        " and ".join(
+            model.constants[name].name.text for name, value in peer.bindings.items() if isinstance(value, kind)
+        )
+        for kind in (Call, Name)
+    )
     scenario.made, scenario.corrupt_from = True, 0
-    scenario.text = f"{written.roles[peer.principal].name} has the attacker's key as {_spelled(written, peer)}"
+    scenario.text = f"{written.roles[peer.principal].name} has the attacker's key as {keys}"
+    if secrets:
+        scenario.text += f", and gives it a stand-in for {secrets}"
 
 
 def _affected(model: Model, peer: Peer) -> list[str]:
@@ -86,25 +84,41 @@ def _affected(model: Model, peer: Peer) -> list[str]:
     return [role for role in model.roles if role in affected]
 
 
-def _given_away(honest: HonestRun, peer: Peer, checkpoint: Callable[[], None]) -> str | None:
-    """A long-term secret of the principal's own that one session hands to this peer, and to no honest one."""
+def _with_other_secrets(honest: HonestRun, peer: Peer, checkpoint: Callable[[], None]) -> Peer:
+    """Replaces the long-term secrets of the principal's own that one session would simply hand to this peer.
+
+    A client that sends its token to a pinned server does not mean to send it to anyone, so it has another for this one.
+    """
     written = honest.model
     secrets = _exposed_secrets(honest, peer.principal)
     if not secrets:
-        return None
+        return peer
     # What the model leaks or breaks on purpose is not the session's doing.
     steps = [_without_compromise(written, step) for step in written.steps]
     plain = replace(_copy(written), steps=steps, weaknesses=[each for each in written.weaknesses if not each.phase])
-    replaced = _copy(plain)
-    _add(replaced, plain, peer)
-    dishonest = replaced.scenarios[-1].roles[peer.principal]
-    replaced.weaknesses = [each for each in replaced.weaknesses if not each.phase]
-    spaces = [Space(model, Terms(checkpoint)) for model in (replaced, plain)]
-    for secret in secrets:
-        if _is_lost(spaces[0], dishonest, secret) and not _is_lost(spaces[1], peer.principal, secret):
-            names = (name for name, value in honest.values[peer.principal].items() if value is secret)
-            return next((written.constants[name].name.text for name in names), repr(secret))
-    return None
+    stand_in = plain.constants[_OTHER_SECRET].name
+    with suppress(TooManyChoices):  # In doubt, the secrets stay as they are, which can only add attacks.
+        usual = Space(plain, Terms(checkpoint))
+        secrets = [secret for secret in secrets if not _is_lost(usual, secret)]
+        while secrets:
+            replaced = _copy(plain)
+            _add(replaced, plain, peer)
+            replaced.weaknesses = [each for each in replaced.weaknesses if not each.phase]
+            space = Space(replaced, Terms(checkpoint))
+            names = [
+                name for secret in secrets if _is_lost(space, secret) for name in _to_replace(honest, peer, secret)
+            ]
+            if not names:
+                break
+            peer = peer._replace(bindings=peer.bindings | dict.fromkeys(names, stand_in))
+    return peer
+
+
+def _to_replace(honest: HonestRun, peer: Peer, secret: Term) -> list[str]:
+    """The principal's names for a secret; or, if it has none left, those of the secrets that it is computed from."""
+    unbound = {name: value for name, value in honest.values[peer.principal].items() if name not in peer.bindings}
+    atoms = [part.label for part in subterms(secret) if not part.args and part.content and part.label in unbound]
+    return [name for name, value in unbound.items() if value is secret] or atoms
 
 
 def _without_compromise(model: Model, step: Step) -> Step:
@@ -115,29 +129,33 @@ def _without_compromise(model: Model, step: Step) -> Step:
 
 
 def _exposed_secrets(honest: HonestRun, role: str) -> list[Term]:
-    """The role's long-term secrets that it sends as plaintext, under whatever keys, and the passwords that it uses."""
+    """The role's long-term secrets that it sends as plaintext, under whatever keys, and the passwords that it uses.
+
+    A public key or a certificate is a secret only if a query says so.
+    """
     model, values = honest.model, honest.values[role]
     declared = {values[name] for step in model.roles[role].steps if step.action == DECLARE for name in step.names}
     sent = [values[name] for step in model.roles[role].steps if step.action in (SEND, LEAK) for name in step.names]
+    asked = {values.get(query.names[0].key) for query in model.tree.queries if query.kind == "confidentiality"}
     candidates = [*honest.contents(sent), *(term for term in subterms(*sent) if term.head == PASSWORD)]
     return [
         term
         for term in dict.fromkeys(candidates)
         if term.content & (HAS_SECRET | HAS_GENERATED) == HAS_SECRET
-        and (not term.args or term.head.partition(".")[0] in _DERIVES_SECRETS)
+        and (not term.args or term in asked or term.head.partition(".")[0] in _DERIVES_SECRETS)
         and all(part in declared for part in subterms(term) if not part.args and part.content)
     ]
 
 
-def _is_lost(space: Space, role: str, secret: Term) -> bool:
-    """Whether the attacker is sure to get a secret from one session of each role, this one among them."""
+def _is_lost(space: Space, secret: Term) -> bool:
+    """Whether the attacker is sure to get a secret from one session of each role."""
 
     def carried_over(term: Term) -> Term:
         if not term.args:
             return space.terms.atom(term.head, term.label)
         return space.terms.call(term.head, tuple(map(carried_over, term.args)))
 
-    search = Search(space, Violations([Move(reach=(Point(role, 1, 0),), needs=(carried_over(secret),))]))
+    search = Search(space, Violations([Move(needs=(carried_over(secret),))]))
     for _ in range(_TRIAL_STATES):
         if search.level != 1:
             return False

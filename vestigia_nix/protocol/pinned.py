@@ -14,7 +14,7 @@ class Peer(NamedTuple):
     """A principal, and what it has in place of some names when it talks to the attacker."""
 
     principal: str
-    bindings: dict[str, Call]
+    bindings: dict[str, Name | Call]
 
 
 class PinnedKeys:
@@ -80,7 +80,7 @@ class PinnedKeys:
         keys = [key for key in self.long_term() if key in inside and self.owners.get(key) not in owners]
         return [(key, *rest) for key in keys for rest in self._certified((key,), (*issuers, *above)) or [()]]
 
-    def _bindings(self, names: list[str], keys: tuple[Term, ...]) -> dict[str, Call]:
+    def _bindings(self, names: list[str], keys: tuple[Term, ...]) -> dict[str, Name | Call]:
         """For those of the names that are one of the keys or its fingerprint, the same of the attacker's key."""
         bindings = {name: self._with_attackers_key(self.values[name], keys) for name in names}
         return {

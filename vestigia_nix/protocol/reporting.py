@@ -32,7 +32,7 @@ class Reporter:
 
     def report(self, outcomes: list[Outcome]) -> ProtocolReport:
         model, options = self.model, self.options
-        assumptions = [*dict.fromkeys(Printer().expression(each.call) for each in model.weaknesses), *model.left_out]
+        assumptions = list(dict.fromkeys(Printer().expression(each.call) for each in model.weaknesses))
         coverage = ProtocolCoverage(
             attacker="active" if model.active else "passive",
             sessions=options.sessions,

@@ -110,7 +110,6 @@ def _preface(model: Model, options: Options) -> Iterator[str]:
         if scenario.text:
             since = "" if scenario.corrupt_from == NEVER else f", dishonest from phase {scenario.corrupt_from}"
             yield f"Scenario {number}{since}: {scenario.text}."
-    yield from (f"{reason}." for reason in model.left_out)
 
 
 def _constants(model: Model) -> Iterator[str]:
