@@ -300,7 +300,8 @@ def test_lowes_attack_is_found_however_the_key_is_pinned(how):
 
 def test_a_session_that_has_spoken_to_a_dishonest_peer_vouches_for_nothing():
     body = needham_schroeder(PINNED["by a guard"]).replace("PKE_ENC(pb, y)", "HASH(y)").replace("{pb|nil})?", "z)?")
-    assert code_of(broken(body.replace("ASSERT(PKE_DEC(b, e), s)", "ASSERT(e, HASH(s))"), AUTHENTIC)) == "a1"
+    (finding,) = report_of(broken(body.replace("ASSERT(PKE_DEC(b, e), s)", "ASSERT(e, HASH(s))"), AUTHENTIC)).findings
+    assert finding.message.endswith("though only A@2 sent it, while talking to another peer.")
 
 
 def test_a_precondition_also_binds_a_role_that_guards_tie_to_a_dishonest_session():
@@ -308,6 +309,44 @@ def test_a_precondition_also_binds_a_role_that_guards_tie_to_a_dishonest_session
     body += " C -> B: x; B[knows private y; generates s, ok; e = PKE_ENC(x, s); leaks e]"
     body += " B[_ = ASSERT(x, PUBKEY(y))?] B -> C: ok"
     assert code_of(model(body, f"{SECRET}; {SECRET}[precondition[B -> C: ok]]")) == "c1c0"
+
+
+# Each holds with dishonest peers too, though a careless copy of the principal would break it.
+UNHARMED = {
+    "one guarded message does not serve two roles": (
+        " A[knows private a, c; pa = PUBKEY(a); pc = PUBKEY(c); e = SIGN(a, nil); t = SIGN(c, nil)]"
+        " A -> B: [pa], [pc], e, t; B[_ = SIGNVERIF(pa, nil, e)?; _ = SIGNVERIF(pc, nil, t)?]",
+        AUTHENTIC,
+    ),
+    "a secret that a later leak would hand to the peer has a stand-in": (
+        KEYS + " B -> A: [pb]; A[knows private s; generates j; e = PKE_ENC(pb, ENC(j, s)); leaks e]"
+        " phase[1] A[leaks j]",
+        SECRET,
+    ),
+    "what a dishonest session has checked and passes on is not honest": (
+        KEYS + " B[generates n] B -> A: n; A[generates e; t = SIGN(a, CONCAT(e, n))] A -> B: e, t;"
+        " B[_ = SIGNVERIF(pa, CONCAT(e, n), t)?] B -> C: [e]; C[h = HASH(e)]",
+        "freshness? e",
+    ),
+    "a dishonest session meets no precondition": (
+        " A[generates a, s; pa = PUBKEY(a)] B[generates b; pb = PUBKEY(b)] A -> B: [pa]; B -> A: pb;"
+        " A[e = AEAD_ENC(DH_KEX(pb, a), s, nil)] A -> B: e;"
+        " B[h = HASH(AEAD_DEC(DH_KEX(pa, b), e, nil)?)] C[] B -> C: h",
+        SECRET + "[precondition[B -> C: h]]",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNHARMED)
+def test_a_dishonest_peer_raises_no_false_alarm(name):
+    report = report_of(model(*UNHARMED[name]))
+    assert report.verdict == "pass" and report.coverage.scenarios
+
+
+def test_a_story_blames_a_dishonest_peer_only_if_it_needs_one():
+    body = KEYS + twins(PACKET)[1] + " B[_ = PKE_ENC(pa, nil)]"
+    (finding,) = report_of(model(body, AUTHENTIC)).findings
+    assert (finding.replay, finding.dishonest_peer) == (True, False)
 
 
 def test_a_key_that_cannot_be_replaced_gets_a_warning():

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import repeat
 from typing import Literal, NamedTuple
 
-from vestigia_nix.protocol.model import Model
-from vestigia_nix.protocol.questions import Question
+from vestigia_nix.protocol.model import NEVER, Model
+from vestigia_nix.protocol.questions import Question, questions
 from vestigia_nix.protocol.replay.execution import Trace
 from vestigia_nix.protocol.replay.queries import replay
 from vestigia_nix.protocol.search.explore import Scout, Search
@@ -93,6 +93,8 @@ class Decider:
         if self.options.codes_only:
             return
         if outcome.trace and outcome.status is Status.ATTACK:
+            if any(self.model.roles[turn.role].suffix for turn in outcome.trace.turns) and self._with_fixed_peers:
+                yield from self._prefer_fixed_peers(outcome, outcome.question, self._with_fixed_peers)
             for smaller in shrink(self.model, self.terms, outcome.question, outcome.trace):
                 outcome.trace = smaller
                 yield
@@ -101,6 +103,28 @@ class Decider:
             second = Outcome(outcome.query)
             yield from self._with_fast_hashes._search(second, outcome.question)
             outcome.trusts_password_hashes = second.status is not Status.HOLDS
+
+    @cached_property
+    def _with_fixed_peers(self) -> Space | None:
+        """For the model without the scenarios that were made for it, if there are any."""
+        if not any(scenario.made for scenario in self.model.scenarios):
+            return None
+        roles = {key: role for key, role in self.model.roles.items() if not role.suffix}
+        steps = [step for step in self.model.steps if step.role in roles]
+        weaknesses = [each for each in self.model.weaknesses if each.role in roles]
+        model = replace(self.model, roles=roles, steps=steps, weaknesses=weaknesses, scenarios=self.model.scenarios[:1])
+        return Space(model, self.terms)
+
+    def _prefer_fixed_peers(self, outcome: Outcome, question: Question, space: Space) -> Iterator[None]:
+        """A story should blame a dishonest peer only if the attack needs one, even if it then takes fewer sessions."""
+        assert outcome.trace
+        (fixed,) = questions(replace(space.model, queries=(outcome.query,)), allow_replays=self.options.allow_replays)
+        search = Search(space, violations(space, fixed), self.options.depth)
+        most = self.options.sessions or 2 * outcome.trace.sessions
+        for _ in range(_STATES_FOR_A_REMARK):
+            if (search.level or NEVER) > most or any(self._is_attack(outcome, question, x) for x in search.step()):
+                return
+            yield
 
     @cached_property
     def _with_fast_hashes(self) -> "Decider | None":

@@ -78,6 +78,11 @@ def _affected(model: Model, peer: Peer) -> list[str]:
             varies.update((step.role, name) for name in step.names if model.constants[name].kind == GENERATED)
         elif step.call and any((step.role, name) in varies for name in call_inputs(step.call)):
             varies.update((step.role, name) for name in step.names)
+    # Two roles that shared one guarded message could accept a constant item in it twice, like a replay.
+    for message in filter(None, (query.message for query in (*model.tree.queries, *model.queries))):
+        route = model.route(message.recipient.key, message.names[0].key)
+        if route and (route[-1].peer, message.names[0].key) not in varies:
+            ties += [{receipt.role, receipt.peer} for receipt in route]
     affected = {peer.principal}
     while wider := {role for tie in ties if tie & affected for role in tie} - affected:
         affected |= wider
@@ -93,25 +98,29 @@ def _with_other_secrets(honest: HonestRun, peer: Peer, checkpoint: Callable[[], 
     secrets = _exposed_secrets(honest, peer.principal)
     if not secrets:
         return peer
-    # What the model leaks or breaks on purpose is not the session's doing.
+    # What the model leaks or breaks on purpose can hide that a secret is handed over, and can also be the way it is.
     steps = [_without_compromise(written, step) for step in written.steps]
-    plain = replace(_copy(written), steps=steps, weaknesses=[each for each in written.weaknesses if not each.phase])
-    stand_in = plain.constants[_OTHER_SECRET].name
+    intact = replace(_copy(written), steps=steps, weaknesses=[each for each in written.weaknesses if not each.phase])
+    is_compromised = steps != written.steps or intact.weaknesses != written.weaknesses
     with suppress(TooManyChoices):  # In doubt, the secrets stay as they are, which can only add attacks.
-        usual = Space(plain, Terms(checkpoint))
-        secrets = [secret for secret in secrets if not _is_lost(usual, secret)]
-        while secrets:
-            replaced = _copy(plain)
-            _add(replaced, plain, peer)
-            replaced.weaknesses = [each for each in replaced.weaknesses if not each.phase]
-            space = Space(replaced, Terms(checkpoint))
-            names = [
-                name for secret in secrets if _is_lost(space, secret) for name in _to_replace(honest, peer, secret)
-            ]
-            if not names:
-                break
-            peer = peer._replace(bindings=peer.bindings | dict.fromkeys(names, stand_in))
+        for model in (intact, _copy(written)) if is_compromised else (intact,):
+            usual = Space(model, Terms(checkpoint))
+            kept = [secret for secret in secrets if not _is_lost(usual, secret)]
+            while kept and (names := _handed_over(honest, model, peer, kept, checkpoint)):
+                peer = peer._replace(bindings=peer.bindings | dict.fromkeys(names, model.constants[_OTHER_SECRET].name))
     return peer
+
+
+def _handed_over(
+    honest: HonestRun, written: Model, peer: Peer, secrets: list[Term], checkpoint: Callable[[], None]
+) -> list[str]:
+    """The names to replace, for those of the secrets that are lost once the principal talks to this peer."""
+    model = _copy(written)
+    _add(model, written, peer)
+    last_phase = max((each.phase for each in written.weaknesses), default=0)
+    model.weaknesses = [each for each in model.weaknesses if each.phase <= last_phase]
+    space = Space(model, Terms(checkpoint))
+    return [name for secret in secrets if _is_lost(space, secret) for name in _to_replace(honest, peer, secret)]
 
 
 def _to_replace(honest: HonestRun, peer: Peer, secret: Term) -> list[str]:

@@ -98,9 +98,11 @@ class _Asker:
         """A role that is in a made scenario only because guards tie it there is honest, if it gets nothing rebound."""
         tainted = {role for role, _ in self.difference(scenario, self.model.scenarios[0]).values}
         honest = {role for key, role in scenario.roles.items() if key not in (role, scenario.principal)} - tainted
-        for claim in self.claims(query, scenario, NEVER) if honest else ():
-            if all(holder.role in honest for holder in claim.holders):
-                yield claim._replace(preconditions=self.preconditions(query, scenario))
+        preconditions = self.preconditions(query, scenario)
+        if honest and all(step.role in honest or not self.model.roles[step.role].suffix for step in preconditions):
+            for claim in self.claims(query, scenario, NEVER):
+                if all(holder.role in honest for holder in claim.holders):
+                    yield claim._replace(preconditions=preconditions)
 
     def preconditions(self, query: Query, scenario: Scenario) -> tuple[Step, ...]:
         return tuple(
@@ -189,7 +191,9 @@ class _Asker:
                 continue
             same = self.model.roles[other.roles[principal]].steps[step.place]
             if step.action == RECEIVE:
-                difference.values.update({(step.role, x) for x in step.guarded if (step.peer, x) in difference.values})
+                is_committed = scenario.made and difference.commitment.get(step.peer, NEVER) < step.sent_at
+                rebound = [name for name in step.guarded if is_committed or (step.peer, name) in difference.values]
+                difference.values.update((step.role, name) for name in rebound)
             elif step.action == SEND and scenario.made:
                 # Whoever has sent something for the dishonest peer is talking to it, even without a check.
                 if any((step.role, name) in difference.values for name in step.names):

@@ -266,6 +266,14 @@ class _Story:
             sending = violation.claim.sends[0]
             sender, recipient = (self.principal(role) for role in (sending.role, sending.peer))
             unsent = f"no session of {sender} has yet sent it to {recipient} as {name}"
+            others = [
+                self.who(session)
+                for session in self.execution.sessions.values()
+                if self.principal(session.role) == sender and session.done > sending.place
+                if session.values[first.name] is first.value
+            ]
+            if others:
+                unsent = f"only {_listed(others)} sent it, while talking to another peer"
             text = f"{who} accepts {_as(self.show(first.value), name)}, though {unsent}."
         elif reason == INDIRECT:
             assert query.message
