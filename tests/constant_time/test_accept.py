@@ -172,6 +172,9 @@ def test_an_old_entry_matches_only_while_one_chain_leads_to_its_call(compare, bu
     path.write_text(OLD_ENTRY("address", f'function = "fetch"\ncode = "{line}"', "wrapper"))
     options = "--seeds", 2, "--accept", path
     assert [each["reason"] for each in compare(build(wrapped(OLD_CALL)), *options)["accepted"]] == ["old"]
+    path.write_text(path.read_text().replace("count = 1", "count = 0"))
+    assert compare(build(wrapped(OLD_CALL)), *options)["verdict"] == "fail"
+    path.write_text(path.read_text().replace("count = 0", "count = 1"))
 
     harness = build(wrapped(OLD_CALL, NEW_CALL))
     report = compare(harness, *options, "--write-accept", path)

@@ -53,6 +53,17 @@ def test_a_matrix_serves_cell_by_cell(vestigia, compare, build, baseline, tmp_pa
     assert (outcome.status, "--baseline-cell" in outcome.err) == (2, True)
 
 
+def test_neither_another_harness_nor_another_architecture_excuses_a_finding(vestigia, compare, build, baseline):
+    harness, report = build(SOURCE % ""), json.loads(baseline.read_text())
+    others = [baseline.with_name(f"{name}.json") for name in ("sign", "verify")]
+    for path in others:
+        path.write_text(json.dumps(report | {"subject": path.stem}))
+    vestigia("report", *others, "--out", merge := baseline.with_name("merge.json"))
+    baseline.write_text(json.dumps(report | {"coverage": report["coverage"] | {"architecture": "another"}}))
+    for path in (merge, baseline):
+        assert compare(harness, "--seeds", 2, "--baseline", path)["verdict"] == "fail"
+
+
 def test_a_baseline_does_not_excuse_a_doubt(compare, build, baseline):
     assert compare(build(SOURCE % "return 1;"), "--seeds", 2, "--baseline", baseline)["verdict"] == "inconclusive"
 

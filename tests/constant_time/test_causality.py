@@ -53,7 +53,7 @@ def test_a_replay_leaves_no_secret_in_any_file(build, record, tmp_path):
 
 
 def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, build, tmp_path):
-    source = FETCH + main("uint32_t copy = atoi(argv[1]); SECRET(k); sink = k; fetch(argc > 2 ? k : copy)")
+    source = FETCH + main("uint32_t copy = atoi(argv[1]); SECRET(k); sink = k; fetch((argc > 2 ? k : copy) & 0xf0)")
     harness, path = build(source), tmp_path / "accept.toml"
     report = compare(harness, "--seeds", 2, "--write-accept", path)
     assert (report["found"], report["doubts"]) == ([], ["other-input"])
@@ -63,12 +63,23 @@ def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, buil
     assert compare(harness, "--seeds", 2, "--accept", path, more=["the secret"])["verdict"] == "fail"
 
 
-def test_another_heap_excuses_neither_a_look_up_by_a_copy_nor_one_that_the_replay_skips(compare, build):
+@pytest.mark.parametrize(
+    ("rest", "function"),
+    [
+        ("fetch(seed)", "fetch"),
+        # Both ways lead to a multiple of 16, as a block of the heap would.
+        ('__asm__ volatile("test $1, %0; .p2align 4; .nops 14; jz 1f; .nops 16; 1:" : : "r"(seed))', "main"),
+        ("if (k == seed) fetch(k & 0xf0)", "fetch"),
+        ("if (k == seed) sink = strlen((char *)table + (k & 0xf0))", "__strlen"),
+    ],
+    ids=["a look-up by a copy", "a branch on a copy", "what the replay skips", "likewise in the runtime"],
+)
+def test_another_heap_excuses_only_what_it_can_explain(compare, build, rest, function):
     start = """uint32_t seed = atoi(argv[1]); void *volatile parsed = malloc(200 + (seed & 0xf0));
         SECRET(k); scratch(); sink = k;"""
-    for rest in ("fetch(seed)", "if (k == seed) fetch(k & 0xf0)"):
-        report = compare(build(FETCH + SCRATCH + main(start + rest)), "--seeds", 2)
-        assert (report["doubts"], report["not_from_secret"][0]["function"]) == (["other-input"], "fetch")
+    report = compare(build(FETCH + SCRATCH + main(start + rest)), "--seeds", 2)
+    assert "other-input" in report["doubts"]
+    assert report["not_from_secret"][0]["function"].startswith(function)
 
 
 @pytest.mark.parametrize("ending", ["abort()", "return 1"])
@@ -85,10 +96,11 @@ def test_code_that_a_branch_outside_the_audit_runs_more_often_is_no_pass(compare
 
 
 def test_a_secret_bound_is_found_where_no_sampled_iteration_shows_it(audit, build, record):
-    """The loop parts after its 16th iteration, and the call of it runs equally often, so only proportions tell."""
+    """The loop parts after its 16th iteration, and another branch could explain its count, so only proportions tell."""
     source = "AUDITED void count(uint32_t n) { for (uint32_t i = 0; i < n; i++) sink = i; }\n"
-    harness = build(source + main("SECRET(k); count(k)"))
-    assert audit("diff", record(harness, 200), record(harness, 300))["found"] == [("control", "count")]
+    harness = build(source + main("SECRET(k); count(k); if (k & 4) sink = 1"))
+    report = audit("diff", record(harness, 200), record(harness, 300))
+    assert report["found"] == [("control", "count"), ("control", "main")]
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-plt"]], ids=["through a stub", "directly"])
