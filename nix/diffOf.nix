@@ -36,7 +36,7 @@ let
   # `mutate` draws each declared run's secret from a seed. A designed run keeps the secret that was chosen for it.
   plan = seeded: lib.imap1 (seed: argv: { inherit argv; } // lib.optionalAttrs seeded { inherit seed; });
   allSame = lib.all (argv: argv == lib.head runs) runs;
-  mutates = mutate || (allSame && secret ++ secretFile != [ ]);
+  mutates = mutate || (allSame && secret ++ public ++ secretFile != [ ]);
   recorded = recordings (plan mutates runs) (plan false designed);
   others = arguments.options {
     control = fileOf recorded.control;

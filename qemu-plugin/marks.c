@@ -75,6 +75,29 @@ static bool end_mark(bool is_secret, uint64_t address, void *bytes, uint64_t siz
   return is_replayed || options.mutation;
 }
 
+typedef struct {
+  uint64_t start, end;
+} Range;
+
+static GArray *shared_files; /* Where a store would change a file. */
+
+void marks_note_mapping(uint64_t address, uint64_t size, bool is_shared_file) {
+  if (!shared_files) shared_files = g_array_new(false, false, sizeof(Range));
+  for (guint i = shared_files->len; i--;) {
+    Range old = g_array_index(shared_files, Range, i);
+    if (address <= old.start && old.end <= address + size) g_array_remove_index_fast(shared_files, i);
+  }
+  if (is_shared_file) g_array_append_val(shared_files, ((Range){address, address + size}));
+}
+
+static bool replace_bytes(uint64_t address, const void *bytes, uint64_t size) {
+  for (guint i = 0; shared_files && i < shared_files->len; i++) {
+    Range shared = g_array_index(shared_files, Range, i);
+    if (address < shared.end && shared.start < address + size) return false;
+  }
+  return guest_store(address, bytes, size);
+}
+
 void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size) {
   if (!size || !begin_mark(thread, block, is_secret, size)) return;
   g_autofree uint8_t *bytes = size <= LONGEST_MARK ? g_malloc(size) : NULL;
@@ -85,7 +108,7 @@ void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address
   /* By address, so that marking the same bytes again leaves them as they are. */
   for (uint64_t i = 0; is_secret && options.mutation && i < size; i++)
     bytes[i] = scramble(fold(scramble(options.mutation), address + i));
-  if (end_mark(is_secret, address, bytes, size) && !guest_store(address, bytes, size)) unreadable |= is_secret;
+  if (end_mark(is_secret, address, bytes, size) && !replace_bytes(address, bytes, size)) unreadable |= is_secret;
 }
 
 /* We do not know a value's type, so it keeps its sign and grows no wider: a flag stays a flag, and a byte a byte. */

@@ -18,6 +18,8 @@ typedef struct {
 
 void marks_configure(MarkOptions options);
 void marks_watch(struct qemu_plugin_insn *insn, Block *block);
+/* Marked bytes are never replaced in a mapping that would write them to a file. */
+void marks_note_mapping(uint64_t address, uint64_t size, bool is_shared_file);
 void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size);
 /* Marks a word that a function takes or gives, and returns the value to go on with. */
 uint64_t marks_value(unsigned thread, Block *block, bool is_secret, uint64_t value);

@@ -11,6 +11,7 @@
 
 #include "cpu.h"
 #include "layout.h"
+#include "marks.h"
 #include "outside.h"
 #include "randomness.h"
 
@@ -120,6 +121,7 @@ static void note_mapping(unsigned thread, Block *block, uint64_t address) {
   const uint64_t *arguments = thread_state.arguments, offset = arguments[5] * guest->syscall.map_offset_unit;
   const Rule *secret_file = mapped_secret_file();
   layout_may_have_changed();
+  marks_note_mapping(address, arguments[1], !secret_file && arguments[3] & MAP_SHARED && !(arguments[3] & MAP_ANONYMOUS));
   if (secret_file && arguments[2] & PROT_READ && offset < secret_file->size)
     outside_mark_file(secret_file, thread, block, address, MIN(arguments[1], secret_file->size - offset));
 }

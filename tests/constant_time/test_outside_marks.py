@@ -174,6 +174,17 @@ def test_a_mark_on_the_wrong_argument_is_inconclusive(marks, doubt, program, aud
     assert (report["verdict"], report["doubts"]) == ("inconclusive", [doubt])
 
 
+def test_a_mutated_secret_never_reaches_a_mapped_file(build, audit, tmp_path):
+    source = """
+        #include <sys/mman.h>
+        AUDITED void use(const uint8_t *key) { sink = *key; }
+        int main(void) { use(mmap(NULL, 4, PROT_READ | PROT_WRITE, MAP_SHARED, open("key", 2), 0)); return 0; }
+    """
+    (tmp_path / "key").write_bytes(KEY)
+    report = audit("check", "--only=differential", "--secret=use:arg1[4]", "--", build(source), cwd=tmp_path)
+    assert (report["doubts"], (tmp_path / "key").read_bytes()) == (["bad-mark"], KEY)
+
+
 def test_a_loop_back_to_the_first_instruction_is_no_new_call(build, audit):
     source = r"""
         __asm__(".globl counts; .type counts, @function; counts: shr %edi; jnz counts; ret; .size counts, . - counts");

@@ -16,7 +16,7 @@ from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.cpu.glibc import with_tunables
 from vestigia_nix.constant_time.cpu.model import Cpu
-from vestigia_nix.constant_time.outside_marks import OutsideMark, has_secret
+from vestigia_nix.constant_time.outside_marks import OutsideMark
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import TIMEOUT, Reason
 
@@ -77,7 +77,7 @@ class Harness:
     @property
     def needs_mutation(self) -> bool:
         """Whether it is marked from outside and takes no seed, so that nothing else would vary its secret."""
-        return has_secret(self.marks) and not self.takes_seed
+        return bool(self.marks) and not self.takes_seed
 
     def emulator(self) -> list[str | Path]:
         qemu = tools.find(ARCHITECTURES[self.architecture].qemu)

@@ -1,7 +1,7 @@
 """Marks from outside: `--secret`, `--public` and `--secret-file`, for a program that makes no marks of its own."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,10 +53,6 @@ def parse_marks(
         *(_function_mark("--public", text) for text in public or ()),
     ]
     return tuple(dict.fromkeys(marks))
-
-
-def has_secret(marks: Iterable[OutsideMark]) -> bool:
-    return any(isinstance(mark, FileMark) or mark.is_secret for mark in marks)
 
 
 def _function_mark(flag: str, text: str) -> FunctionMark:

@@ -29,7 +29,7 @@ def _doubts(dump: Dump, first: Dump) -> Iterator[Reason]:
     if header.forks:
         yield Reason("forked", "the harness forked, and the differential did not record the child")
     if header.bad_mark:
-        yield Reason("bad-mark", "a mark covers memory that is not mapped, or more than a gigabyte")
+        yield Reason("bad-mark", "a mark covers unmapped memory, a shared mapping of a file, or over a gigabyte")
     if dump.is_whole and first.is_whole and header.mark_sequence != first.header.mark_sequence:
         yield Reason("marks-differ", "the runs made different sequences of marks, so they do not line up")
 
