@@ -39,6 +39,12 @@ def test_what_taint_loses_is_found_and_grouped_under_its_cause(check, build):
     assert consequence["cause"] == cause["fingerprint"]
 
 
+@pytest.mark.parametrize(("leak", "runs"), [("sink = table[k & 255]", 1), ("if (k & 1) sink = 1", 2)])
+def test_seeds_that_leak_along_one_path_share_a_taint_run(audit, build, leak, runs):
+    report = audit("check", "--seeds", 4, "--", build(main(f"SECRET(k); {leak}")), "{seed}")
+    assert (report["verdict"], len(report["coverage"]["taint"]["runs"])) == ("fail", runs)
+
+
 @pytest.mark.parametrize(
     ("body", "runs", "found"),
     [

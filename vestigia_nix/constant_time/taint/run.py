@@ -49,7 +49,7 @@ class TaintRun:
     bad_marks: list[Location] = field(default_factory=list)  # Those of memory that the harness cannot read.
     outside_marks: MarkOutcomes = field(default_factory=dict)
     has_public_randomness: bool = False
-    is_steered: bool = True  # Whether another secret might have led it down another path.
+    is_steered: bool = True  # Whether a declassified value might have led it down another path.
     reasons: list[Reason] = field(default_factory=list)
 
 

@@ -65,7 +65,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         bad_marks=list(dict.fromkeys(log.bad_marks)),
         outside_marks=outside_marks,
         has_public_randomness="public-randomness" in log.events,
-        is_steered="declassified-read" in log.events or any(kind == "control" for kind, _ in log.leaks),
+        is_steered="declassified-read" in log.events,
         reasons=reasons,
     )
 
