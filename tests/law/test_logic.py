@@ -1,5 +1,6 @@
 """Simplification, the evaluator and both of the solver's encodings agree, on seeded random terms."""
 
+from itertools import product
 from random import Random
 
 import pytest
@@ -8,8 +9,9 @@ import z3
 from vestigia_nix.law.logic import build, integers, smtlib
 from vestigia_nix.law.logic.bits import by_position
 from vestigia_nix.law.logic.evaluate import evaluate, evaluator
+from vestigia_nix.law.logic.invert import solutions
 from vestigia_nix.law.logic.solver import Solver
-from vestigia_nix.law.logic.term import const, node, variable
+from vestigia_nix.law.logic.term import below, const, node, to_signed, variable
 
 BINARY = ("mul", "udiv", "urem", "sdiv", "srem", "shl", "lshr", "ashr", "band", "band", "bor", "bxor")
 
@@ -102,15 +104,78 @@ def test_words_keep_their_values_and_bounds_as_bytes_are_joined():
             assert all(term.low <= value <= term.high and not value & ~term.ones for term in (raw, simple))
 
 
+def raw_bitmap(random, unknowns, width, depth):
+    """A word as a replay window treats one: shifted by unknown counts, masked, widened and narrowed."""
+    x, y, z = (node("zext", 16, (unknown,)) if width == 16 else unknown for unknown in unknowns)
+    count = random.choice([y, z, node("band", width, (y, const(7, width))), const(3, width)])
+    single = node(
+        *random.choice([("shl", width, (const(1, width), count)), ("lshr", width, (const(128, width), count))])
+    )
+    if not depth:
+        below_single = node("sum", width, (single,), (single.mask, (1,)))
+        return random.choice([x, x, single, below_single, const(random.choice([0, 1, 0x3C, 0xA5, -1]), width)])
+    a, b = (raw_bitmap(random, unknowns, width, random.randrange(depth)) for _ in range(2))
+    other = raw_bitmap(random, unknowns, 24 - width, depth - 1)
+    resized = (
+        [node("extract", 8, (other,), random.randrange(9))]
+        if width == 8
+        else [node(random.choice(["zext", "sext"]), 16, (other,)), node("concat", 16, (other, unknowns[0]))]
+    )
+    return random.choice(
+        [
+            node(random.choice(["shl", "lshr", "ashr"]), width, (a, count)),
+            node(random.choice(["band", "bor", "bxor"]), width, (a, b)),
+            node("sum", width, (a,), (0, (random.choice([2, 8, 6]),))),
+            node("ite", width, (node("ult", 1, (y, z)), a, b)),
+            *resized,
+        ]
+    )
+
+
 def test_bit_tests_keep_their_meaning_by_position():
-    random, unknowns = Random(0), [variable(8), variable(8)]
-    for _ in range(300):
-        word, at = (simplified(raw_number(random, unknowns, random.randrange(3))) for _ in range(2))
-        bit = node("shl", 8, (const(1, 8), at))
-        for op, other in (("band", const(0, 8)), ("bor", word)):
-            test = node("eq", 1, (node(op, 8, (word, bit)), other))
+    random, unknowns, rewritten = Random(0), [variable(8) for _ in range(3)], 0
+    for _ in range(1200):
+        width = random.choice([8, 16])
+        word, mask = (simplified(raw_bitmap(random, unknowns, width, random.randrange(most))) for most in (4, 2))
+        for op, other in (("band", const(0, width)), ("band", mask), ("bor", word)):
+            test = node("eq", 1, (node(op, width, (word, mask)), other))
             run = evaluator([test, by_position(test)])
-            assert all(len(set(run({u: random.randrange(most) for u in unknowns}))) == 1 for most in (9, 9, 9, 256))
+            rewritten += any(term.op == "bit" for term in below([by_position(test)]))
+            for most in (9, 9, 9, 18, 18, 256):
+                values = {unknowns[0]: random.randrange(256)} | {u: random.randrange(most) for u in unknowns[1:]}
+                assert len(set(run(values))) == 1
+    assert rewritten > 100
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_integers_agree_with_bits_at_every_wrap_around(signed):
+    """Exhaustive on three bits: the integers have a solution exactly where the bits do."""
+    x, y = variable(3), variable(3, signed=signed)
+    first, second = (z3.Int(smtlib.name_of(unknown)) for unknown in (x, y))
+    pins = {
+        (a, b): z3.And(first == a, second == (to_signed(b, 3) if signed else b)) for a in range(8) for b in range(8)
+    }
+    for factors, constant in product([(1, 1), (1, 7), (7, 7), (3, 6)], [0, 5]):
+        total = node("sum", 3, (x, y), (constant, factors))
+        for op, other in (("eq", const(2, 3)), ("eq", y), ("ult", const(3, 3)), ("slt", const(3, 3))):
+            test, solver = node(op, 1, (total, other)), z3.SimpleSolver()
+            solver.from_string(integers.script(test))
+            run = evaluator([test])
+            true = [pair for pair in pins if run(dict(zip((x, y), pair, strict=True)))[0]]
+            assert all(solver.check(pins[pair]) == z3.sat for pair in true)
+            assert solver.check(z3.Or([pins[pair] for pair in pins if pair not in true])) == z3.unsat
+
+
+def test_a_solved_equation_gives_the_counter_back():
+    counter, iv, watched = variable(32), variable(32), variable(32)
+    swapped = build.concat_all(
+        [build.extract(build.plus(build.times(counter, 3), 5), low, 8) for low in range(0, 32, 8)]
+    )
+    nonce = build.binary("bxor", swapped, iv)
+    (answer,) = solutions([(nonce, watched)], lambda term: term is iv, lambda _: False)[counter]
+    for value in (0, 77, 0xFFFFFFFF):
+        given = {counter: value, iv: 0x12345678}
+        assert evaluate([answer], given | {watched: evaluate([nonce], given)[0]}) == (value,)
 
 
 def test_a_solution_gives_each_byte_of_a_number():

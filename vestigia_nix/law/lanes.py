@@ -12,14 +12,16 @@ from vestigia_nix.law import reporting
 from vestigia_nix.law.encoding.executor import summarise
 from vestigia_nix.law.encoding.inlining import TooLarge
 from vestigia_nix.law.encoding.loops import LONG, SHORT
-from vestigia_nix.law.encoding.summary import Check, Event, Fault, Summary, loops_in, sliced, walk
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Summary, is_innermost, loops_in, sliced, walk
 from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic.solver import Solver
 from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import Confirmation, Replay
-from vestigia_nix.law.search.followers import without_followers
+from vestigia_nix.law.rewriting.carries import with_additions
+from vestigia_nix.law.rewriting.followers import without_followers
+from vestigia_nix.law.rewriting.unrolling import unrolled, with_short_inner_loops
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.shorten import shortest
 from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
@@ -27,6 +29,7 @@ from vestigia_nix.report.law import LawCoverage, LawFinding
 from vestigia_nix.report.model import Reason
 
 _EFFORTS = (5, 40, 600)
+_FEW, _SEVERAL = 16, 130  # Iterations of a loop whose count is unknown, for it to be unrolled.
 _MOST_REPLAYS = 4
 
 
@@ -39,34 +42,47 @@ class Outcome(NamedTuple):
     replay: str | None = None
 
 
+def first_summary(program: Program) -> Summary:
+    return unrolled(with_additions(sliced(summarise(program, SHORT))), _FEW)
+
+
 def _longer(program: Program, summary: Summary) -> list[Summary]:
     with suppress(TooLarge):
         return [sliced(summarise(program, LONG))] if summary.unrolls_further else []
     return []
 
 
+class _Provers:
+    """One for each way of unrolling the law's loops. The longer ways are made only if the first does not suffice."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.first = program, Prover(first_summary(program))
+
+    def rounds(self) -> Iterator[tuple[Prover, int, bool]]:
+        """Each with its effort, and whether it also tries the unusual invariants."""
+        least, provers = _EFFORTS[0], [self.first]
+        yield self.first, least, False
+        if self.first.fails_soon(least):
+            return
+        for longer in _longer(self.program, self.first.summary):
+            provers.append(Prover(longer))
+            yield provers[-1], least, False
+        yield self.first, 4 * least, False
+        if (further := unrolled(self.first.summary, _SEVERAL)) is not self.first.summary:
+            provers.append(Prover(further))
+        yield from ((prover, effort, True) for effort in _EFFORTS for prover in provers)
+
+
 def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
-    summary = sliced(summarise(program, SHORT))
-    provers, hopeless = [Prover(summary)], set()
-    # A longer unrolling comes after the usual guesses, and before the unusual ones.
-    rounds = [(_EFFORTS[0], False)] * summary.unrolls_further + [(effort, True) for effort in _EFFORTS]
-    for number, (effort, thorough) in enumerate(rounds):
-        for prover in provers:
-            proof = None
-            try:
-                proof = prover.prove(effort, thorough=thorough) if prover not in hopeless else None
-            except Unprovable:
-                hopeless.add(prover)
-            if proof:
+    with suppress(Unprovable):
+        for prover, effort, thorough in _Provers(program).rounds():
+            if proof := prover.prove(effort, thorough=thorough):
                 reached = prover.witness()
                 coverage = reporting.proof_coverage(prover.summary, proof, reached)
                 if reasons := reporting.vacuous(program, reached):
                     return Outcome(True, reasons=reasons)
                 text = certificate(proof.obligations, reporting.proof_notes(coverage)) if with_certificate else None
                 return Outcome(True, coverage=coverage, certificate=text)
-            if not number:
-                hopeless.update([prover] if prover not in hopeless and prover.fails_soon(effort) else [])
-                provers += [Prover(longer) for longer in _longer(program, summary)] if prover is provers[0] else []
     return Outcome(False)
 
 
@@ -82,9 +98,16 @@ def _calls_missing(event: Event) -> bool:
     return isinstance(event, Check) and event.calls_missing
 
 
+def _with_plain_loops(summary: Summary) -> Search | None:
+    """If there are loops inside loops: the runs in which the inner ones are short, so that the outer can be jumped."""
+    if all(map(is_innermost, loops_in(summary.events))):
+        return None
+    return Search(without_followers(with_short_inner_loops(summary, 2)).events)
+
+
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
-    summary = without_followers(sliced(summarise(program, SHORT)))
+    summary = without_followers(first_summary(program))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     if any(map(_calls_missing, walk(summary.events))):
         yield from search.by_simulation(_calls_missing, 60_000)
@@ -97,6 +120,9 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
         yield from search.by_unfolding(_is_fault, plan, 2 * first, cleared)
     search.simulator.prepare(2 * first)
     yield from search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2))
+    if flat := _with_plain_loops(summary):
+        flat.simulator.prepare(2 * first)
+        yield from flat.by_simulation(_is_fault, 4_000_000)
     yield None
     search.simulator.lookout = Solver(2 * first)
     yield from search.by_simulation(_is_fault, 600_000)
@@ -110,11 +136,11 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
                     _is_fault, (), second
                 )
     yield from search.by_unfolding(_is_fault, MIDDLE, 3 * first, cleared)
-    searches = [*(Search(longer.events) for longer in _longer(program, summary)), search]
+    searches = [*(Search(longer.events) for longer in _longer(program, summary)), search, *([flat] if flat else [])]
     for effort in (second,) if blocked else (second, third):
         for search in searches:
             yield from search.by_simulation(_is_fault, min(effort, 200) * 100_000 * summary.size)
-            yield from search.by_unfolding(_is_fault, DEEP, effort, cleared)
+            yield from search.by_unfolding(_is_fault, DEEP, effort, None if search is flat else cleared)
             yield from search.by_simulation(_is_fault, min(effort, 500) * 200_000, patient=True)
 
 

@@ -34,6 +34,18 @@ _STATED = {
 _ARITHMETIC = (Fault.OVERFLOW, Fault.SHIFT, Fault.DIVISION)
 _REPORTED = r"runtime error|Sanitizer: (?!stack-overflow|CHECK|out of memory|allocation-size)[\w -]+"
 _OPTIONS = "abort_on_error=1:symbolize=0:detect_leaks=0:detect_stack_use_after_return=1:allocator_may_return_null=1"
+_WATCH = Template("""void $name(const unsigned char *tuple, size_t size, int line)
+{
+	static const unsigned char watched[] = { $watched }, mask[] = { $mask };
+	static int seen;
+
+	if (line != $line || size != sizeof watched)
+		return;
+	for (size_t at = 0; at < size; at++)
+		if ((tuple[at] & mask[at]) != watched[at])
+			return;
+	expect(!seen++, "an assertion fails: the same value is used twice");
+}""")
 _ATOMICS_ALONE = ("memory-accesses", "func-entry-exit", "memintrinsics")  # What to leave out of the instrumentation.
 _UPDATES = (f"fetch_{op}" for op in ("add", "sub", "and", "or", "xor", "nand"))
 _ATOMICS = ("load", "store", "exchange", "compare_exchange_val", *_UPDATES)
@@ -176,12 +188,24 @@ class Replay:
                 found.append(f'void {name}(int holds) {{ expect(holds, "{message}"); }}')
             elif name in library.ASSUMPTIONS and not self.program.is_in_runtime(name):
                 found.append(f"void {name}(int holds) {{ if (!holds) exit(0); }}")
+            elif name == claims.USE:
+                found.append(self._use())
             elif name == "nondet_bytes":
                 found.append("void nondet_bytes(unsigned char *to, size_t size) { fill(to, size); }")
             elif library.DRAW.fullmatch(name) and width:
                 type_ = "_Bool" if width[1] == "1" else f"{'' if 'signext' in returns else 'u'}int{width[1]}_t"
                 found.append(f"{type_} {name}(void) {{ return next().value; }}")
         return found
+
+    def _use(self) -> str:
+        """What `vestigia_unique` calls. It watches the one tuple that the run repeats, less its padding."""
+        if not self.run.sightings:
+            return f"void {claims.USE}(const void *tuple, size_t size, int line) {{}}"
+        watch = self.run.sightings[0].use.watch
+        value = sum(number << scalar.offset for scalar, number in zip(watch.scalars, self.run.repeated, strict=True))
+        mask = sum(((1 << scalar.bits) - 1) << scalar.offset for scalar in watch.scalars)
+        watched, kept = (", ".join(map(hex, number.to_bytes(watch.size, "little"))) for number in (value, mask))
+        return _WATCH.substitute(name=claims.USE, watched=watched, mask=kept, line=watch.line)
 
     def confirm(self, scratch: Path, name: str) -> tuple[Confirmation, str] | None:
         """How the run was seen to fail, and its source for the user, under this name."""

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
 from typing import TypedDict
 
 from vestigia_nix.law.encoding import buffers, library
 from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, Site, Summary, loops_in, walk
 from vestigia_nix.law.front.claims import Claim, claims_of
-from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.debug import Name, Scalar
 from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic import solver
 from vestigia_nix.law.logic.evaluate import evaluate
@@ -18,10 +19,19 @@ from vestigia_nix.law.logic.term import Term, to_signed, variables
 from vestigia_nix.law.proof.notation import Notation, number_text
 from vestigia_nix.law.proof.strategy import Proof
 from vestigia_nix.law.replay import Confirmation
-from vestigia_nix.law.search.run import Input, Jump, Run
+from vestigia_nix.law.search.run import Input, Jump, Run, Sighting
 from vestigia_nix.report import model
 from vestigia_nix.report.excerpt import excerpt
-from vestigia_nix.report.law import Assertion, DrawnInput, LawCoverage, LawFinding, LoopInvariant, LoopJump, Variable
+from vestigia_nix.report.law import (
+    Assertion,
+    DrawnInput,
+    LawCoverage,
+    LawFinding,
+    LoopInvariant,
+    LoopJump,
+    ValueUse,
+    Variable,
+)
 from vestigia_nix.report.model import Reason
 
 _MOST_INPUTS = 1000  # The replay file has them all.
@@ -132,7 +142,40 @@ def finding(run: Run, confirmation: Confirmation) -> LawFinding:
         ],
         confirmed=confirmation.by,
         sanitizer=confirmation.sanitizer,
+        repeated=_repeated(run) if run.sightings else None,
+        uses=[_use(run, sighting) for sighting in run.sightings] or None,
     )
+
+
+def _use(run: Run, sighting: Sighting) -> ValueUse:
+    site, *callers = sighting.use.stack
+    return ValueUse(
+        **_site(site),
+        callers=[model.Site(**_site(caller)) for caller in callers],
+        after_inputs=len(_inputs(replace(run, steps=run.steps[: sighting.after]))),
+    )
+
+
+def _repeated(run: Run) -> list[str]:
+    """Each argument of `vestigia_unique`: a number, an array of bytes as one hex string, or a list of members."""
+    found = []
+    values = zip(run.sightings[0].use.watch.scalars, run.repeated, strict=True)
+    for _, scalars in groupby(values, lambda pair: pair[0].member):
+        texts = []
+        for array, elements in groupby(scalars, lambda pair: _array_of(pair[0])):
+            (scalar, value), *others = elements
+            if others:
+                path, text = array, bytes([value, *(byte for _, byte in others)]).hex()
+            else:
+                path, text = scalar.path, _value_text(Name("", scalar.signed), value, scalar.bits)
+            texts.append(f"{path} = {text}" if path else text)
+        found.append(f"{{ {', '.join(texts)} }}" if " = " in texts[0] else texts[0])
+    return found
+
+
+def _array_of(scalar: Scalar) -> str:
+    """The path of the array that a byte is in, or else the scalar's own."""
+    return scalar.path.rpartition("[")[0] if scalar.bits == 8 and scalar.path.endswith("]") else scalar.path
 
 
 def coverage(method: str | None) -> LawCoverage:

@@ -31,6 +31,14 @@ class LoopJump(Site):
 
 
 @dataclass(kw_only=True)
+class ValueUse(Site):
+    """A call of `vestigia_unique` with the value that is repeated."""
+
+    callers: list[Site]
+    after_inputs: Annotated[int, "How many of the finding's inputs are drawn before it."]
+
+
+@dataclass(kw_only=True)
 class LawFinding(Finding, Site):
     callers: list[Site]
     inputs: Annotated[list[DrawnInput], "In the order in which they are drawn."]
@@ -42,6 +50,8 @@ class LawFinding(Finding, Site):
         "The compiled law failed; or it drew these inputs, but no sanitizer sees such a fault; or it could not be run.",
     ]
     sanitizer: str | None
+    repeated: Annotated[list[str] | None, "The arguments that `vestigia_unique` sees twice, as text."] = None
+    uses: Annotated[list[ValueUse] | None, "The first and the second."] = None
 
 
 @dataclass(kw_only=True)

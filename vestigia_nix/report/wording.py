@@ -156,6 +156,17 @@ def steps(finding: Finding) -> list[Step]:
     for given, times in draws(finding) if isinstance(finding, LawFinding) else ():
         repeated = f", {times:,} times" if times > 1 else ""
         told.append(Step(f"{given.name} = {given.value}{repeated}", given.file or finding.file, given.line))
+    return told + (uses(finding) if isinstance(finding, LawFinding) else [])
+
+
+def uses(finding: LawFinding) -> list[Step]:
+    """Both uses of a value that `vestigia_unique` sees twice."""
+    told = []
+    for ordinal, use in zip(("first", "second"), finding.uses or (), strict=False):
+        when = f"after input {use.after_inputs:,}" if use.after_inputs else "before any input"
+        callers = "".join(f", called from {caller.function}, {caller.where}" for caller in use.callers)
+        text = f"{ordinal} use of ({', '.join(finding.repeated or ())}): {when}, in {use.function}{callers}"
+        told.append(Step(text, use.file or finding.file, use.line))
     return told
 
 

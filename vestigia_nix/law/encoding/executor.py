@@ -16,6 +16,7 @@ from vestigia_nix.law.encoding.recorder import PathEnds, Recorder
 from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Fault, Summary
 from vestigia_nix.law.encoding.threads import SUSPENDED, ThreadLessons, Threads
+from vestigia_nix.law.encoding.unique import track_uses
 from vestigia_nix.law.encoding.values import FIRST_OBJECT, LOST, Value, choose, leaves, number
 from vestigia_nix.law.front.claims import ASSERTIONS, Claim, claims_of
 from vestigia_nix.law.front.flow import NaturalLoop
@@ -38,7 +39,7 @@ def summarise(program: Program, unrolling: Unrolling) -> Summary:
         with suppress(NewSpan):
             summary = Executor(program, unrolling, learnt).run(lessons)
             if not lessons.is_stale:
-                return summary
+                return track_uses(summary)
 
 
 class Executor:

@@ -15,9 +15,10 @@ from vestigia_nix.law.encoding.jumps import Jumps
 from vestigia_nix.law.encoding.operands import operands_of
 from vestigia_nix.law.encoding.recorder import PathEnds
 from vestigia_nix.law.encoding.summary import Fault
+from vestigia_nix.law.encoding.unique import Uses
 from vestigia_nix.law.encoding.values import Value, number, object_of
 from vestigia_nix.law.encoding.variadic import Variadic
-from vestigia_nix.law.front.claims import ASSERTIONS, COMPILED_OUT, ERRORS, INVARIANT
+from vestigia_nix.law.front.claims import ASSERTIONS, COMPILED_OUT, ERRORS, INVARIANT, USE
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
@@ -63,7 +64,19 @@ _BUFFERS = {
     **dict.fromkeys(("bzero", "explicit_bzero"), ("clear", 2)),
     **dict.fromkeys(("__errno_location", "__errno"), ("errno", 0)),
 }
-_KNOWN = {*_BUFFERS, *ASSERTIONS, *ASSUMPTIONS, *EXITS, *ERRORS, *FORMATTERS, *_BYTE_ORDER, *SETJMP, *LONGJMP, "abort"}
+_KNOWN = {
+    *_BUFFERS,
+    *ASSERTIONS,
+    *ASSUMPTIONS,
+    *EXITS,
+    *ERRORS,
+    *FORMATTERS,
+    *_BYTE_ORDER,
+    *SETJMP,
+    *LONGJMP,
+    "abort",
+    USE,
+}
 _IDLE = ("prefetch", "va_end", "x86.sse2.pause", "x86.sse2.lfence", "x86.sse2.mfence", "x86.sse.sfence")
 
 
@@ -104,6 +117,7 @@ class Library:
         self.buffers = Buffers(self.program, self.memory)
         self.variadic = Variadic(instructions, self.buffers)
         self.formatting = Formatting(self.buffers, self.variadic)
+        self.uses = Uses(self.memory)
         self.functions: dict[str, tuple[int, Callable[..., Any]]] = {
             **{name: (count, getattr(self.buffers, method)) for name, (method, count) in _BUFFERS.items()},
             **Jumps(self.memory).functions,
@@ -121,6 +135,8 @@ class Library:
             return self.intrinsic(name, call, arguments)
         if name == "abort":
             raise PathEnds
+        if name == USE and len(arguments) == 3:
+            return self.uses.record(call, *arguments)
         if name in self.functions and len(arguments) == self.functions[name][0]:
             return _as_declared(name, call, self.functions[name][1](*arguments))
         if name in (*ASSERTIONS, *ASSUMPTIONS, INVARIANT) and len(arguments) == 1:

@@ -1,7 +1,7 @@
 """Unrolls a loop whose end is in sight, and summarises any other as one iteration from an unknown state."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.instructions import Instructions
@@ -62,6 +62,7 @@ class Loops:
         self.learnt = learnt
         self.iterations = 0
         self.changes: dict[Hashable, Changes] = {}
+        self.enclosing: list[Widening] = []  # Of the summarised loops around the point of execution.
         self.tests: Tests = []  # The constants that this iteration's exit tests have compared.
 
     def run(self, frame: Frame, loop: NaturalLoop, state: State) -> Exits:
@@ -132,7 +133,8 @@ class Loops:
         # What changed the last time spares the first rounds, which would multiply with each level of nesting.
         known = self.changes.get((frame.path, loop), {})
         changes: Changes = {cell: {0: None} for cell in known if cell.part == "slot" and known[cell] == {0: None}}
-        widening = Widening(self.memory, frame, entry, changes)
+        widening = Widening(self.memory, frame, _narrowed(entry), changes)
+        self.enclosing.append(widening)
         while True:
             recorder.events, recorder.checked, executed = [], set(), recorder.executed
             back, exits = self._iteration(frame, loop, widening.start())
@@ -140,15 +142,30 @@ class Loops:
                 continue
             if not back or widening.counters or not widening.join_counters(back, recorder.events):
                 break
+        self.enclosing.pop()
+        outer = {c.head: c.next for around in self.enclosing[-1:] for c in around.carried(widening.head)}
         self.changes[frame.path, loop] = widening.changes
         frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
         carried, again = widening.carried(back or widening.head), back.when if back else FALSE
-        events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), recorder.executed - executed))
+        cost = recorder.executed - executed
+        events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), cost, outer))
         recorder.events, recorder.checked = events, checked
         for _, state in exits:
             state.facts, state.when = entry.facts | state.facts, build.and_(entry.when, state.when)
             state.context = entry.context
         return exits
+
+
+def _narrowed(state: State) -> State:
+    """Without the choices that its path has settled, such as whether an allocation failed."""
+    narrow = state.copy()
+    narrow.slots = {slot: state.narrowed(value) for slot, value in state.slots.items()}
+    for home, content in state.memory.items() if state.facts else ():
+        cells = {offset: state.narrowed(value) for offset, value in content.cells.items()}
+        words = content.words and state.narrowed(content.words)
+        if (cells, words) != (content.cells, content.words):
+            narrow.memory[home] = replace(content, cells=cells, words=words)
+    return narrow
 
 
 def _iterations_left(before: Tests, now: Tests) -> int:

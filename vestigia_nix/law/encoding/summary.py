@@ -6,13 +6,13 @@ checks passed: a run ends at its first failure, and whoever reads the events in 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from vestigia_nix.law.front.claims import Claim
-from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.front.debug import Name, Scalar
 from vestigia_nix.law.front.ir import Place
 from vestigia_nix.law.logic.term import TRUE, Term, below
 
@@ -71,6 +71,27 @@ class Reach:
     claim: Claim | None = None  # If a pass needs some run to get here.
 
 
+@dataclass(eq=False)
+class Watch:
+    """A call of `vestigia_unique` in the source, and the arbitrary tuple that stands for all that it could meet."""
+
+    site: Site
+    line: int  # Natively, the call is known by this and by the size of its tuple.
+    size: int
+    scalars: list[Scalar]
+    watched: list[Term]  # A variable for each scalar.
+
+
+@dataclass(eq=False, kw_only=True)
+class Use(Reach):
+    """`vestigia_unique` meets a tuple. The next event is its check."""
+
+    watch: Watch
+    values: list[Term]
+    stack: tuple[Site, ...]
+    repeats: Term  # Stands in the check for "this is the watched tuple again", until all uses are known.
+
+
 class Carried(NamedTuple):
     """A value that a loop changes."""
 
@@ -89,9 +110,11 @@ class Loop:
     again: Term
     site: Site
     cost: int  # Instructions in one iteration, at most.
+    outer: dict[Term, Term] = field(default_factory=dict)  # What the enclosing loop's variables hold at this head.
 
 
 Event = Draw | Check | Reach | Loop
+AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 @dataclass(eq=False)
@@ -119,6 +142,10 @@ def loops_in(events: list[Event]) -> list[Loop]:
     return [event for event in walk(events) if isinstance(event, Loop)]
 
 
+def is_innermost(loop: Loop) -> bool:
+    return not any(isinstance(event, Loop) for event in loop.body)
+
+
 def bound_by(loop: Loop) -> list[Term]:
     """The variables that take new values in each of its iterations."""
     found = [carried.head for carried in loop.carried]
@@ -136,6 +163,31 @@ def terms_of(events: list[Event]) -> list[Term]:
     return found
 
 
+def restated(event: AnyEvent, at: Callable[[Term], Term]) -> AnyEvent:
+    """A copy with a substitution applied to its terms. A loop keeps its variables and its body."""
+    changes: dict[str, Any] = {"when": at(event.when)}
+    if isinstance(event, Draw):
+        changes["input"] = at(event.input)
+    elif isinstance(event, Use):
+        changes["values"] = [at(value) for value in event.values]
+    elif isinstance(event, Check):
+        watched = event.watched
+        changes |= {"claim": at(event.claim), "vivid": at(event.vivid)}
+        changes["watched"] = lambda: [(name, at(term)) for name, term in watched()]
+    elif isinstance(event, Loop):
+        changes["carried"] = [Carried(head, at(first), at(following)) for head, first, following in event.carried]
+        changes |= {"again": at(event.again), "outer": {head: at(value) for head, value in event.outer.items()}}
+    return replace(event, **changes)
+
+
+def restate_all(events: list[Event], at: Callable[[Term], Term]) -> None:
+    """Applies a substitution in place, to the loops' bodies too."""
+    events[:] = [restated(event, at) for event in events]
+    for event in events:
+        if isinstance(event, Loop):
+            restate_all(event.body, at)
+
+
 def sliced(summary: Summary) -> Summary:
     """Drops the loops' variables that no condition depends on, through any number of iterations."""
     loops = loops_in(summary.events)
@@ -147,4 +199,5 @@ def sliced(summary: Summary) -> Summary:
         roots = [source for term in new for source in sources.get(term, ())]
     for loop in loops:
         loop.carried = [carried for carried in loop.carried if carried.head in needed]
+        loop.outer = {head: value for head, value in loop.outer.items() if head in needed}
     return summary

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.law.encoding.digits import Digit, numbers_among
+from vestigia_nix.law.encoding.digits import numbers_among
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.recorder import slot_name
 from vestigia_nix.law.encoding.state import Frame, Slot, State
-from vestigia_nix.law.encoding.summary import Carried, Event, terms_of
+from vestigia_nix.law.encoding.summary import Carried, Event
 from vestigia_nix.law.encoding.values import (
     DEAD,
     FIRST_OBJECT,
@@ -188,8 +188,8 @@ class Widening:
         }
         if len(cells) > _MOST_DIGITS:
             return False
-        digits = [Digit(head, cell.home, cell.offset, self._next(back, cell).bits) for head, cell in cells.items()]
-        for heads in numbers_among(digits, [back.when, *terms_of(events)]):
+        digits = {head: self._next(back, cell).bits for head, cell in cells.items()}
+        for heads in numbers_among(digits, back.when, events):
             counter, chain = variable(sum(head.width for head in heads)), [cells[head] for head in heads]
             self.memory.recorder.names[counter] = Name(
                 f"({self._name(chain[0]).text} ... {self._name(chain[-1]).text})"

@@ -17,7 +17,8 @@ ASSERTIONS = ("gp_assert", "qp_assert", "__VERIFIER_assert", C_ASSERT)
 INVARIANT = "vestigia_invariant"
 ERRORS = ("reach_error", "__VERIFIER_error", "__assert_fail", "__assert_func")
 ABORTS = ("abort", "llvm.trap")
-_CLAIMING = (*ASSERTIONS, "vestigia_use", INVARIANT)
+USE = "vestigia_use"  # What `vestigia_unique` calls, with a struct of its arguments.
+_CLAIMING = (*ASSERTIONS, USE, INVARIANT)
 _CALL = re.compile(rf"(\w*)\s*\b({'|'.join(_CLAIMING)})\s*\((?:!!\()?(.{{0,80}})")
 _NEVER_TRUE = re.compile(r'\s*(0\s*(\)|&&)|false\s*(\)|&&)|!\s*")')
 _NULL_TEST = re.compile(r"\s*(?:\w+(?:\.|->))*(\w+)\s*(!=\s*\(+void\s*\*\)0\)\s*)?\)\)")

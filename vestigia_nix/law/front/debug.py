@@ -1,6 +1,7 @@
 """Lines, C names and signedness, from the IR's debug metadata."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,16 @@ class Name(NamedTuple):
     text: str
     signed: bool = False
     is_bytes: bool = False  # It stands for several bytes of an array, and is shown in hex.
+
+
+class Scalar(NamedTuple):
+    """An integer inside one member of a struct."""
+
+    member: int  # The member's position.
+    path: str  # From that member, such as `.bytes[3]`.
+    offset: int  # In bits, from the start of the struct.
+    bits: int
+    signed: bool
 
 
 class DebugInfo:
@@ -65,7 +76,7 @@ class DebugInfo:
             return Name(text)
         type_ = self._plain(fields.get("type"))
         for _ in range(DEEPEST):
-            parts = [self.fields(part) for part in re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))]
+            parts = self._elements(type_)
             if type_.get("tag") == "DW_TAG_array_type":
                 type_ = self._plain(type_.get("baseType"))
                 step = _number(type_, "size") or 8
@@ -111,6 +122,37 @@ class DebugInfo:
                 break
             type_, depth = element, depth + (inner is not type_ and "name" in inner)
         return None
+
+    def scalars(self, variable: int | None) -> list[Scalar]:
+        """The integers in a variable that is a struct. Padding is left out, and a union counts as its bytes."""
+        members = self._elements(self._plain(self.fields(f"!{variable}").get("type")))
+        return [
+            Scalar(position, *scalar)
+            for position, member in enumerate(members)
+            for scalar in self._scalars(member.get("baseType"), "", _number(member, "offset"), _number(member, "size"))
+        ]
+
+    def _scalars(
+        self, reference: str | None, path: str, offset: int, bits: int
+    ) -> Iterator[tuple[str, int, int, bool]]:
+        type_ = self._plain(reference)
+        if type_.get("tag") == "DW_TAG_structure_type":
+            for member in self._elements(type_):
+                name = f".{_text(member['name'])}" if "name" in member else ""
+                start = offset + _number(member, "offset")
+                yield from self._scalars(member.get("baseType"), path + name, start, _number(member, "size"))
+        elif type_.get("tag") == "DW_TAG_array_type":
+            element = type_.get("baseType")
+            step = _number(self._plain(element), "size") or 8
+            for index in range(bits // step):
+                yield from self._scalars(element, f"{path}[{index}]", offset + index * step, step)
+        elif type_.get("tag") == "DW_TAG_union_type":
+            yield from ((f"{path}[{index}]", offset + index * 8, 8, False) for index in range(bits // 8))
+        elif bits:
+            yield path, offset, bits, type_.get("encoding", "").startswith("DW_ATE_signed")
+
+    def _elements(self, type_: dict[str, str]) -> list[dict[str, str]]:
+        return [self.fields(part) for part in re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))]
 
     def _plain(self, reference: str | None) -> dict[str, str]:
         """A type without its typedefs and qualifiers."""

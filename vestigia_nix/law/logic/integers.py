@@ -38,6 +38,10 @@ class _Translation:
         self.bindings.append(f"(let (({name} {text}))")
         return _Number(name, low, high)
 
+    def declare(self, declaration: str) -> None:
+        if declaration not in self.declarations:
+            self.declarations.append(declaration)
+
     def unknown(self, name: str, low: int, high: int) -> _Number:
         self.declarations.append(f"(declare-fun {name} () Int)")
         self.ranges.append(f"(<= {_literal(low)} {name} {_literal(high)})")
@@ -103,6 +107,9 @@ class _Translation:
         if term.op in ("not", "and", "ite"):
             return f"({term.op} {' '.join(map(name_of, term.args))})"
         left, right = term.args
+        if term.op == "bit":
+            self.declare(f"(declare-fun bit{left.width} (Int Int) Bool)")
+            return f"(bit{left.width} {self.value(left).text} {self.value(right).text})"
         signed = term.op == "slt" or (term.op == "eq" and self.congruent[left].low < 0 and left.op != "sum")
         if term.op == "eq" and "sum" in (left.op, right.op):
             difference = self.total([(self.congruent[left], 1), (self.congruent[right], -1)])
@@ -149,8 +156,7 @@ class _Translation:
 
     def opaque(self, term: Term) -> _Number:
         function = f"{term.op}{term.width}"
-        if (declaration := f"(declare-fun {function} (Int Int) Int)") not in self.declarations:
-            self.declarations.append(declaration)
+        self.declare(f"(declare-fun {function} (Int Int) Int)")
         result = self.named(
             f"({function} {' '.join(self.value(side).text for side in term.args)})", term.low, term.high
         )
@@ -175,7 +181,21 @@ class _Translation:
 
 def suits(formula: Term) -> bool:
     """Code that takes words apart becomes divisions, on which z3 spends much time for each resource that it counts."""
-    return sum(term.op in ("bxor", "concat", "extract") for term in below([formula])) <= 20
+    return (
+        sum(term.op in ("bxor", "concat", "extract") for term in below([by_position(formula)]) if term.width > 1) <= 20
+    )
+
+
+def counters(formula: Term) -> list[Term]:
+    """The variables that are added or ordered, which are the ones that this translation gets right."""
+    terms = below([by_position(formula)])
+    found = [part for term in terms if term.op in ("sum", "ult", "slt") for part in term.args]
+    seen: set[Term] = set()
+    while found:
+        if (term := found.pop()) not in seen:
+            seen.add(term)
+            found += term.args[1:] if term.op == "ite" else term.args
+    return [term for term in terms if term.op == "var" and term in seen]
 
 
 def is_linear(formula: Term) -> bool:

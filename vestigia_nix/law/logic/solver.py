@@ -10,9 +10,10 @@ import z3
 
 from vestigia_nix.errors import ToolFailure
 from vestigia_nix.law.logic import integers, smtlib
+from vestigia_nix.law.logic.bits import by_position
 from vestigia_nix.law.logic.build import WIDEST_NUMBER, Substitution, and_, equal, extract, implies, pieces
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, variable, variables
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, const, variable, variables
 
 UNIT = 100_000  # Of effort, which is about a twentieth of a second.
 _MOST_RESOURCES = 2**32 - 1
@@ -31,7 +32,8 @@ _BITS = _Encoding(
     smtlib.script, (*_PREPARATION, "elim-uncnstr", "simplify", "max-bv-sharing", "bit-blast", "aig", "sat"), 2
 )
 _INTEGERS = _Encoding(integers.script, (*_PREPARATION, "smt"), 1)
-_SIMPLEX = _INTEGERS._replace(rate=3, options=(("arith.solver", 2),))  # Often much the faster, but only if linear.
+_EAGER = _INTEGERS._replace(rate=3, options=(("relevancy", 0),))  # The steadiest on the remainders of a window.
+_SIMPLEX = _INTEGERS._replace(rate=8, options=(("arith.solver", 2),))  # Often much the faster, but only if linear.
 
 
 class GaveUp(Exception):
@@ -49,7 +51,7 @@ class Experience:
     answers: dict[Term, Valuation | None] = field(default_factory=dict)
     wasted: dict[tuple[Term, _Encoding], int] = field(default_factory=dict)
     # The last to win comes first.
-    encodings: list[_Encoding] = field(default_factory=lambda: [_BITS, _SIMPLEX, _INTEGERS])
+    encodings: list[_Encoding] = field(default_factory=lambda: [_BITS, _SIMPLEX, _INTEGERS, _EAGER])
 
 
 class Solver:
@@ -79,8 +81,8 @@ class Solver:
     def _race(self, formula: Term, key: Term) -> Valuation | None:
         encodings, wasted = self.experience.encodings, self.experience.wasted
         scripts: dict[_Encoding, str] = {}
-        arithmetic = _SIMPLEX if integers.is_linear(formula) else _INTEGERS
-        rivals = [e for e in encodings if e in (_BITS, arithmetic)] if integers.suits(formula) else [_BITS]
+        suited = _suited(formula)
+        rivals = [encoding for encoding in encodings if encoding in suited]
         while self.left > 0:
             encoding = min(rivals, key=lambda rival: wasted.get((key, rival), 0))
             script = scripts[encoding] = scripts.get(encoding) or encoding.write(formula)
@@ -96,12 +98,25 @@ class Solver:
                 if found is not None and not evaluate([formula], found)[0]:
                     if encoding is _BITS:
                         raise ToolFailure("z3 gave a solution that does not satisfy its formula")
-                    rivals.remove(encoding)
-                    continue
+                    if (found := self._repaired(formula, found, limit)) is None:
+                        rivals = [_BITS]
+                        continue
                 encodings.sort(key=lambda other: other is not encoding)
                 return found
             wasted[key, encoding] = limit
         raise GaveUp
+
+    def _repaired(self, formula: Term, found: Valuation, limit: int) -> Valuation | None:
+        """Integers get the counters right and the bitmaps wrong. With the counters given, bits have an easy task."""
+        kept = {unknown: found.get(unknown, 0) for unknown in integers.counters(formula)}
+        rest = Substitution({unknown: const(value, unknown.width) for unknown, value in kept.items()})(formula)
+        if rest.op == "const":
+            return kept if rest is TRUE else None
+        with suppress(GaveUp):
+            bitmaps = self._check(smtlib.script(rest), _BITS, limit, rest)
+            if bitmaps is not None and evaluate([formula], bitmaps | kept)[0]:
+                return bitmaps | kept
+        return None
 
     def _check(self, script: str, encoding: _Encoding, limit: int, formula: Term) -> Valuation | None:
         solver = z3.Then(*encoding.steps).solver()
@@ -124,6 +139,14 @@ class Solver:
             for unknown in variables([formula])
             if (value := given.get(smtlib.name_of(unknown))) is not None
         }
+
+
+def _suited(formula: Term) -> tuple[_Encoding, ...]:
+    if not integers.suits(formula):
+        return (_BITS,)
+    if not integers.is_linear(formula):
+        return _BITS, _INTEGERS
+    return (_BITS, _SIMPLEX, _EAGER) if by_position(formula) is not formula else (_BITS, _SIMPLEX)
 
 
 def _spent(solver: z3.Solver) -> int:

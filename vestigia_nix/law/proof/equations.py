@@ -42,7 +42,23 @@ def _relations(rows: Iterable[Sequence[int]], columns: int, width: int) -> list[
     basis = units
     while (reduced := _eliminate(basis, telling, 1 << width)) is not None:
         basis = reduced
-    return basis
+    congruences = [vector for vector in basis if not any(number & 1 for number in vector)]
+    return [vector if vector in congruences else _shortened(vector, congruences, width) for vector in basis]
+
+
+def _shortened(vector: list[int], congruences: list[list[int]], width: int) -> list[int]:
+    """If some column is always a multiple of 1024, say, its coefficient may be off by any multiple of 2^22."""
+
+    def size(numbers: list[int]) -> int:
+        return sum(abs(to_signed(number, width)) for number in numbers[1:])
+
+    for congruence in congruences:
+        for at in (at for at, number in enumerate(congruence) if at and number):
+            twos = _twos(congruence[at])
+            times = (vector[at] + (1 << twos - 1) >> twos) * pow(congruence[at] >> twos, -1, 1 << width)
+            shorter = [(mine - times * theirs) % (1 << width) for mine, theirs in zip(vector, congruence, strict=True)]
+            vector = min(vector, shorter, key=size)
+    return vector
 
 
 def equations(columns: list[Term], rows: Iterable[Sequence[int]]) -> list[Term]:

@@ -1,24 +1,68 @@
-"""Guesses at invariants that are read off what must be proved: the law's checks, moved back to a loop's head."""
+"""Candidate invariants that are read off what must be proved: the law's checks, moved back to a loop's head."""
 
 from collections.abc import Iterator
-from itertools import product
 
-from vestigia_nix.law.encoding.summary import Check, Event, Fault, Loop, loops_in, terms_of, walk
-from vestigia_nix.law.encoding.values import leaves
+from vestigia_nix.law.encoding.summary import Check, Event, Fault, Loop, Summary, bound_by, loops_in, terms_of, walk
+from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, to_signed, variables
-from vestigia_nix.law.proof.obligations import scopes
+from vestigia_nix.law.logic.invert import solutions
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, serial_of, variable, variables
+from vestigia_nix.law.proof.obligations import Prophecies, Scope, scopes
 
-_MOST_CHECKS, _MOST_CHOICES = 60, 3
-_WIDEST_TALLY = 32
+_MOST_CHECKS, _MOST_PROPHECIES, _MOST_LAGGING = 60, 4, 6
 _STATED = (Fault.INVARIANT, Fault.ASSERTION, Fault.ABORT, Fault.NULL)
+Goals = dict[Loop, list[Term]]
 
 
-def from_goals(events: list[Event], *, written_only: bool) -> dict[Loop, list[Term]]:
-    order, scope_of = list(walk(events)), scopes(events)
-    found: dict[Loop, list[Term]] = {}
-    for loop, scope in scope_of.items():
+def _cause(check: Check) -> Term:
+    """What makes a check fail, without the path to it. A sanitizer's check is a branch, and the newest test is its."""
+    return (
+        build.not_(check.claim)
+        if check.claim.op != "const"
+        else max(build.conjuncts(check.when) or [TRUE], key=serial_of)
+    )
+
+
+def _index(offset: Term) -> Term:
+    """An offset without its scale and its constant part."""
+    while offset.op in ("zext", "sext") or (offset.op == "sum" and len(offset.args) == 1 and offset.value[1] != (1,)):
+        offset = offset.args[0]
+    return offset
+
+
+def _indices(check: Check) -> list[Term]:
+    return [_index(term.args[1]) for term in below([_cause(check)]) if term.op == "select"]
+
+
+def prophecies_for(summary: Summary) -> Prophecies:
+    """A variable for each index at which a check reads a long array, for the value that it has if the check fails.
+
+    An invariant about that one element then does the work of one about all elements.
+    """
+    repeated = {unknown for loop in loops_in(summary.events) for unknown in bound_by(loop)}
+    indices = dict.fromkeys(index for e in walk(summary.events) if isinstance(e, Check) for index in _indices(e))
+    watched = set()  # The law may watch one value by itself.
+    for scope in scopes(summary.events, {}).values() if indices else ():
+        equations = equations_with_known_side(terms_of(summary.events), scope)
+        watched |= {one for one, other in equations if other.op == "var" and other not in repeated}
+    moving = [i for i in indices if repeated.intersection(variables([i])) and watched.isdisjoint(variables([i]))]
+    found = {index: variable(index.width) for index in moving[:_MOST_PROPHECIES]}
+    for number, prophecy in enumerate(found.values(), 1):
+        summary.names[prophecy] = Name(f"any_index_{number}" if len(found) > 1 else "any_index")
+    return found
+
+
+def foreseen(events: list[Event], prophecies: Prophecies) -> list[Term]:
+    """Tests of whether a loop that goes through an array has passed the element that a prophecy names."""
+    stores = [term for term in below(terms_of(events)) if term.op == "store"] if prophecies else []
+    counters = [index for store in stores if (index := _index(store.args[1])).op == "var"]
+    return [build.less(one, other) for one in prophecies.values() for other in counters if one.width == other.width]
+
+
+def from_goals(events: list[Event], prophecies: Prophecies, *, written_only: bool) -> Goals:
+    order, found = list(walk(events)), Goals()
+    for loop, scope in scopes(events, prophecies).items():
         later = order[order.index(loop) + 1 :]
         checks = [
             event
@@ -27,22 +71,37 @@ def from_goals(events: list[Event], *, written_only: bool) -> dict[Loop, list[Te
         ]
         checks = sorted(checks, key=lambda check: (*_STATED, check.fault).index(check.fault))[:_MOST_CHECKS]
         claims = [part for check in checks if check.fault is Fault.INVARIANT for part in build.conjuncts(check.claim)]
-        failures = [*map(build.not_, claims), *(check.when for check in checks)]
-        for outer, guesses in found.items():
-            if loop in loops_in(outer.body):
-                following = Substitution({carried.head: carried.next for carried in outer.carried})
-                failures += [build.not_(following(guess)) for guess in guesses[:_MOST_CHECKS]]
-        skipped = _exits([event for event in later if isinstance(event, Loop)], skip=True)
-        left, head = _exits([loop], skip=False), _Head(loop, scope)
-        guesses = [
-            build.not_(weaker)
-            for failure in map(skipped, failures)
-            for variant in dict.fromkeys((left(failure), failure))
-            for weaker in head.without_inputs(variant)
-        ]
-        guesses += () if written_only else _onwards(loop)
-        found[loop] = [guess for guess in dict.fromkeys(guesses) if head.heads.intersection(variables([guess]))]
+        failures = list(map(build.not_, claims))
+        for check in checks:
+            element = {index: prophecies[index] for index in _indices(check) if index in prophecies}
+            if element:
+                at = Substitution(element)
+                failures += [
+                    at(_cause(check)),
+                    build.and_(at(check.when), *map(build.equal, element, element.values())),
+                ]
+            failures.append(check.when)
+        found[loop] = _invariants_against(failures, loop, scope, later)
     return found
+
+
+def _invariants_against(failures: list[Term], loop: Loop, scope: Scope, later: list[Event]) -> list[Term]:
+    skipped, left = _exits([event for event in later if isinstance(event, Loop)], skip=True), _exits([loop], skip=False)
+    guesses = (
+        build.not_(weaker)
+        for failure in map(skipped, failures)
+        for variant in dict.fromkeys((left(failure), failure))
+        for weaker in _without_inputs(variant, scope)
+    )
+    return [guess for guess in dict.fromkeys(guesses) if not scope.is_fixed(guess)]
+
+
+def to_preserve(clause: Term, outer: Loop, inner: Loop, scope: Scope) -> list[Term]:
+    """Candidates for an inner loop, so that the loop around it may preserve a clause."""
+    following, later = Substitution({carried.head: carried.next for carried in outer.carried}), list(walk(outer.body))
+    found = [guess for guess in _meanwhile(inner, clause) if scope.knows(guess)] if inner in outer.body else []
+    failure = build.and_(build.not_(inner.again), build.not_(following(clause)))
+    return found + _invariants_against([failure], inner, scope, later[later.index(inner) + 1 :])
 
 
 def _exits(loops: list[Loop], *, skip: bool) -> Substitution:
@@ -59,103 +118,75 @@ def _exits(loops: list[Loop], *, skip: bool) -> Substitution:
     return pretence
 
 
-class _Head:
-    """Restates failures in what is known at a loop's head."""
+def _meanwhile(loop: Loop, clause: Term) -> Iterator[Term]:
+    """The enclosing loop's invariant may also hold all through this one.
 
-    def __init__(self, loop: Loop, scope: frozenset[Term]) -> None:
-        self.scope, self.heads = scope, {carried.head for carried in loop.carried}
-        terms = below(terms_of([loop]))
-        self.orders = [term for term in terms if term.op in ("ult", "slt") and self.heads.intersection(term.args)]
-        self.counted = [
-            build.times(build.subtract(head, first), step)
-            for head, first, following in loop.carried
-            for step in (1, -1)
-            if any(leaf.op == "sum" and leaf.value[0] == step & head.mask for leaf in leaves(following))
-        ][:_MOST_CHOICES]
-        self.tallies = {
-            head: build.not_(build.equal(head, first))
-            for head, first, following in loop.carried
-            if 1 < head.width <= _WIDEST_TALLY and not head.array and _counts(head, following)
-        }
-        self.knows: dict[Term, bool] = {}
-
-    def known(self, root: Term) -> bool:
-        for term in below([root], self.knows):
-            self.knows[term] = term in self.scope if term.op == "var" else all(map(self.knows.get, term.args))
-        return self.knows[root]
-
-    def _facts(self, failure: Term) -> list[Term]:
-        return list(filter(self.known, build.conjuncts(failure)))
-
-    def without_inputs(self, failure: Term) -> Iterator[Term]:
-        """The failure for the inputs that it compares with something known, less what it says of others."""
-        tests = [sides for term in below([failure]) if term.op == "eq" for sides in _aligned(*term.args)]
-        pairs = [pair for sides in tests for pair in (sides, sides[::-1]) if pair[1].op != "const"]
-        pairs = [(one, other) for one, other in pairs if self.known(other) and not self.known(one)]
-        watched = Substitution(
-            (one, other) for one, other in pairs if one.op == "var" and self.heads.isdisjoint(variables([other]))
-        )
-        watches = bool(watched)
-        for instance in dict.fromkeys((watched(failure), Substitution(pairs)(failure), failure)):
-            yield build.and_(*self._facts(instance))
-        if watches:
-            yield from self._ahead(failure, watched)
-        yield from self._passed(watched(failure))
-
-    def _met(self, failure: Term) -> list[Term]:
-        """What says that a value has occurred: facts about one variable, or else a tally that has moved."""
-        facts = [fact for fact in self._facts(failure) if self.heads.issuperset(variables([fact]))]
-        facts = [fact for fact in facts if len(variables([fact])) == 1]
-        flags = [fact for fact in facts if variables([fact])[0].width == 1]
-        return flags or [moved for head, moved in self.tallies.items() if head in variables([failure])][:1] or facts
-
-    def _ahead(self, failure: Term, watched: Substitution) -> Iterator[Term]:
-        """An input that was met lies on one side of a variable that inputs are compared with."""
-        met = self._met(failure)
-        orders = [watched(order) for order in self.orders if not self.known(order) and self.known(watched(order))]
-        for order in orders[:_MOST_CHOICES] if met else ():
-            yield from (build.and_(*met, side) for side in (order, build.not_(order)))
-
-    def _passed(self, failure: Term) -> Iterator[Term]:
-        """Whichever counter the inputs choose, it does not meet a value because it is already past it."""
-        choices = dict.fromkeys(term.args[0] for term in below([failure]) if term.op == "ite" and term.width > 1)
-        free = [choice for choice in choices if self.scope.isdisjoint(variables([choice]))]
-        for values in product((TRUE, FALSE), repeat=len(free)) if len(free) <= _MOST_CHOICES else ():
-            facts = self._facts(Substitution(zip(free, values, strict=True))(failure))
-            matches = [fact for fact in facts if fact.op == "eq" and fact.args[1].op != "const"]
-            for match in matches if len(matches) <= _MOST_CHOICES else ():
-                for sides in (match.args, match.args[::-1]):
-                    for kept in (self._met(failure) + matches, facts):
-                        yield build.and_(build.at_most(*sides), *(fact for fact in kept if fact is not match))
-                    yield from (build.and_(*self._met(failure), far) for far in self._further(build.subtract(*sides)))
-
-    def _further(self, distance: Term) -> Iterator[Term]:
-        """A counter that may wrap is no further past a value than another variable has counted."""
-        own = self.heads.intersection(variables([distance]))
-        for counted in self.counted if own.issubset(distance.args) else ():
-            if counted.width >= distance.width and own.isdisjoint(variables([counted])):
-                yield build.less(counted, build.resize(distance, counted.width))
+    A variable that catches up only afterwards, as the top of a window does once the slots are cleared, is tried as
+    if it had kept pace with this loop's count.
+    """
+    yield Substitution(loop.outer)(clause)
+    lagging = [head for head in variables([clause]) if loop.outer.get(head) is head and not head.array]
+    for count in _counts(loop):
+        for head in [head for head in lagging if head.width > 1][:_MOST_LAGGING]:
+            ahead = build.add(head, build.resize(count, head.width))
+            yield Substitution(loop.outer | {head: ahead})(clause)
 
 
-def _counts(head: Term, following: Term) -> bool:
-    steps = [build.subtract(leaf, head).choices or {None} for leaf in leaves(following)]
-    return set().union(*steps) == {0, 1}
+def _counts(loop: Loop) -> list[Term]:
+    """The number of iterations so far, by each variable that goes up or down by one in every iteration."""
+    return [
+        build.times(build.subtract(head, first), step)
+        for head, first, following in loop.carried
+        for step in (1, -1)
+        if head.width > 1 and not head.array and following is build.plus(head, step)
+    ]
 
 
-def _onwards(loop: Loop) -> Iterator[Term]:
-    """A variable with a fixed stride stays on one side of its start."""
-    for head, first, following in loop.carried:
-        if head.width > 1 and not head.array and (stride := build.subtract(following, head)).op == "const":
-            sides = (first, head) if to_signed(stride.value, head.width) > 0 else (head, first)
-            yield build.at_most(*sides, signed=head.value)
+def equations_with_known_side(roots: list[Term], scope: Scope) -> list[tuple[Term, Term]]:
+    """The sides of equality tests, where the second is no constant and can be said at the loop's head."""
+    tests = [term.args for term in below(roots) if term.op == "eq"]
+    return [(one, other) for pair in tests for one, other in (pair, pair[::-1]) if other.args or other.op == "var"
+            if scope.knows(other)]  # fmt: skip
 
 
-def _aligned(left: Term, right: Term) -> list[tuple[Term, Term]]:
-    """The parts that are equal if two concatenations are."""
-    found = [(left, right)]
-    for one, other in ((left, right), (right, left)):
-        low = 0
-        for piece in reversed(build.pieces(one)) if one.op == "concat" else ():
-            found.append((piece, build.extract(other, low, piece.width)))
-            low += piece.width
-    return found
+def _without_inputs(failure: Term, scope: Scope) -> Iterator[Term]:
+    """The failure for the inputs that make its equalities true, less what it says of other inputs."""
+    equations = [pair for pair in equations_with_known_side([failure], scope) if not scope.knows(pair[0])]
+    watches = [pair for pair in equations if scope.is_fixed(pair[1])]
+    instances = []
+    for chosen in (watches, equations):
+        solved = solutions(chosen, scope.knows, scope.knows)
+        instances.append(Substitution({one: values[0] for one, values in solved.items() if not scope.knows(one)}))
+    for instance in dict.fromkeys((*(inputs(failure) for inputs in instances), failure)):
+        yield build.and_(*filter(scope.knows, build.conjuncts(instance)))
+    if watches:
+        yield _possible(_unaffected(instances[0](failure), scope), scope, {}, wanted=True)
+
+
+def _unaffected(root: Term, scope: Scope) -> Term:
+    """Pretends that the steps which unknown inputs may add, such as expiring old entries, are not taken."""
+    at = Substitution()
+    for term in below([root]):
+        if (new := at(term)).op == "ite" and new.width > 1 and not scope.knows(new.args[0]):
+            known = [side for side in new.args[1:] if side.op != "const" and scope.knows(side)]
+            at[term] = min(known, key=serial_of, default=new)
+    return at[root]
+
+
+def _possible(test: Term, scope: Scope, done: dict[tuple[Term, bool], Term], *, wanted: bool) -> Term:
+    """When the test can have the wanted value, if each unknown test in it may go either way."""
+    if scope.knows(test):
+        return test if wanted else build.not_(test)
+    if (test, wanted) not in done:
+        if test.op == "not":
+            found = _possible(test.args[0], scope, done, wanted=not wanted)
+        elif test.op == "and":
+            parts = [_possible(part, scope, done, wanted=wanted) for part in test.args]
+            found = build.and_(*parts) if wanted else build.or_(*parts)
+        elif test.op == "ite":
+            sides = [_possible(side, scope, done, wanted=wanted) for side in test.args[1:]]
+            found = build.ite(test.args[0], *sides) if scope.knows(test.args[0]) else build.or_(*sides)
+        else:
+            found = TRUE
+        done[test, wanted] = found
+    return done[test, wanted]

@@ -82,6 +82,10 @@ class Notation:
             case "extract":
                 shifted = f"({self._inner(args[0])} >> {term.value})" if term.value else self._inner(args[0])
                 return f"(uint{term.width}_t){shifted}"
+            case "fill":
+                return f"{{{self(args[0])}...}}"
+            case "store":
+                return f"{self._inner(args[0])} with [{self(args[1])}] = {self(args[2])}"
             case "select":
                 return f"{self(args[0])}[{self(args[1])}]"
         return self._infix(term, _SIGNS.get(term.op, term.op))

@@ -5,52 +5,103 @@ it held, so it satisfies one of these formulas. If none of them can be satisfied
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, bound_by
 from vestigia_nix.law.logic import build, smtlib
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, like, variables
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, below, like, variables
 
 Invariants = Mapping[Loop, Sequence[Term]]
+# For some terms, a variable that is arbitrary and never changes. Since it is arbitrary, we may take it to be the value
+# that the term has at the moment at which a check fails.
+Prophecies = Mapping[Term, Term]
 _CHECKS_AT_ONCE = 48
+_LARGE = 30  # A conjunct of more terms than this gets questions of its own.
 
 
 class Obligation(NamedTuple):
-    formula: Term  # Must have no solution.
+    given: Term
+    failures: tuple[Term, ...]
     claim: str
+    position: int  # Of its point in the law.
     assumed: tuple[tuple[Loop, Term], ...]  # The loops whose invariants it assumes, each with when it is entered.
     loop: Loop | None = None  # Whose invariant it establishes,
     state: dict[Term, Term] | None = None  # for these values of its variables.
+    conjuncts: tuple[Term, ...] = ()  # One for each failure.
+
+    @property
+    def is_large(self) -> bool:
+        return any(map(is_large, self.conjuncts))
+
+    @property
+    def formula(self) -> Term:
+        """Must have no solution."""
+        return build.and_(self.given, build.or_(*self.failures))
 
 
-def scopes(events: list[Event], before: frozenset[Term] = frozenset()) -> dict[Loop, frozenset[Term]]:
-    """The variables that each loop's invariant may mention: its own, and those that were settled before it."""
-    found, known = {}, set(before)
+class Scope:
+    """What a loop's invariant may mention: the loop's own variables, and those that were settled before it."""
+
+    def __init__(self, settled: frozenset[Term], heads: frozenset[Term]) -> None:
+        self.variables, self.heads = settled | heads, heads
+        self.known: dict[Term, bool] = {}
+        self.varies: dict[Term, bool] = {}
+
+    def knows(self, root: Term) -> bool:
+        for term in below([root], self.known):
+            if term.op == "var":
+                self.known[term], self.varies[term] = term in self.variables, term in self.heads
+            else:
+                self.known[term] = all(self.known[argument] for argument in term.args)
+                self.varies[term] = any(self.varies[argument] for argument in term.args)
+        return self.known[root]
+
+    def is_fixed(self, term: Term) -> bool:
+        """Whether it can be mentioned, and is the same in every iteration."""
+        return self.knows(term) and not self.varies[term]
+
+
+def scopes(events: list[Event], prophecies: Prophecies) -> dict[Loop, Scope]:
+    return _scopes(events, set(prophecies.values()))
+
+
+def _scopes(events: list[Event], settled: set[Term]) -> dict[Loop, Scope]:
+    found = {}
     for event in events:
         if isinstance(event, Draw):
-            known.add(event.input)
+            settled.add(event.input)
         elif isinstance(event, Loop):
-            found[event] = frozenset(known.union(carried.head for carried in event.carried))
-            found |= scopes(event.body, found[event])
-            known.update(bound_by(event))
+            found[event] = Scope(frozenset(settled), frozenset(carried.head for carried in event.carried))
+            found |= _scopes(event.body, set(found[event].variables))
+            settled.update(bound_by(event))
     return found
-
-
-def well_formed(events: list[Event], invariants: Invariants) -> bool:
-    return all(scope.issuperset(variables(invariants.get(loop, ()))) for loop, scope in scopes(events).items())
 
 
 class Obligations:
     """`depth` is how many earlier iterations may also be assumed to have passed: k-induction's k, less one."""
 
-    def __init__(self, events: list[Event], depth: int) -> None:
+    def __init__(self, events: list[Event], depth: int, prophecies: Prophecies | None = None) -> None:
         self.events = events
         self.depth = depth
+        self.prophecies = prophecies or {}
         self.copies: dict[tuple[Loop, int], Substitution] = {}
+        self.foreseen = TRUE  # What may be assumed as a check fails.
+        self.position = 0
+
+    def well_formed(self, invariants: Invariants) -> bool:
+        return all(
+            scope.knows(conjunct)
+            for loop, scope in scopes(self.events, self.prophecies).items()
+            for conjunct in invariants.get(loop, ())
+        )
 
     def under(self, invariants: Invariants) -> list[Obligation]:
         found: list[Obligation] = []
+        used = set(variables(c for conjuncts in invariants.values() for c in conjuncts)) if self.prophecies else ()
+        self.foreseen = build.and_(*(build.equal(*pair) for pair in self.prophecies.items() if pair[1] in used))
+        self.position = 0
         self._region(self.events, invariants, TRUE, [], found)
         return [obligation for obligation in found if obligation.formula is not FALSE]
 
@@ -67,25 +118,43 @@ class Obligations:
         for group in _groups(events):
             here = build.and_(context, known)
             if isinstance(group, list):
-                fails = build.or_(*(check.when for check in group))
+                failures = tuple(check.when for check in group)
                 claim = f"no check fails from {group[0].stack[0].place} to {group[-1].stack[0].place}"
-                found.append(Obligation(build.and_(here, fails), claim, tuple(assumed)))
-                known = build.and_(known, build.not_(fails))
+                self.position += 1
+                found.append(
+                    Obligation(build.and_(here, self.foreseen), failures, claim, self.position, tuple(assumed))
+                )
+                known = build.and_(known, build.not_(build.or_(*failures)))
                 continue
-            loop, invariant = group, build.and_(*invariants.get(group, ()))
-            entered, subject = build.and_(here, loop.when), f"the invariant of the loop at {loop.site.place}"
+            loop, conjuncts = group, invariants.get(group, ())
+            entered = build.and_(here, loop.when)
             first, following = ({c.head: c[position] for c in loop.carried} for position in (1, 2))
-            broken = build.not_(Substitution(first)(invariant))
-            found.append(
-                Obligation(build.and_(entered, broken), f"{subject} holds on entry", tuple(assumed), loop, first)
-            )
+            found += self._establish(loop, conjuncts, first, entered, "holds on entry", assumed)
             assumed.append((loop, entered))
-            at_head = build.and_(invariant, self._history(loop, invariants))
+            at_head = build.and_(*conjuncts, self._history(loop, invariants))
             inside = self._region(loop.body, invariants, build.and_(entered, at_head), assumed, found)
-            broken = build.and_(entered, at_head, inside, loop.again, build.not_(Substitution(following)(invariant)))
-            found.append(Obligation(broken, f"{subject} is preserved", tuple(assumed), loop, following))
+            repeats = build.and_(entered, at_head, inside, loop.again)
+            found += self._establish(loop, conjuncts, following, repeats, "is preserved", assumed)
             known = build.and_(known, build.implies(loop.when, build.and_(at_head, inside)))
         return known
+
+    def _establish(
+        self,
+        loop: Loop,
+        conjuncts: Sequence[Term],
+        state: dict[Term, Term],
+        given: Term,
+        claim: str,
+        assumed: list[tuple[Loop, Term]],
+    ) -> Iterator[Obligation]:
+        """That the invariant holds in this state."""
+        self.position += 1
+        at, claim = Substitution(state), f"the invariant of the loop at {loop.site.place} {claim}"
+        large = [conjunct for conjunct in conjuncts if is_large(conjunct)]
+        small = [conjunct for conjunct in conjuncts if conjunct not in large]
+        for group in (small, *([conjunct] for conjunct in large)):
+            failures = tuple(build.not_(at(conjunct)) for conjunct in group)
+            yield Obligation(given, failures, claim, self.position, tuple(assumed), loop, state, tuple(group))
 
     def _history(self, loop: Loop, invariants: Invariants) -> Term:
         """An iteration is the first, or follows one that passed; and so on, `depth` times."""
@@ -106,6 +175,11 @@ class Obligations:
         if (loop, back) not in self.copies:
             self.copies[loop, back] = Substitution({unknown: like(unknown) for unknown in bound_by(loop) if back})
         return self.copies[loop, back]
+
+
+@cache
+def is_large(conjunct: Term) -> bool:
+    return len(below([conjunct])) > _LARGE
 
 
 def _groups(events: list[Event]) -> Iterator[Loop | list[Check]]:
@@ -129,7 +203,7 @@ def certificate(obligations: list[Obligation], notes: list[str]) -> str:
         return "; " + " ".join(text.splitlines())
 
     lines = [comment("vestigia/certificate-v1: the law holds if every answer is unsat"), *map(comment, notes)]
-    trivial = Obligation(FALSE, "every check was decided by simplification", ())
+    trivial = Obligation(FALSE, (), "every check was decided by simplification", 0, ())
     for obligation in obligations or [trivial]:
         lines += [
             "",

@@ -1,26 +1,24 @@
 """The order in which proofs are tried: cheap and likely first, then all again with more effort."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, loops_in, walk
-from vestigia_nix.law.logic.evaluate import evaluator
+from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, is_innermost, loops_in, terms_of, walk
+from vestigia_nix.law.logic.evaluate import Valuation, evaluator
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
-from vestigia_nix.law.logic.term import Term
-from vestigia_nix.law.proof.ghosts import add_ghosts
-from vestigia_nix.law.proof.goals import from_goals
+from vestigia_nix.law.proof.clauses import Atoms, Clauses
+from vestigia_nix.law.proof.comparability import Comparability
+from vestigia_nix.law.proof.goals import Goals, foreseen, from_goals, prophecies_for
 from vestigia_nix.law.proof.inference import infer, trimmed
-from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, scopes, well_formed
+from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, is_large, scopes
 from vestigia_nix.law.proof.templates import Templates
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
-Guesses = dict[Loop, list[Term]]
 _TRIMMING_EFFORT = 4
-_FUEL = 1_200_000
+_FUEL, _FUEL_IF_NESTED = 1_200_000, 3
 
 
 class Proof(NamedTuple):
@@ -30,6 +28,28 @@ class Proof(NamedTuple):
     obligations: list[Obligation]
 
 
+class Attempt(NamedTuple):
+    atoms: str  # What its invariants are made of: "none", "written", "goals", or a family of `Templates`.
+    share: int  # Of the effort.
+    depth: int = 0  # Of induction.
+    focused: bool = True  # See `infer`.
+
+
+_USUAL = (
+    *(Attempt("none", 1, depth) for depth in range(3)),
+    Attempt("goals", 12, focused=False),
+    Attempt("plain", 20),
+    Attempt("conditional", 10),
+)
+_UNUSUAL = (
+    Attempt("quadratic", 2),
+    Attempt("conditional", 6, focused=False),
+    Attempt("intricate", 10),
+    Attempt("plain", 2, 2),
+    Attempt("none", 1, 8),
+)
+
+
 class Unprovable(Exception):
     """Some run fails a check."""
 
@@ -37,17 +57,30 @@ class Unprovable(Exception):
 class Prover:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.ghosts = add_ghosts(summary)
         self.events = summary.events
-        self.settled: set[tuple[str, int]] = set()  # The attempts that more effort would not help.
+        self.prophecies = prophecies_for(summary)
+        self.settled: set[Attempt] = set()  # More effort would not help these.
         self.experience = Experience()
         self.search = Search(self.events)
         self.fitted: dict[int, list[Templates]] = {}
+        self.atoms: dict[str, dict[Loop, Atoms]] = {}
         self.reached: dict[Reach, None] = {}
 
     def simulate(self, fuel: int) -> None:
         if any(run.failure and not run.jumps for run in self.search.simulator.runs(fuel)):
             raise Unprovable
+
+    def samples(self, loop: Loop) -> list[Valuation]:
+        """A prophecy may have any value. The latest of its index is one that the state has to do with."""
+        samples, indices = self.search.simulator.samples(loop), evaluator(list(self.prophecies))
+        if not self.prophecies:
+            return samples
+        latest = [dict(zip(self.prophecies.values(), indices(sample), strict=True)) for sample in samples]
+        return [sample | values for at, sample in enumerate(samples) for values in (latest[at], latest[at // 2])]
+
+    @cached_property
+    def goals(self) -> Goals:
+        return from_goals(self.events, self.prophecies, written_only=False)
 
     def templates(self, fuel: int) -> list[Templates]:
         """Fitted to the samples from this much more simulation."""
@@ -55,84 +88,71 @@ class Prover:
             simulator = self.search.simulator
             if not self.fitted:
                 simulator.prepare(6 * self.summary.size)
-            self.simulate(fuel)
+            # Inner loops use up fuel that the outer one needs for its samples.
+            self.simulate(fuel * (1 if all(map(is_innermost, loops_in(self.events))) else _FUEL_IF_NESTED))
+            roots = terms_of(self.events) + foreseen(self.events, self.prophecies)
+            comparable = Comparability(self.events, roots)
             self.fitted[fuel] = [
-                Templates(loop, self.events, scope, simulator.samples(loop), simulator.constants)
-                for loop, scope in scopes(self.events).items()
+                Templates(loop, roots + self.goals[loop], comparable, scope, self.samples(loop), simulator.constants)
+                for loop, scope in scopes(self.events, self.prophecies).items()
             ]
         return self.fitted[fuel]
 
-    @cached_property
-    def goals(self) -> Guesses:
-        found = from_goals(self.events, written_only=False)
-        remembered = {loop: [guess for ghosts in self.ghosts[loop] for guess in ghosts.guesses] for loop in found}
-        return {loop: list(dict.fromkeys(remembered[loop] + guesses)) for loop, guesses in found.items()}
-
-    @cached_property
-    def likely_goals(self) -> Guesses:
-        """Those that a little simulation does not refute."""
-        self.simulate(_FUEL // 3)
+    def _atoms(self, name: str) -> dict[Loop, Atoms]:
+        if name == "none":
+            return {}
+        if name == "written":
+            written = from_goals(self.events, self.prophecies, written_only=True)
+            return {loop: Atoms(claims, [], []) for loop, claims in written.items()}
+        if name == "goals":
+            self.simulate(_FUEL // 3)
+            return {loop: Atoms(claims, [], self.samples(loop)) for loop, claims in self.goals.items()}
         found = {}
-        for loop, guesses in self.goals.items():
-            rows = list(map(evaluator(guesses), self.search.simulator.samples(loop)))
-            found[loop] = [guess for at, guess in enumerate(guesses) if all(row[at] for row in rows)]
+        for fitted in self.templates(_FUEL * 6 if name == "intricate" else _FUEL):
+            claims, cases = getattr(fitted, name)
+            goals = self.goals[fitted.loop]
+            # A large goal of an inner loop speaks of one iteration of the outer, whose own invariant says it better.
+            early = [goal for goal in goals if fitted.loop in self.events or not is_large(goal)]
+            found[fitted.loop] = Atoms([*early, *claims, *goals], cases, fitted.samples)
         return found
 
-    def guesses(self, *families: str) -> Guesses:
-        found = {}
-        for fitted in self.templates(_FUEL * 6 if "intricate" in families else _FUEL):
-            shaped = (guess for family in families for guess in getattr(fitted, family))
-            recalled = (guess for ghosts in self.ghosts[fitted.loop] for guess in ghosts.recalled(fitted.plain))
-            found[fitted.loop] = list(dict.fromkeys([*fitted.unrefuted(self.goals[fitted.loop]), *shaped, *recalled]))
-        return found
-
-    def attempts(self, *, thorough: bool) -> Iterator[tuple[str, int, Callable[[], Guesses], int]]:
-        """Each with its name, its depth of induction, its guesses and its share of the effort."""
+    def attempts(self, *, thorough: bool) -> Iterator[Attempt]:
         if not loops_in(self.events):
-            yield "unrolling", 0, dict, 20
+            yield Attempt("none", 20)
             return
         if any(isinstance(event, Check) and event.fault is Fault.INVARIANT for event in walk(self.events)):
-            yield "written invariants", 0, lambda: from_goals(self.events, written_only=True), 10
-        yield "induction", 0, dict, 1
-        yield "induction", 1, dict, 1
-        yield "induction", 2, dict, 1
-        yield "goals", 0, lambda: self.likely_goals, 12
-        yield "plain", 0, lambda: self.guesses("plain"), 10
-        yield "conditional", 0, lambda: self.guesses("plain", "conditional"), 6
-        if not thorough:
-            return
-        yield "quadratic", 0, lambda: self.guesses("plain", "quadratic"), 2
-        yield "intricate", 0, lambda: self.guesses("plain", "conditional", "intricate"), 8
-        yield "plain", 2, lambda: self.guesses("plain"), 2
-        yield "induction", 8, dict, 1
+            yield Attempt("written", 10, focused=False)
+        yield from _USUAL
+        yield from _UNUSUAL if thorough else ()
 
     def prove(self, effort: int, *, thorough: bool) -> Proof | None:
         effort *= self.summary.size
         too_hard: set[str] = set()  # At a greater depth they would be harder still.
-        for name, depth, guess, share in self.attempts(thorough=thorough):
-            if (name, depth) in self.settled or name in too_hard:
+        for attempt in self.attempts(thorough=thorough):
+            if attempt in self.settled or (attempt.depth and attempt.atoms in too_hard):
                 continue
-            obligations = Obligations(self.events, depth)
-            too_hard.add(name)
-            with suppress(GaveUp):
-                invariants = infer(obligations, guess(), Solver(effort * share, self.experience))
+            if attempt.atoms not in self.atoms:
+                self.atoms[attempt.atoms] = self._atoms(attempt.atoms)
+            candidates = {loop: Clauses(atoms) for loop, atoms in self.atoms[attempt.atoms].items()}
+            obligations = Obligations(self.events, attempt.depth, self.prophecies)
+            try:
+                solver = Solver(effort * attempt.share, self.experience)
+                invariants = infer(obligations, candidates, solver, focused=attempt.focused)
                 if invariants is not None:
-                    return self.checked(
-                        trimmed(obligations, invariants, Solver(_TRIMMING_EFFORT, self.experience)),
-                        depth,
-                        effort * share,
-                    )
-                self.settled.add((name, depth))
-                too_hard.remove(name)
+                    invariants = trimmed(obligations, invariants, Solver(_TRIMMING_EFFORT, self.experience))
+                    return self.checked(obligations, invariants, effort * attempt.share)
+                self.settled.add(attempt)
+            except GaveUp:
+                too_hard.add(attempt.atoms)
         return None
 
-    def checked(self, invariants: Invariants, depth: int, effort: int) -> Proof:
+    def checked(self, obligations: Obligations, invariants: Invariants, effort: int) -> Proof:
         """Proves the law from the invariants alone, so that a slip in inference cannot cause a pass."""
-        obligations, solver = Obligations(self.events, depth).under(invariants), Solver(effort * 100, self.experience)
-        if not well_formed(self.events, invariants) or any(solver.solve(o.formula) is not None for o in obligations):
-            raise AssertionError("an inferred invariant failed its re-check")
+        questions, solver = obligations.under(invariants), Solver(effort * 100, self.experience)
+        if not obligations.well_formed(invariants) or any(solver.solve(q.formula) is not None for q in questions):
+            raise AssertionError("an inferred invariant is no proof")
         method = "invariants" if any(invariants.values()) else "k-induction" if loops_in(self.events) else "unrolling"
-        return Proof(method, depth + 1, invariants, obligations)
+        return Proof(method, obligations.depth + 1, invariants, questions)
 
     def fails_soon(self, effort: int) -> bool:
         return any(self.search.by_unfolding(lambda event: isinstance(event, Check), SHALLOW[:2], effort))

@@ -1,63 +1,99 @@
-"""Guesses at a loop's invariant, of the usual shapes, that fit the states which simulation has seen."""
+"""The atoms of a loop's invariant, of the usual shapes, fitted to the states that simulation has seen."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement, islice, permutations
+from itertools import combinations, combinations_with_replacement, permutations, product, starmap
 from math import gcd
 
-from vestigia_nix.law.encoding.summary import Event, Loop, terms_of
+from vestigia_nix.law.encoding.summary import Loop, terms_of
+from vestigia_nix.law.encoding.values import leaves
 from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.bits import bitmaps
 from vestigia_nix.law.logic.evaluate import Valuation, evaluator
-from vestigia_nix.law.logic.term import Term, below, const, to_signed
+from vestigia_nix.law.logic.invert import solutions
+from vestigia_nix.law.logic.term import TRUE, Term, below, const, to_signed, variables
+from vestigia_nix.law.proof.clauses import Case
+from vestigia_nix.law.proof.comparability import Comparability
 from vestigia_nix.law.proof.equations import equations
+from vestigia_nix.law.proof.goals import equations_with_known_side
+from vestigia_nix.law.proof.obligations import Scope
 
 _MOST_NUMBERS, _MOST_TESTS, _MOST_COLUMNS = 14, 24, 48
-_MOST_GUESSES = 3000
 _BUFFER = 6
+_NEAR = 1000  # A sample further from the start may have jumped or wrapped.
+_MOST_MODES, _MOST_PAIRED = 6, 20
+_LARGEST_TEST = 20  # In operations, without those that only move bits about.
+_WIRING = ("var", "const", "concat", "extract", "zext")
+Family = tuple[list[Term], list[Case]]  # Claims, and the cases in which they may be made.
 
 
 def _is_signed(term: Term) -> bool:
     return bool(term.value) if term.op == "var" else term.op == "sext"
 
 
+def _literals(tests: Iterable[Term]) -> list[Term]:
+    return [literal for test in tests for literal in (test, build.not_(test))]
+
+
+def _comparisons(one: Term, other: Term, *, signed: bool = False) -> list[Term]:
+    return [
+        build.equal(one, other),
+        build.at_most(one, other, signed=signed),
+        build.at_most(other, one, signed=signed),
+        build.less(one, other, signed=signed),
+        build.less(other, one, signed=signed),
+    ]
+
+
 class Templates:
+    """`roots` are the terms in which to look for the tests that matter."""
+
     def __init__(
         self,
         loop: Loop,
-        events: list[Event],
-        scope: frozenset[Term],
+        roots: list[Term],
+        comparable: Comparability,
+        scope: Scope,
         samples: list[Valuation],
         constants: list[int],
     ) -> None:
-        self.loop, self.samples, self.constants = loop, samples, constants
+        self.loop, self.scope, self.samples, self.constants = loop, scope, samples, constants
+        self.comparable = comparable
+        self.following = {head: following for head, _, following in loop.carried}
         self.first = {head: first for head, first, _ in loop.carried if not head.array}
-        self.varies: dict[Term, bool] = {}  # For each term that can be said at the head: whether the loop changes it.
-        heads = {carried.head for carried in loop.carried}
-        inside, everything = below(terms_of([loop])), below(terms_of(events))
-        for term in everything:
-            if term in scope or (term.op != "var" and all(argument in self.varies for argument in term.args)):
-                self.varies[term] = term in heads or any(self.varies[argument] for argument in term.args)
+        inside, everything = below(terms_of([loop])), below(roots)
+        # For each term that can be said at the head: whether the loop changes it.
+        self.varies = {term: scope.varies[term] for term in everything if scope.knows(term)}
+        self.ordered = {
+            op: comparable.kinds(*(side for t in everything if t.op == op for side in t.args)) for op in ("ult", "slt")
+        }
+        self.bitmaps = bitmaps([build.or_(*(root for root in roots if root.width == 1))])  # These are no numbers.
         tests = [t for t in dict.fromkeys(inside + everything) if t.op in ("eq", "ult", "slt") and t in self.varies]
+        indices = Counter(test.args[0] for test in tests if test.op == "eq" and test.args[1].op == "const")
+        tests = [t for t in tests if self._is_simple(t) and not (t.op == "eq" and self._is_index(t, indices))]
         self.tests = [test for test in tests if self.varies[test]][:_MOST_TESTS]
         self.fixed_tests = [test for test in tests if not self.varies[test]][: _MOST_TESTS // 3]
         flags = [head for head in self.first if head.width == 1]
         buffered = sum(head.width == 8 for head in self.first) >= _BUFFER  # Bounds on a buffer's bytes are noise.
         self.numbers = [head for head in self.first if head.width > 1 and not (buffered and head.width == 8)]
+        self.numbers = [head for head in self.numbers if head not in self.bitmaps]
         matched = [side for t in inside if t.op in ("eq", "ult", "slt") for side in t.args if side in self.varies]
+        matched = list(filter(self._is_simple, matched))
         sides = [*(side for test in self.tests + self.fixed_tests for side in test.args), *matched]
         parts = [
             part
             for side in [*(self.first[head] for head in self.numbers), *sides]
             for part in build.linear_parts(side)[1]
-            if part.width > 1
+            if part.width > 1 and self._is_simple(part)
         ]
-        self.context = [t for t in dict.fromkeys([*parts, *sides]) if not self.varies[t] and t.op != "const"][
-            :_MOST_NUMBERS
-        ]
+        context = [t for t in dict.fromkeys([*parts, *sides]) if not self.varies[t] and t.op != "const"]
+        self.context = [term for term in context if term.width != 8 or len(context) <= _MOST_NUMBERS][:_MOST_NUMBERS]
         self.derived = [t for t in dict.fromkeys(parts) if self.varies[t] and t.op not in ("var", "concat")][
             : _MOST_NUMBERS // 2
         ]
+        self.targets = self._targets(roots)
         self.everywhere = (1 << len(samples)) - 1
         self.columns: dict[Term, Sequence[int]] = {}
         self.truths: dict[Term, int] = {}
@@ -67,6 +103,68 @@ class Templates:
             alike.setdefault(truth, []).append(flag)
         self.flags = [flag for group in alike.values() for flag in (group if len(group) < _BUFFER else group[:1])]
         self.agreements = [build.and_(*(build.equal(group[0], flag) for flag in group)) for group in alike.values()]
+
+    def _readings(self, head: Term) -> list[bool]:
+        """Whether to order it as signed: as the law orders numbers of its kind, and as its type says."""
+        used = [op == "slt" for op in ("ult", "slt") if self.comparable.kinds(head) & self.ordered[op]]
+        return list(dict.fromkeys([*used, _is_signed(head)]))
+
+    def _alike(self, one: Term, other: Term) -> bool:
+        return one.width == other.width and self.comparable(one, other)
+
+    def _is_simple(self, term: Term) -> bool:
+        parts = below([term])
+        if any(part.op == "select" and not self.scope.is_fixed(part.args[1]) for part in parts):
+            return False
+        return sum(part.op not in _WIRING for part in parts) <= _LARGEST_TEST and self.bitmaps.isdisjoint(parts)
+
+    @staticmethod
+    def _is_index(test: Term, constants: Counter[Term]) -> bool:
+        """Whether the test only picks an element of a small array."""
+        return test.args[1].op == "const" and bool(test.args[0].args) and constants[test.args[0]] > 2
+
+    def _targets(self, roots: list[Term]) -> list[tuple[Term, Term]]:
+        """Each variable, with the value at which it yields a nonce that the law watches or has saved.
+
+        "The counter is past that value" is how an invariant says that the nonce will not come again.
+        """
+        saved = {head for head, _, following in self.loop.carried if _is_copy(head, following)}
+        wanted = [
+            (term, value)
+            for term, value in equations_with_known_side(roots, self.scope)
+            if all(unknown in saved or self.scope.is_fixed(unknown) for unknown in variables([value]))
+            and self._is_simple(value)
+        ]
+        solved = solutions(wanted, self.scope.knows, self.scope.is_fixed)
+        found = [(unknown, value) for unknown, values in solved.items() for value in values]
+        # What an enclosing loop has settled, such as the key, may match already.
+        self.matches = [
+            build.equal(*pair) for pair in found if pair[0] in self.loop.outer and self.scope.knows(pair[1])
+        ]
+        # The same value may also bound another variable: a copy in flash, or this one in an enclosing loop.
+        values = [value for _, value in wanted]
+        values += [value for unknown, value in found if not self.scope.is_fixed(unknown) and unknown not in saved]
+        found += [(head, value) for value in values for head in self.numbers if self._alike(head, value)]
+        found = [(head, value) for head, value in found if head in self.numbers and head not in below([value])]
+        return sorted(dict.fromkeys(found), key=lambda pair: len(below([pair[1]])))[: 2 * _MOST_NUMBERS]
+
+    @cached_property
+    def progress(self) -> list[Term]:
+        """Where each variable stands to its target. One that may wrap is measured from its start, against a count."""
+        found = [
+            claim
+            for head, target in self.targets
+            for signed in self._readings(head)
+            for claim in _comparisons(target, head, signed=signed)[::-1]
+        ]
+        tallies = [head for head, _, following in self.loop.carried if head in self.numbers and _rises(head, following)]
+        for head, target in self.targets:
+            distance = build.subtract(target, self.first[head])
+            found += _literals([build.less(target, self.first[head]), *self._on_stride(head, target)])
+            for tally in tallies if head in tallies else ():
+                width, count = max(head.width, tally.width), build.subtract(tally, self.first[tally])
+                found.append(build.less(build.resize(distance, width), build.resize(count, width)))
+        return [claim for claim in dict.fromkeys(found) if claim.op != "const"]
 
     def _load(self, terms: Iterable[Term]) -> None:
         new = [term for term in dict.fromkeys(terms) if term not in self.columns]
@@ -83,49 +181,35 @@ class Templates:
                 self.truths[claim] = int("0" + "".join(map(str, self.columns[claim]))[::-1], 2)
         return {claim: self.truths[claim] for claim in claims}
 
-    def unrefuted(self, claims: Iterable[Term]) -> list[Term]:
-        return [claim for claim, truth in self.where(claims).items() if truth == self.everywhere]
-
     def _values(self, term: Term, among: int) -> list[int]:
         return [value for at, value in enumerate(self.columns[term]) if among >> at & 1]
 
     @cached_property
     def orders(self) -> list[Term]:
-        found = [literal for flag in self.flags for literal in (flag, build.not_(flag))]
+        found = _literals(self.flags)
         pairs = [
             (test.args[0], test.args[1], test.op == "slt" or (test.op == "eq" and any(map(_is_signed, test.args))))
             for test in self.tests
         ]
-        pairs += [(head, self.first[head], _is_signed(head)) for head in self.numbers]
+        pairs += [(head, self.first[head], signed) for head in self.numbers for signed in self._readings(head)]
         numbers = self.numbers[:_MOST_NUMBERS]
         others = [*combinations(numbers, 2), *((head, term) for head in numbers for term in self.context)]
-        pairs += [(one, other, _is_signed(one)) for one, other in others if one.width == other.width]
+        pairs += [(*pair, signed) for pair in others if self._alike(*pair) for signed in self._readings(pair[0])]
         pairs += [(head, const(0, head.width), True) for head in numbers if _is_signed(head)]
-        found += [
-            build.equal(part, build.resize(whole, part.width))
-            for part, whole in permutations(numbers[:6], 2)
-            if part.width < whole.width
-        ]
         for one, other, signed in pairs:
-            found += [
-                build.equal(one, other),
-                build.at_most(one, other, signed=signed),
-                build.at_most(other, one, signed=signed),
-            ]
-            found += [build.less(one, other, signed=signed), build.less(other, one, signed=signed)]
+            found += _comparisons(one, other, signed=signed)
         for one, other, signed in pairs[: len(self.tests)]:
             for step in (1, 2):
                 found += [
                     build.at_most(one, build.plus(other, step), signed=signed),
                     build.at_most(other, build.plus(one, step), signed=signed),
                 ]
-        return found + [literal for test in self.tests for literal in (test, build.not_(test))]
+        return found + _literals(self.tests)
 
     def _equations(self, among: int, *, squares: bool = False) -> Iterator[Term]:
         for width in sorted({head.width for head in self.numbers}):
-            terms = [t for t in [*self.context, *self.numbers, *self.derived] if t.width <= width and t.op != "sum"][
-                -_MOST_COLUMNS:
-            ]
+            terms = [*self.context, *self.numbers, *self.derived]
+            terms = [t for t in terms if (t.width <= width or t in self.first) and t.op != "sum"][-_MOST_COLUMNS:]
             columns = list(dict.fromkeys(build.resize(term, width, signed=_is_signed(term)) for term in terms))
             if squares:
                 factors = [column for column in columns if column.op in ("var", "sext", "zext")][-5:]
@@ -157,68 +241,85 @@ class Templates:
                     for mark in marks[max(under - 1 - (among == self.everywhere), 0) : under]:
                         yield build.at_most(const(mark, term.width), term, signed=signed)
 
-    def _congruences(self) -> Iterator[Term]:
-        for head, _, following in self.loop.carried:
-            if head in self.numbers:
-                travelled, stride = build.subtract(head, self.first[head]), build.subtract(following, head)
-                self._load([travelled])
-                step = gcd(
-                    *(
-                        to_signed(value, head.width)
-                        for value in self.columns[travelled]
-                        if abs(to_signed(value, head.width)) < 1000
-                    )
-                )
-                step = abs(to_signed(stride.value, head.width)) if stride.op == "const" else step
-                for distance in (travelled, build.times(travelled, -1)) if step > 1 else ():
-                    yield build.is_(build.binary("urem", distance, const(step, head.width)), 0)
-                if stride.op != "const" and self.varies.get(stride) is False:
-                    yield build.is_(build.binary("urem", travelled, stride), 0)
+    def _on_stride(self, head: Term, value: Term) -> Iterator[Term]:
+        """That a value lies a whole number of the variable's steps from its start."""
+        travelled, stride = build.subtract(head, self.first[head]), build.subtract(self.following[head], head)
+        self._load([travelled])
+        distances = (to_signed(distance, head.width) for distance in self.columns[travelled])
+        step = gcd(*(distance for distance in distances if abs(distance) < _NEAR))
+        step = abs(to_signed(stride.value, head.width)) if stride.op == "const" else step
+        distance = build.subtract(value, self.first[head])
+        for directed in (distance, build.times(distance, -1)) if step > 1 else ():
+            yield build.is_(build.binary("urem", directed, const(step, head.width)), 0)
+        if stride.op != "const" and self.scope.is_fixed(stride):
+            yield build.is_(build.binary("urem", distance, stride), 0)
 
     @cached_property
-    def plain(self) -> list[Term]:
+    def _plain(self) -> list[Term]:
         everywhere, numbers = self.everywhere, self.numbers[:_MOST_NUMBERS]
         sums = [side for test in self.tests for side in test.args if self.varies[side] and side.op == "sum"]
-        return self.unrefuted(
-            [
-                *self.agreements,
-                *self._equations(everywhere),
-                *self.orders,
-                *self._congruences(),
-                *self._bounds(numbers + sums, everywhere),
-            ]
+        return [
+            *self.progress,
+            *self.agreements,
+            *self._equations(everywhere),
+            *self.orders,
+            *(claim for head in self.numbers for claim in self._on_stride(head, head)),
+            *self._bounds(numbers + sums, everywhere),
+        ]
+
+    @cached_property
+    def modes(self) -> list[Term]:
+        """Flags, numbers that serve as flags, and "the loop is past the position that the law watches".
+
+        A flag that can only be raised matters once it is.
+        """
+        passed = [
+            build.less(target, head)
+            for head, target in self.targets
+            if target.op == "var"
+            and self.following[head] is build.plus(head, 1)
+            and build.equal(head, target) in self.tests
+        ]
+        states = [t for t in self.tests if t.op == "eq" and t.args[0] in self.first and t.args[1].op == "const"]
+        states = [test for test in states if _is_state(test.args[0], self.following[test.args[0]])]
+        latches = [flag for flag in self.flags if build.Substitution({flag: TRUE})(self.following[flag]) is TRUE]
+        return list(
+            dict.fromkeys(
+                latches + passed + _literals([*(flag for flag in self.flags if flag not in latches), *states])
+            )
         )
 
     @cached_property
-    def cases(self) -> dict[Term, int]:
+    def premises(self) -> list[Term]:
         unmoved = [build.equal(head, self.first[head]) for head in self.numbers[:4]]
         tests = [*self.flags, *self.tests, *unmoved, *self.fixed_tests]
-        return self.where(literal for test in tests for literal in (test, build.not_(test)))
-
-    def _by_cases(self, cases: dict[Term, int], measures: list[Term]) -> list[Term]:
-        found, fitted = [], {}
-        for case, among in cases.items():
-            if not among:
-                found.append((0, build.not_(case)))
-                if below([case])[0] in self.flags:  # Rare states tend to have a flag of their own.
-                    found += [(rank, build.implies(case, claim)) for rank, claim in enumerate(self.orders, 1)]
-            elif among != self.everywhere:
-                if among not in fitted:
-                    claims = self.where([*self._equations(among), *self.orders, *self._bounds(measures, among)])
-                    fitted[among] = [
-                        claim for claim, truth in claims.items() if truth & among == among and truth != self.everywhere
-                    ]
-                found += [(rank, build.implies(case, claim)) for rank, claim in enumerate(fitted[among])]
-        ranked = sorted(found, key=lambda entry: entry[0])
-        return [guess for guess in dict.fromkeys(guess for _, guess in ranked) if guess.op != "const"][:_MOST_GUESSES]
+        return [premise for premise in dict.fromkeys(self.modes + _literals(tests)) if premise.op != "const"]
 
     @cached_property
-    def conditional(self) -> list[Term]:
-        return self._by_cases(self.cases, self.numbers[:_MOST_NUMBERS])
+    def plain(self) -> Family:
+        """With clauses such as "once the nonce is used, and as long as the key is the same, the counter is past it"."""
+        modes = self.modes[:_MOST_MODES]
+        reached = [test for test in (*self.matches, *starmap(build.equal, self.targets)) if test.op != "const"]
+        cases = [Case((mode,)) for mode in modes] + [Case(pair, self.progress) for pair in product(modes, reached)]
+        limits = [bound for among in self._under(modes) for bound in self._bounds(self.numbers[:_MOST_NUMBERS], among)]
+        return self._plain + limits, cases
+
+    def _under(self, premises: list[Term]) -> list[int]:
+        """The sets of samples that the premises pick out."""
+        return [among for among in dict.fromkeys(self.where(premises).values()) if among not in (0, self.everywhere)]
 
     @cached_property
-    def intricate(self) -> list[Term]:
-        """Bounds on sums and differences, and claims under two conditions at once."""
+    def conditional(self) -> Family:
+        """Any claim under any premise, with the equations and bounds that fit there."""
+        claims, cases = list(self.plain[0]), self.plain[1] + [Case((premise,)) for premise in self.premises]
+        cases += [Case(pair, self.progress) for pair in product(self.modes[:_MOST_MODES], self.progress)]
+        for among in self._under(self.premises):
+            claims += [*self._equations(among), *self._bounds(self.numbers[:_MOST_NUMBERS], among)]
+        return claims, cases
+
+    @cached_property
+    def intricate(self) -> Family:
+        """Also bounds on sums and differences, and two premises at once."""
         numbers = self.numbers[:6]
         gaps = [build.subtract(*test.args) for test in self.tests if test.op != "eq"][:6]
         pairs = [
@@ -228,17 +329,13 @@ class Templates:
         ]
         measures = [*gaps, *(build.add(*pair) for pair in pairs), *(build.subtract(*pair) for pair in pairs)]
         measures = [measure for measure in dict.fromkeys(measures) if measure.op != "const"]
-        some = list(islice(self.cases.items(), 16))
-        both = {build.and_(a, b): x & y for (a, x), (b, y) in combinations(some, 2) if x & y not in (x, y) or not x & y}
-        return [
-            *self.unrefuted(self._bounds(measures, self.everywhere)),
-            *self._by_cases(dict(some), measures),
-            *self._by_cases(both, numbers),
-        ]
+        some, (claims, cases) = self.premises[:_MOST_PAIRED], self.conditional
+        bounds = [bound for among in (self.everywhere, *self._under(some)) for bound in self._bounds(measures, among)]
+        return claims + bounds, cases + [Case(pair) for pair in combinations(some, 2)]
 
     @cached_property
-    def quadratic(self) -> list[Term]:
-        return self.unrefuted([*self._equations(self.everywhere, squares=True), *self._rates()])
+    def quadratic(self) -> Family:
+        return [*self._plain, *self._equations(self.everywhere, squares=True), *self._rates()], []
 
     def _rates(self) -> Iterator[Term]:
         """A sum is at most its greatest term times the count of its terms."""
@@ -250,3 +347,17 @@ class Templates:
                     rate for rate in dict.fromkeys((strides[total].high, *self.constants)) if 1 < rate < 1 << 24
                 ][:4]:
                     yield build.at_most(gained, build.times(build.resize(steps, total.width), rate))
+
+
+def _is_copy(head: Term, following: Term) -> bool:
+    """Whether the loop only keeps it or overwrites it."""
+    return not head.array and all(leaf is head or head not in below([leaf]) for leaf in leaves(following))
+
+
+def _is_state(head: Term, following: Term) -> bool:
+    """Whether the loop only keeps it, or sets it to a constant."""
+    return all(leaf is head or leaf.op == "const" for leaf in leaves(following))
+
+
+def _rises(head: Term, following: Term) -> bool:
+    return any(leaf is not head and head in below([leaf]) for leaf in leaves(following))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, terms_of
+from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, Use, is_innermost, restated, terms_of
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Valuation
 from vestigia_nix.law.logic.solver import GaveUp, Solver
@@ -30,12 +30,21 @@ class Jump:
     inputs: list[Input]  # Those that a round really draws.
 
 
+class Sighting(NamedTuple):
+    """A use of the value that a run repeats."""
+
+    use: Use
+    after: int  # So many of the run's steps.
+
+
 @dataclass
 class Run:
     steps: list[Input | Jump] = field(default_factory=list)
     reached: dict[Reach, None] = field(default_factory=dict)
     failure: Check | None = None
     values: Valuation = field(default_factory=dict)  # As it ends.
+    repeated: tuple[int, ...] = ()  # If it fails `vestigia_unique`: the tuple, and its two uses.
+    sightings: tuple[Sighting, ...] = ()
 
     @property
     def jumps(self) -> list[Jump]:
@@ -44,10 +53,6 @@ class Run:
     @property
     def jumped_instructions(self) -> int:
         return sum(jump.rounds * len(jump.choices) * jump.loop.cost for jump in self.jumps)
-
-
-def is_innermost(loop: Loop) -> bool:
-    return not any(isinstance(event, Loop) for event in loop.body)
 
 
 @cache
@@ -64,7 +69,7 @@ def flattened(loop: Loop) -> Loop:
                 flatten(event.body, when)
                 repeats.append(build.and_(when, at(event.again)))
             else:
-                body.append(replace(event, when=when))
+                body.append(replace(restated(event, at), when=when))
 
     if is_innermost(loop):
         return loop
@@ -74,7 +79,7 @@ def flattened(loop: Loop) -> Loop:
 
 
 def goes_on(loop: Loop) -> Term:
-    """An iteration of an innermost loop fails no check, and is followed by another."""
+    """An iteration fails none of the loop's own checks, and is followed by another."""
     return build.and_(loop.again, *(build.not_(event.when) for event in loop.body if isinstance(event, Check)))
 
 
@@ -83,7 +88,14 @@ def tests_on_variables(loop: Loop) -> list[Term]:
     tests = [
         term for term in below([goes_on(loop), *(c.next for c in loop.carried)]) if term.op in ("eq", "ult", "slt")
     ]
-    return [test for test in tests if any(part in heads for side in test.args for part in build.linear_parts(side)[1])]
+    return [test for test in tests if any(_moves_with(heads, side) for side in test.args)]
+
+
+def _moves_with(heads: set[Term], term: Term) -> bool:
+    """Whether it goes up in strides as one of the variables does, until it wraps."""
+    if term.op == "sum" or term.op in ("zext", "sext") or (term.op == "extract" and not term.value):
+        return any(_moves_with(heads, part) for part in term.args)
+    return _moves_with(heads, term.args[1]) if term.op == "concat" else term in heads
 
 
 def _literal(unknown: Term, value: Any) -> Term:

@@ -5,12 +5,24 @@ from contextlib import suppress
 from random import Random
 from typing import Any, NamedTuple
 
-from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, loops_in, terms_of
+from vestigia_nix.law.encoding.summary import (
+    Check,
+    Draw,
+    Event,
+    Loop,
+    Reach,
+    Use,
+    Watch,
+    is_innermost,
+    loops_in,
+    terms_of,
+    walk,
+)
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import Term, below, const, to_signed, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, first_doubt, is_innermost, tests_on_variables
+from vestigia_nix.law.search.run import Input, Jump, Run, Sighting, first_doubt, goes_on, tests_on_variables
 
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
@@ -18,6 +30,7 @@ _MOST_STEPS = 160  # In one visit of a loop, unless the simulation is patient.
 _MOST_ECHOES = 6
 _MOST_SAMPLES = 800
 _MOST_MOVES = 12
+_CHANCE_TO_WATCH = 0.4
 _PHASES = (1, 1, 2, 3, 5, 18)  # How many iterations in a row may get the same inputs.
 State = tuple[Any, ...]
 
@@ -69,7 +82,8 @@ def _gaps(loop: Loop) -> tuple[list[int], Evaluator]:
 def constants_in(events: list[Event]) -> list[int]:
     """The numbers that the law compares with, as signed integers."""
     tests = [term for term in below(terms_of(events)) if term.op in ("eq", "ult", "slt")]
-    return sorted({to_signed(side.value, side.width) for test in tests for side in test.args if side.op == "const"})
+    sides = [side for test in tests for side in test.args if side.op in ("const", "sum")]
+    return sorted({to_signed(build.linear_parts(side)[0], side.width) for side in sides})
 
 
 def _distances(events: list[Event]) -> list[int]:
@@ -83,6 +97,8 @@ class Simulator:
     def __init__(self, events: list[Event]) -> None:
         self.events = events
         self.stages = {loop: _stages(loop.body, loop) for loop in loops_in(events)}
+        self.tuples = {event: evaluator(event.values) for event in walk(events) if isinstance(event, Use)}
+        self.used: dict[Watch, dict[State, Sighting]] = {}  # In this run.
         self.gaps = {loop: _gaps(loop) for loop in self.stages}
         self.main = _stages(events, None)
         self.random = Random(0)
@@ -118,6 +134,7 @@ class Simulator:
     def run_on(self, fixed: Valuation) -> Run:
         """One run, with these inputs and random others."""
         self.run, self.habits, self.drawn, self.fixed = Run(), {}, {}, fixed
+        self.used = {}
         with suppress(_Ends):
             self._region(self.main, self.run.values)
         return self.run
@@ -162,7 +179,7 @@ class Simulator:
                         if head.width == 1
                         else [build.less(head, after[head]), build.less(after[head], head)]
                     )
-                    for wish in (build.and_(loop.again, step) for step in steps):
+                    for wish in (build.and_(goes_on(loop), step) for step in steps):
                         if found := solver.solve(build.and_(wish, calm)) or solver.solve(wish):
                             move = {draw: found.get(draw, 0) for draw in stages[0].draws}
                             self.moves[loop] += [move] * (move not in self.moves[loop])
@@ -201,7 +218,9 @@ class Simulator:
             for draw in stage.draws:
                 values[draw] = self._choose(draw)
             results = stage.run(values)
-            for event, happens in zip(stage.events, results, strict=False):
+            if self.tuples and self._watch_one(stage, results, values):
+                results = stage.run(values)
+            for position, (event, happens) in enumerate(zip(stage.events, results, strict=False)):
                 if not happens:
                     continue
                 if isinstance(event, Draw):
@@ -211,10 +230,31 @@ class Simulator:
                     raise _Ends
                 elif not isinstance(event, Loop):
                     self.run.reached[event] = None
+                if isinstance(event, Use):
+                    self._use(event, stage.events[position + 1], values)
             rest = results[len(stage.events) :]
             if stage.loop and rest[0]:
                 self._loop(stage.loop, rest[1:], values)
         return rest
+
+    def _watch_one(self, stage: _Stage, results: State, values: Valuation) -> bool:
+        """A random tuple is seldom met, so one that has not been may be swapped for one that is about to be used."""
+        for event, happens in zip(stage.events, results, strict=False):
+            if happens and isinstance(event, Use) and self.random.random() < _CHANCE_TO_WATCH:
+                used, watched = self.used.get(event.watch, {}), event.watch.watched
+                if tuple(values[unknown] for unknown in watched) not in used:
+                    values.update(zip(watched, self.tuples[event](values), strict=True))
+                    return True
+        return False
+
+    def _use(self, use: Use, check: Event, values: Valuation) -> None:
+        """Fails on any tuple that comes again, watched or not."""
+        assert isinstance(check, Check)
+        now, value = Sighting(use, len(self.run.steps)), self.tuples[use](values)
+        self.fuel -= 20 + 5 * len(value)
+        if (earlier := self.used.setdefault(use.watch, {}).setdefault(value, now)) is not now:
+            self.run.failure, self.run.repeated, self.run.sightings = check, value, (earlier, now)
+            raise _Ends
 
     def _sample(self, loop: Loop, values: Valuation) -> None:
         """Common states must not crowd out rare ones, so they are kept apart by the magnitudes of their variables."""

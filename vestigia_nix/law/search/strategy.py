@@ -49,7 +49,7 @@ class Search:
         wanted: Wanted,
         plan: Iterable[tuple[int, bool]],
         effort: int,
-        cleared: Callable[[int], None] = lambda _: None,
+        cleared: Callable[[int], None] | None = None,
     ) -> Iterator[Run]:
         """`cleared` is told each depth to which there is no such run."""
         too_hard: set[bool] = set()
@@ -65,5 +65,5 @@ class Search:
                 continue
             if run:
                 yield run
-            else:
+            elif cleared:
                 cleared(depth)

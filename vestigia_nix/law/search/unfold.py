@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, bound_by, terms_of
+from vestigia_nix.law.encoding.summary import Check, Draw, Event, Loop, Reach, Use, Watch, bound_by, terms_of
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
 from vestigia_nix.law.logic.evaluate import Valuation, evaluate
@@ -15,6 +15,7 @@ from vestigia_nix.law.search.run import (
     Input,
     Jump,
     Run,
+    Sighting,
     first_doubt,
     flattened,
     goes_on,
@@ -179,6 +180,7 @@ class Unfolding:
             return dict(zip(unknowns, evaluate([at(unknown) for unknown in unknowns], found), strict=True))
 
         run = Run()
+        used: dict[tuple[Watch, tuple[int, ...]], Sighting] = {}
         for entry, happens in zip(self.log, evaluate([entry.when for entry in self.log], found), strict=True):
             if not happens:
                 continue
@@ -194,6 +196,10 @@ class Unfolding:
                 run.steps.append(Input(entry.event, found.get(entry.at[entry.event.input], 0)))
             elif isinstance(entry.event, Reach):
                 run.reached[entry.event] = None
+                if isinstance(use := entry.event, Use):
+                    value, now = evaluate([*map(entry.at, use.values)], found), Sighting(use, len(run.steps))
+                    if (earlier := used.setdefault((use.watch, value), now)) is not now:
+                        run.repeated, run.sightings = value, (earlier, now)
             else:
                 run.failure = entry.event
                 shown = variables(term for _, term in entry.event.watched())

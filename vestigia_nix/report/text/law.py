@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vestigia_nix.report.law import LawCoverage, LawFinding, LawReport
-from vestigia_nix.report.wording import confirmation, draws
+from vestigia_nix.report.wording import confirmation, draws, uses
 
 _MOST_INPUTS = 40
 
@@ -23,6 +23,7 @@ def _failure(finding: LawFinding) -> Iterator[str]:
         yield f"  called from {caller.function}, {caller.where}"
     if finding.values:
         yield "  where " + ", ".join(f"{value.name} = {value.value}" for value in finding.values)
+    yield from (f"  {use.text}" for use in uses(finding))
     inputs = draws(finding)
     yield "  inputs, in order:" if inputs else "  it needs no input"
     for drawn, times in inputs[:_MOST_INPUTS]:

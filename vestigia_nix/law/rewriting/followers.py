@@ -3,23 +3,17 @@
 The bytes of a nonce do not move in strides, but the counter that they were made from does.
 """
 
-from collections.abc import Callable
-from functools import partial
-
-from vestigia_nix.law.encoding.summary import Carried, Check, Loop, Summary, bound_by, loops_in, walk
-from vestigia_nix.law.front.debug import Name
+from vestigia_nix.law.encoding.summary import Carried, Loop, Summary, bound_by, is_innermost, loops_in, restate_all
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, scrambles, variable, variables
-from vestigia_nix.law.search.run import is_innermost
-
-Watched = list[tuple[Name, Term]]
+from vestigia_nix.law.logic.term import FALSE, TRUE, const, like, scrambles, variable, variables
 
 
 def without_followers(summary: Summary) -> Summary:
-    for loop in filter(is_innermost, loops_in(summary.events)):
-        if restated := _restate(loop):
-            _apply(summary, restated)
+    for position in range(len(loops_in(summary.events))):
+        loop = loops_in(summary.events)[position]  # Each change copies the events.
+        if is_innermost(loop) and (substitution := _restate(loop)):
+            restate_all(summary.events, substitution)
     return summary
 
 
@@ -35,17 +29,3 @@ def _restate(loop: Loop) -> Substitution:
     loop.carried = [carried for carried in loop.carried if carried not in followers]
     loop.carried += [Carried(started, FALSE, TRUE), *(Carried(last[s], const(0, s.width), s) for s in sources)]
     return Substitution({head: build.ite(started, last(following), first) for head, first, following in followers})
-
-
-def _apply(summary: Summary, restated: Substitution) -> None:
-    def watched(before: Callable[[], Watched]) -> Watched:
-        return [(name, restated(term)) for name, term in before()]
-
-    for event in walk(summary.events):
-        event.when = restated(event.when)
-        if isinstance(event, Check):
-            event.claim, event.vivid = restated(event.claim), restated(event.vivid)
-            event.watched = partial(watched, event.watched)
-        elif isinstance(event, Loop):
-            event.again = restated(event.again)
-            event.carried = [Carried(c.head, restated(c.first), restated(c.next)) for c in event.carried]

@@ -1,0 +1,1 @@
+"""Changes a summary into an equivalent one that is easier to prove or to search."""
