@@ -5,6 +5,7 @@
 #ifndef KERNEL_H
 #define KERNEL_H
 
+#include <stdlib.h>
 #include <string.h>
 #include <vestigia_law.h>
 
@@ -57,7 +58,7 @@ static inline bool test_and_set_bit(unsigned long bit, unsigned long *words)
 	return was_set;
 }
 
-/* Packets. A queue is a ring through its head, whose first two members pass for a packet's. */
+/* Packets. A queue knows its length and its two ends, and the law supplies the packet at each position. */
 struct sk_buff {
 	struct sk_buff *next, *prev;
 	char cb[48] __aligned(8);
@@ -70,37 +71,27 @@ struct sk_buff {
 
 struct sk_buff_head {
 	struct sk_buff *next, *prev;
-	u32 qlen;
+	u64 qlen; /* Linux has 32 bits. */
 	spinlock_t lock;
 };
 
-#define skb_queue_walk(queue, skb) for (skb = (queue)->next; skb != (struct sk_buff *)(queue); skb = skb->next)
+struct sk_buff *packet_at(u64 position);
+
+#define skb_queue_walk(queue, skb) \
+	for (u64 position = 0; position < (queue)->qlen && (skb = packet_at(position), true); position++)
 #define skb_list_walk_safe(first, skb, after) for (skb = (first); skb && (after = skb->next, true); skb = after)
-#define skb_queue_empty(queue) ((queue)->next == (struct sk_buff *)(queue))
+#define skb_queue_empty(queue) (!(queue)->qlen)
 
 static inline void __skb_queue_head_init(struct sk_buff_head *queue)
 {
-	queue->next = queue->prev = (struct sk_buff *)queue;
-	queue->qlen = 0;
-}
-
-static inline void skb_queue_tail(struct sk_buff_head *queue, struct sk_buff *skb)
-{
-	skb->prev = queue->prev;
-	skb->next = (struct sk_buff *)queue;
-	queue->prev = queue->prev->next = skb;
-	queue->qlen++;
+	*queue = (struct sk_buff_head){ .qlen = 0 };
 }
 
 static inline void skb_queue_splice(const struct sk_buff_head *from, struct sk_buff_head *to)
 {
-	if (skb_queue_empty(from))
-		return;
-	from->prev->next = to->next;
-	to->next->prev = from->prev;
-	from->next->prev = (struct sk_buff *)to;
-	to->next = from->next;
-	to->qlen += from->qlen;
+	if (!skb_queue_empty(to))
+		abort(); /* Two queues cannot be joined here, so no run may try it. */
+	*to = *from;
 }
 
 static inline void skb_queue_splice_init(struct sk_buff_head *from, struct sk_buff_head *to)

@@ -1,29 +1,49 @@
-/* Law: over any number of calls of wg_packet_send_staged_packets, the nonces that one key hands to encryption rise
- * strictly, so none is issued twice, and none is 2^64 - 8130 or more.
+/* Law: over any number of calls of wg_packet_send_staged_packets, with any number of packets each, the nonces that one
+ * key hands to encryption rise strictly, so none is issued twice, and none is 2^64 - 8130 or more.
+ *
+ * The law follows two packets of each batch. Their positions are arbitrary, so what holds for them holds for all.
  */
 #include "kernel.h"
 
 #include <send.c>
 
-#ifndef BATCH
-#define BATCH 16 /* Packets staged for one call, at most. */
-#endif
 #define FIRST_REFUSED 0xffffffffffffe03eu
 
 static struct noise_keypair keypair;
 static u64 least_unused;
 
+static struct sk_buff earlier, later, other; /* `other` stands for each packet that is not followed, in its turn. */
+static u64 length, earlier_position, later_position; /* The later one may lie beyond the end. */
+
+/* A packet may have been put back by an earlier call, and so may hold any nonce. */
+static struct sk_buff *stale(struct sk_buff *skb)
+{
+	PACKET_CB(skb)->nonce = nondet_u64();
+	PACKET_CB(skb)->keypair = NULL;
+	return skb;
+}
+
+struct sk_buff *packet_at(u64 position)
+{
+	return position == earlier_position ? &earlier : position == later_position ? &later : stale(&other);
+}
+
+static void issue(struct sk_buff *skb)
+{
+	u64 nonce = PACKET_CB(skb)->nonce;
+
+	vestigia_assert(nonce >= least_unused);
+	vestigia_assert(nonce < FIRST_REFUSED);
+	least_unused = nonce + 1;
+}
+
 /* Every batch passes here on its way to encryption. */
 bool wg_prev_queue_enqueue(struct prev_queue *queue, struct sk_buff *first)
 {
 	vestigia_assert(PACKET_CB(first)->keypair == &keypair);
-	for (struct sk_buff *skb = first; skb; skb = skb->next) {
-		u64 nonce = PACKET_CB(skb)->nonce;
-
-		vestigia_assert(nonce >= least_unused);
-		vestigia_assert(nonce < FIRST_REFUSED);
-		least_unused = nonce + 1;
-	}
+	issue(&earlier);
+	if (later_position < length)
+		issue(&later);
 	return nondet_bool();
 }
 
@@ -32,17 +52,16 @@ struct noise_keypair *wg_noise_keypair_get(struct noise_keypair *wanted) { retur
 void wg_noise_keypair_put(struct noise_keypair *unwanted, bool now) {}
 void wg_peer_put(struct wg_peer *peer) {}
 
-static void send_batch(struct wg_peer *peer, int size)
+static void stage(struct sk_buff_head *queue)
 {
-	struct sk_buff packets[BATCH];
-
-	__skb_queue_head_init(&peer->staged_packet_queue);
-	for (int i = 0; i < size; i++) {
-		PACKET_CB(&packets[i])->nonce = nondet_u64(); /* It may have been put back by an earlier call. */
-		skb_queue_tail(&peer->staged_packet_queue, &packets[i]);
-	}
-	wg_packet_send_staged_packets(peer);
-	__skb_queue_head_init(&peer->staged_packet_queue);
+	length = nondet_u64();
+	earlier_position = length ? nondet_u64() : 0;
+	later_position = nondet_u64();
+	vestigia_assume(earlier_position < later_position && (earlier_position < length || !length));
+	stale(&earlier);
+	stale(&later);
+	stale(&other);
+	*queue = (struct sk_buff_head){ .next = packet_at(0), .prev = packet_at(length - 1), .qlen = length };
 }
 
 int main(void)
@@ -60,14 +79,11 @@ int main(void)
 	keypair.entry.peer = &peer;
 
 	while (nondet_bool()) {
-		u8 staged = nondet_u8();
-
 		peer.is_dead = nondet_bool();
 		if (nondet_bool())
 			keypair.sending.is_valid = false;
-		for (int size = 0; size <= BATCH; size++)
-			if (size == staged)
-				send_batch(&peer, size);
+		stage(&peer.staged_packet_queue);
+		wg_packet_send_staged_packets(&peer);
 	}
 	return 0;
 }
