@@ -5,6 +5,8 @@
 
 #include "marks.h"
 
+enum { HASHES = 1021 };
+
 /* A word that a function takes or gives: on the stack, or else in a register. */
 typedef struct {
   uint64_t address;
@@ -26,7 +28,8 @@ typedef struct {
 } Stop;
 
 static bool has_function_marks, has_files;
-static qemu_plugin_u64 awaited; /* For each thread, the return address of its innermost open call. */
+/* For each thread, how many of its open calls have a return address with each hash. */
+static struct qemu_plugin_scoreboard *awaited;
 static __thread GArray *open_calls;
 
 static uint64_t stack_pointer(void) { return guest_read(guest_register(guest->stack_pointer)); }
@@ -73,22 +76,25 @@ static Call call_for(const Rule *rule) {
   };
 }
 
-static Call *innermost(void) { return open_calls->len ? &g_array_index(open_calls, Call, open_calls->len - 1) : NULL; }
+static qemu_plugin_u64 count_for(uint64_t return_address) {
+  return (qemu_plugin_u64){awaited, return_address % HASHES * sizeof(uint64_t)};
+}
 
-static void await_innermost(unsigned thread) {
-  qemu_plugin_u64_set(awaited, thread, innermost() ? innermost()->return_address : 0);
+static Call *open_call_at(guint index) { return &g_array_index(open_calls, Call, index); }
+
+static void close_innermost(unsigned thread) {
+  qemu_plugin_u64_add(count_for(open_call_at(--open_calls->len)->return_address), thread, -1);
 }
 
 /* False if the call is open already: a loop has gone back to the function's first instruction. */
-static bool open_call(Call call) {
+static bool open_call(unsigned thread, Call call) {
   if (!open_calls) open_calls = g_array_new(false, false, sizeof(Call));
-  while (innermost() && innermost()->stack_pointer < call.stack_pointer) open_calls->len--; /* Left by a longjmp. */
-  for (guint i = open_calls->len; i--;) {
-    const Call *open = &g_array_index(open_calls, Call, i);
-    if (open->stack_pointer != call.stack_pointer) break;
-    if (open->rule == call.rule && open->return_address == call.return_address) return false;
-  }
+  /* A longjmp left these. */
+  while (open_calls->len && open_call_at(open_calls->len - 1)->stack_pointer < call.stack_pointer) close_innermost(thread);
+  for (guint i = open_calls->len; i-- && open_call_at(i)->stack_pointer == call.stack_pointer;)
+    if (open_call_at(i)->rule == call.rule && open_call_at(i)->return_address == call.return_address) return false;
   g_array_append_val(open_calls, call);
+  qemu_plugin_u64_add(count_for(call.return_address), thread, 1);
   return true;
 }
 
@@ -111,8 +117,7 @@ static void enter_function(unsigned thread, void *data) {
       if (thread == recorded_thread) note_operands(rule, stop->operands_slot);
     } else {
       Call call = call_for(rule);
-      if (open_call(call) && !rule->at_return) on_entry[count++] = call;
-      await_innermost(thread);
+      if (open_call(thread, call) && !rule->at_return) on_entry[count++] = call;
     }
   }
   while (count) apply(thread, stop->block, &on_entry[--count]);
@@ -121,19 +126,20 @@ static void enter_function(unsigned thread, void *data) {
 static void leave_functions(unsigned thread, void *data) {
   const Stop *stop = data;
   if (!open_calls) return; /* A new thread has taken the number of one that ended inside a call. */
-  for (Call *call; (call = innermost()); open_calls->len--) {
-    if (call->return_address != stop->address || stack_pointer() < call->stack_pointer) break;
+  for (guint i = open_calls->len; i--;) {
+    const Call *call = open_call_at(i);
+    if (call->return_address != stop->address || stack_pointer() < call->stack_pointer) continue;
     if (call->rule->at_return) apply(thread, stop->block, call);
+    while (open_calls->len > i) close_innermost(thread); /* With any that a longjmp left. */
   }
-  await_innermost(thread);
 }
 
 bool outside_watch(struct qemu_plugin_insn *insn, Block *block, uint64_t place) {
   if (!rules.count) return false;
   Stop stop = {block, qemu_plugin_insn_vaddr(insn), hooks_at(block->object, block->file_offset + (place - block->place))};
   if (has_function_marks && place == block->place)
-    qemu_plugin_register_vcpu_insn_exec_cond_cb(insn, leave_functions, QEMU_PLUGIN_CB_RW_REGS, QEMU_PLUGIN_COND_EQ,
-                                                awaited, stop.address, g_memdup2(&stop, sizeof stop));
+    qemu_plugin_register_vcpu_insn_exec_cond_cb(insn, leave_functions, QEMU_PLUGIN_CB_RW_REGS, QEMU_PLUGIN_COND_NE,
+                                                count_for(stop.address), 0, g_memdup2(&stop, sizeof stop));
   if (!stop.hooks.count) return false;
   for (size_t i = 0; i < stop.hooks.count; i++)
     if (rules.each[stop.hooks.each[i].rule].action == CHECK_OPERANDS)
@@ -158,7 +164,7 @@ void outside_mark_file(const Rule *rule, unsigned thread, Block *block, uint64_t
 
 void outside_configure(int socket) {
   hooks_connect(socket);
-  awaited = qemu_plugin_scoreboard_u64(qemu_plugin_scoreboard_new(sizeof(uint64_t)));
+  awaited = qemu_plugin_scoreboard_new(HASHES * sizeof(uint64_t));
   for (const Rule *rule = rules.each; rule < rules.each + rules.count; rule++) {
     has_function_marks |= rule->action == MARK_SECRET || rule->action == MARK_PUBLIC;
     has_files |= rule->action == MARK_SECRET_FILE;

@@ -35,8 +35,11 @@ typedef struct {
 
 static Thread *threads;
 static Bool has_return_marks, has_value_marks, has_files;
-/* For generated code, of the running thread: the return address that it waits for, and a bit for each unread slot. */
-static UWord awaited, unread_slots;
+/* For generated code: how many targets wait for a return address with each hash, and a bit for each of the running
+ * thread's unread slots. */
+static UWord awaited[1021], unread_slots;
+
+static UWord *count_for(Addr return_address) { return &awaited[return_address % COUNT_OF(awaited)]; }
 
 static UWord key_of(const Rule *rule) { return 1 + (rule - rules.each); }
 
@@ -74,7 +77,6 @@ static Bool is_secret_argument(ThreadId thread, UInt argument) {
 
 void outside_switch_to(ThreadId thread) {
   if (!threads) return;
-  awaited = threads[thread].waiting ? threads[thread].waiting->return_address : 0;
   unread_slots = 0;
   for (Int slot = 0; slot < REGISTER_SLOTS; slot++) unread_slots |= (threads[thread].unread[slot] != NULL) << slot;
 }
@@ -127,6 +129,7 @@ static Target target_of(const Rule *rule, ThreadId thread, Addr function) {
 static void drop_innermost(Thread *thread) {
   Target *innermost = thread->waiting;
   thread->waiting = innermost->next;
+  --*count_for(innermost->return_address);
   VG_(free)(innermost);
 }
 
@@ -139,12 +142,15 @@ static void await_return(Target target, Thread *thread) {
   target.next = thread->waiting;
   thread->waiting = ALLOCATE(sizeof target);
   *thread->waiting = target;
+  ++*count_for(target.return_address);
 }
 
 static void leave_functions(ThreadId thread, Addr address) {
-  for (Target *target; (target = threads[thread].waiting); drop_innermost(&threads[thread])) {
-    if (target->return_address != address || VG_(get_SP)(thread) < target->stack_pointer) break;
+  for (Target *target = threads[thread].waiting, *next; target; target = next) {
+    next = target->next;
+    if (target->return_address != address || VG_(get_SP)(thread) < target->stack_pointer) continue;
     apply(target, thread);
+    while (threads[thread].waiting != next) drop_innermost(&threads[thread]); /* With any that a longjmp left. */
   }
 }
 
@@ -202,8 +208,9 @@ static void watch_registers(const IRSB *block) {
   for (Int i = 0; i < block->stmts_used; i++) {
     const IRStmt *statement = block->stmts[i];
     if (statement->tag == Ist_Put) written |= slots_at(statement->Ist.Put.offset);
-    if (statement->tag == Ist_WrTmp && statement->Ist.WrTmp.data->tag == Iex_Get)
-      read |= slots_at(statement->Ist.WrTmp.data->Iex.Get.offset) & ~written;
+    if (statement->tag != Ist_WrTmp || statement->Ist.WrTmp.data->tag != Iex_Get) continue;
+    Int offset = statement->Ist.WrTmp.data->Iex.Get.offset;
+    read |= (slots_at(offset) | (offset == arch.abi.results[1]) << RESULT_SLOT) & ~written;
   }
   if (block->jumpkind >= Ijk_Sys_syscall) read |= ~written;
   IRDirty *call = CALL(settle_registers, mkIRExprVec_2(word(read), word(read | written)));
@@ -219,7 +226,7 @@ IRSB *outside_instrument(IRSB *block, Addr start) {
   if (hooks.count || has_return_marks) {
     IRExpr *address = word(code_address(start));
     IRDirty *call = CALL(before_block, mkIRExprVec_3(address, word(hooks.count), word((HWord)hooks.each)));
-    if (!hooks.count) call->guard = binary(WORD_OP(CmpEQ), load_variable(&awaited), address);
+    if (!hooks.count) call->guard = is_nonzero(load_variable(count_for(code_address(start))));
     emit(IRStmt_Dirty(call));
     /* After a change of pace the block starts again, which repeats its marks and does no harm. This is the one kind of
      * exit that returns to valgrind on every architecture. */

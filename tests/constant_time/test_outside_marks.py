@@ -194,6 +194,39 @@ def test_a_loop_back_to_the_first_instruction_is_no_new_call(build, audit):
     assert (report["found"], report["doubts"]) == ([("control", "counts")], [])
 
 
+def test_a_return_is_seen_on_each_thread_and_after_a_longjmp(build, audit):
+    source = """
+        #include <pthread.h>
+        #include <setjmp.h>
+        static __thread jmp_buf landing;
+        AUDITED void jumps(const uint8_t *key) { sink = *key; longjmp(landing, 1); }
+        AUDITED void writes(uint8_t *out) { if (!setjmp(landing)) jumps((uint8_t *)"key"); *out = 1; }
+        AUDITED void *on_thread(void *unused) { uint8_t out; writes(&out); sink = table[out]; return NULL; }
+        AUDITED void late(uint8_t *key) { sink = table[*key]; }
+        int main(void) {
+            uint8_t key = 0;
+            pthread_t thread;
+            pthread_create(&thread, NULL, on_thread, NULL);
+            pthread_join(thread, NULL);
+            late(&key);
+            return 0;
+        }
+    """
+    marks = ["--secret=jumps:arg1[1]", "--secret=writes:arg1[1]@return", "--secret=late:arg1[1]"]
+    report = audit("check", *marks, "--", build(source, "-pthread"))
+    assert (report["found"], report["doubts"]) == ([("address", "late"), ("address", "on_thread")], [])
+    assert all(finding["instruments"] == ["taint", "differential"] for finding in report["findings"])
+
+
+def test_both_registers_of_a_wide_result_are_secret(build, audit):
+    source = """
+        __attribute__((noipa)) uint64_t draws(void) { return 0x1234567800000000; }
+        int main(void) { sink = table[draws() >> 32 & 255]; return 0; }
+    """
+    report = audit("run", "--secret=draws:return", "--", build(source, cc=COMPILERS["arm"]))
+    assert (report["found"], report["doubts"]) == ([("address", "main")], [])
+
+
 def test_a_library_that_python_opens_late(build, audit):
     library = build("int compare(const char *key) { return table[key[0] & 255]; }", "-shared", name="late")
     script = f"import ctypes; ctypes.CDLL({str(library)!r}).compare(b'a key')"
