@@ -17,16 +17,14 @@ from workloads import one_key, ratchet
 
 WIREGUARD = (CHECKOUT / "examples/wireguard/handshake.vp").read_text()
 CASES = [
-    ("the probe's model", (CHECKOUT / "etc/probe/model.vp").read_text(), 2),
-    ("WireGuard", WIREGUARD, 2),
-    ("WireGuard", WIREGUARD, 4),
-    ("ratchet, 5 messages", ratchet(5), 2),
-    ("ratchet, 50 messages", ratchet(50), 2),
-    ("ratchet, 50 messages", ratchet(50), 4),
-    ("ratchet with an unguarded key, 5 messages", ratchet(5, pinned=False), 2),
-    ("ratchet with an unguarded key, 25 messages", ratchet(25, pinned=False), 2),
-    ("one key and one shape, 5 messages", one_key(5), 2),
-    ("one key and one shape, 25 messages", one_key(25), 2),
+    ("the probe's model", (CHECKOUT / "etc/probe/model.vp").read_text()),
+    ("WireGuard", WIREGUARD),
+    ("ratchet, 5 messages", ratchet(5)),
+    ("ratchet, 50 messages", ratchet(50)),
+    ("ratchet with an unguarded key, 5 messages", ratchet(5, pinned=False)),
+    ("ratchet with an unguarded key, 25 messages", ratchet(25, pinned=False)),
+    ("one key and one shape, 5 messages", one_key(5)),
+    ("one key and one shape, 25 messages", one_key(25)),
 ]
 
 
@@ -66,16 +64,16 @@ async def answer_times(text: str) -> list[float]:
 
 
 def main() -> None:
-    heading("model", "sessions", "proved", "bounded", "attacked", "undecided", "`verify`, CPU", "memory", "`pretty`")
+    heading("model", "proved", "attacked", "undecided", "`verify`, CPU", "memory", "`pretty`")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.vp"
-        for name, text, sessions in CASES:
+        for name, text in CASES:
             model.write_text(text)
-            cost = measure("vestigia", "verify", "--format=json", "--timeout=25", "--sessions", sessions, model)
+            cost = measure("vestigia", "verify", "--format=json", "--timeout=120", model)
             verdicts = [query["proof"] or query["status"] for query in json.loads(cost.output)["queries"]]
-            counts = [verdicts.count(verdict) for verdict in ("unbounded", "bounded", "attack", "undecided")]
+            counts = [verdicts.count(verdict) for verdict in ("unbounded", "attack", "undecided")]
             pretty = measure("vestigia", "pretty", model)
-            row(name, sessions, *counts, f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB", f"{pretty.cpu:.2f} s")
+            row(name, *counts, f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB", f"{pretty.cpu:.2f} s")
     heading("language server: from an edit to its error", "median", "worst of 10")
     for name, text in (("WireGuard", WIREGUARD), ("ratchet, 50 messages", ratchet(50))):
         times = asyncio.run(answer_times(text))

@@ -2,7 +2,7 @@
 
 from vestigia_nix.protocol.search.sources import Sources
 from vestigia_nix.protocol.terms import HAS_PASSWORD, PASSWORD, Term
-from vestigia_nix.protocol.theory import WEAK, primitive_of
+from vestigia_nix.protocol.theory import primitive_of
 
 # A goal and no value: `SUPPOSED(t)` stands for being able to derive t if the attacker's guesses are right.
 SUPPOSED = "SUPPOSED"
@@ -11,12 +11,11 @@ SUPPOSED = "SUPPOSED"
 def exposed_passwords(sources: Sources) -> set[Term]:
     """The passwords that are published anywhere other than inside a password hash."""
     model = sources.strands.model
-    is_weak = any(each.capability == WEAK and each.call.primitive == "PW_HASH" for each in model.weaknesses)
     queue, seen = [each.output.term for each in sources.published(1)], set()
     while queue:
         term = queue.pop()
         if term.content & HAS_PASSWORD and term not in seen:
             seen.add(term)
-            if is_weak or not (model.trusts_password_hashes and primitive_of(term.head).resists_guessing):
+            if not (model.trusts_password_hashes and primitive_of(term.head).resists_guessing):
                 queue += term.args
     return {term for term in seen if term.head == PASSWORD}
