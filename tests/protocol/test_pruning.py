@@ -49,6 +49,18 @@ TWINS = {
         AUTHENTIC,
         3,
     ),
+    "a sender's opening block may be what the attacker holds back": (
+        " A[knows private k; e = MAC(k, nil)] A -> B: e; C[knows private k; f = MAC(k, nil){|; leaks f}]"
+        " B[knows private k; _ = ASSERT(e, MAC(k, nil))?]",
+        AUTHENTIC + " ALLOWING REPLAYS",
+        1,
+    ),
+    "a check after a split settles whose key it is": (
+        PEERS + " A[generates s; x = PKE_ENC(pb, CONCAT(s, pa))] A -> B: x; M -> B: pm;"
+        " B[n, key = SPLIT(PKE_DEC(b, x))?; _ = ASSERT(key, pa)?; y = PKE_ENC({key|pm}, CONCAT(n, nil)); leaks y]",
+        SECRET,
+        1,
+    ),
     "a sender that stops has not sent": (
         " C[knows private k; generates x; t = MAC(k, x)] C -> A: x, [t];"
         " A[knows private k; e = MAC(k, nil); leaks e; {|_ = ASSERT(t, MAC(k, x))?}] A -> B: e;"

@@ -106,7 +106,7 @@ class OverApproximation:
         phase = source.output.step.phase
         if source.part.equations and any(self.earliest(term) > phase for term in source.inputs):
             return NEVER
-        return max(phase, self.unlocks(source.part))
+        return max(phase, self.unlocks(source.part._replace(needs=source.keys)))
 
     def unlocks(self, part: Part) -> int:
         weak = [self.granted(WEAK, term.head, term) for term in part.weak]

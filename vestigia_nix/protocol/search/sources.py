@@ -39,6 +39,7 @@ class Source(NamedTuple):
     output: Output
     inputs: tuple[Term, ...]  # The output's, under the part's equations.
     clear: int  # The variables whose values the attacker itself supplied, so that nothing in them is news to it.
+    keys: tuple[Term, ...]  # The part's needs, as far as the session's earlier checks settle them.
     chosen: tuple[Term, ...] = ()  # The variables that the attacker chooses anew each time that it uses the source.
 
 
@@ -88,7 +89,19 @@ class Sources:
                 clear |= term.variables
             elif term.head == TUPLE:
                 stack += term.args
-        return Source(part, output, inputs, clear)
+        return Source(part, output, inputs, clear, self._keys(part, output))
+
+    def _keys(self, part: Part, output: Output) -> tuple[Term, ...]:
+        """A check that can pass in several ways may have only one left under the part's equations."""
+        if not (part.needs and part.equations):
+            return part.needs
+        solved = self.unifier.empty.then(part.equations)
+        for place, checks in self.strands.of(output.point.session)[output.point.role].choices.items():
+            for head, args in checks if place < output.point.done else ():
+                solutions = self.unifier.narrowings(head, solved.all(args))
+                if len(solutions) == 1:
+                    solved = solved.then(solutions[0])
+        return solved.all(part.needs)
 
     def parts(self, term: Term) -> list[Part]:
         """The term itself and all that is inside it, each under its weakest conditions."""
