@@ -2,6 +2,12 @@
 
 import pytest
 
+from vestigia_nix.deadline import Deadline
+from vestigia_nix.law.encoding.summary import loops_in
+from vestigia_nix.law.front.clang import Build
+from vestigia_nix.law.front.program import compile_program
+from vestigia_nix.law.lanes import first_summary
+
 LOAD = "uint64_t load(uint8_t *p) { uint64_t v = 0; for (int i = 0; i < 8; i++) v = v << 8 | p[i]; return v; }"
 WATCH = "uint64_t watched = nondet_u64(); int seen = 0;"
 ONCE = "{ assert(!seen); seen = 1; }"
@@ -67,3 +73,11 @@ def test_one_word_left_out_of_a_cleared_array_stays_as_it_was(decide, skipped):
         while (nondet_bool()) {{ a[nondet_u8() % 40] = 0; assert(!a[nondet_u8() % 40]); }}"""
     assert decide(body.replace("@", "")).findings[0].kind == "uninitialised"
     assert decide(body.replace("@", f"a[{skipped}] = 1;")).findings[0].kind == "assertion"
+
+
+def test_clearing_a_ring_of_words_does_not_split_it_into_bytes(law_file):
+    body = """struct ring *r = malloc(sizeof *r); if (!r) return 0; memset(r, 0, sizeof *r);
+        while (nondet_bool()) { assert(r->slots[r->head] < 2); r->slots[r->head] = 1; r->head = (r->head + 1) % 64; }"""
+    law = law_file(body, "struct ring { unsigned head; uint64_t slots[64]; };")
+    (loop,) = loops_in(first_summary(compile_program(Build([law], [], Deadline(300)))).events)
+    assert sorted((c.head.array, c.head.width) for c in loop.carried) == [(False, 32), (True, 64)]

@@ -80,7 +80,9 @@ class Buffers:
         """Whether it is better done as one operation on SMT arrays than byte by byte."""
         if any(pointer.bits.op != "const" for pointer in pointers):
             return self.longest(length, *accesses) > _MOST_SINGLE_BYTES // 4
-        in_array = any(target.object.span for targets in accesses for target in targets)
+        # An array of words would have to be split into bytes for it, and every proof about its elements would suffer.
+        spans = [target.object.span for targets in accesses for target in targets if target.object.span]
+        in_array = bool(spans) and all(span.word == 1 for span in spans)
         return (length.op != "const" or in_array) and self.longest(length, *accesses) > _MOST_SINGLE_BYTES
 
     def held(self, target: Target, offset: Term, most: int) -> Content:

@@ -144,6 +144,8 @@ class Prover:
                 self.settled.add(attempt)
             except GaveUp:
                 too_hard.add(attempt.atoms)
+                if attempt.atoms == "plain" and not thorough:
+                    break  # More effort is the better bet than more candidates.
         return None
 
     def checked(self, obligations: Obligations, invariants: Invariants, effort: int) -> Proof:
