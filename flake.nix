@@ -28,6 +28,7 @@
         { pkgs, vestigia, ... }:
         {
           probe = import ./etc/probe { inherit vestigia; };
+          libsrtp = import ./examples/libsrtp { inherit pkgs vestigia; };
           wireguard = import ./examples/wireguard { inherit pkgs vestigia; };
           wireguard-nonces = vestigia.auditOf {
             name = "wireguard-nonces";

@@ -17,5 +17,6 @@ rec {
   law = template ./law "Proves that a nonce counter never repeats";
   matrix = template ./matrix "Checks C code under several compilers, flags and architectures";
   makefile = template ./makefile "Checks a library with its own Makefile and assembly, for each compiler and target";
+  libsrtp = template ./libsrtp "Proves that the replay windows of libsrtp accept no packet twice";
   wireguard = template ./wireguard "Audits WireGuard's handshake, nonces and primitives";
 }

@@ -42,7 +42,7 @@ let
     workbench = call ./workbench.nix;
     devShell = call ./devShell.nix;
     formatter = call ./formatter.nix;
-    inherit (internal.toolchain) wireguardSource;
+    inherit (internal.toolchain) libsrtpSource wireguardSource;
   };
 in
 public

@@ -12,7 +12,7 @@
       checkFor =
         vestigia:
         vestigia.verifyOf {
-          name = "nonces-rise";
+          name = "nonces-are-unique";
           law = ./law.c;
           sources = [ ./counter.c ];
           flags = if plantFault then [ "-DWRAP_AROUND" ] else [ ];

@@ -7,6 +7,10 @@ let
     name = "linux-source.deb";
     inherit (debian.kernel) url sha256;
   };
+  libsrtp = import <nix/fetchurl.nix> {
+    name = "libsrtp.tar.gz";
+    inherit (debian.libsrtp) url sha256;
+  };
 in
 {
   python = "/usr/bin/python3";
@@ -36,6 +40,11 @@ in
     mkdir $out
     dpkg-deb --fsys-tarfile ${kernel} | tar -xO --wildcards './usr/src/linux-source-*.tar.xz' |
       tar -xJ -C $out --no-same-owner --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
+  '';
+
+  libsrtpSource = pkgs.runCommand "libsrtp-source" { } ''
+    mkdir $out
+    tar -xf ${libsrtp} -C $out --no-same-owner --strip-components=1
   '';
 
   # The set-up took them through npm, and checked their hashes.

@@ -63,6 +63,8 @@ in
       --strip-components=4 --wildcards '*/drivers/net/wireguard/*'
   '';
 
+  libsrtpSource = pkgs.srtp.src;
+
   # A folder with each library of the workbench's page. A hash covers the files that are kept, not their archive.
   webLibraries =
     pins:

@@ -68,7 +68,7 @@ def test_without_flakes(consumer, checkout):
 
 
 @pytest.mark.parametrize(
-    ("template", "finding"), [("c-library", "src/tag.c:7"), ("protocol", "confidentiality"), ("law", "law.c:15")]
+    ("template", "finding"), [("c-library", "src/tag.c:7"), ("protocol", "confidentiality"), ("law", "law.c:9")]
 )
 def test_a_template_builds_until_its_fault_is_planted(folder, template, finding):
     assert from_template(folder, template).report()["verdict"] == "pass"

@@ -37,4 +37,4 @@ def test_the_projects_jobs_evaluate_without_import_from_derivation(folder):
         *("nix", "eval", "--json", "--no-allow-import-from-derivation", "vestigia-nix#hydraJobs.x86_64-linux"),
         *("--apply", "builtins.mapAttrs (_: job: job.drvPath)"),
     )
-    assert re.findall(r'"([\w-]+)":', jobs) == ["all", "probe", "wireguard", "wireguard-nonces"]
+    assert re.findall(r'"([\w-]+)":', jobs) == ["all", "libsrtp", "probe", "wireguard", "wireguard-nonces"]

@@ -12,7 +12,7 @@ let
   # Pure evaluation forbids `storePath`, and a `path:` input would be hashed again, a gigabyte at a time.
   inStore = _: path: builtins.appendContext path { ${path}.path = true; };
   debian = lib.mapAttrs inStore setUp.store // {
-    inherit (setUp) kernel;
+    inherit (setUp) kernel libsrtp;
   };
 
   packagesFor =

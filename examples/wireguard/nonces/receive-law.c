@@ -1,7 +1,4 @@
-/* Law: in a sequence of any length, counter_validate accepts no nonce twice, and none that is 2^64 - 8130 or more.
- *
- * The law watches one nonce. That one is arbitrary, so what holds for it holds for all.
- */
+/* Law: in a sequence of any length, counter_validate accepts no nonce twice, and none that is 2^64 - 8130 or more. */
 #include "kernel.h"
 
 #include <receive.c>
@@ -11,18 +8,13 @@
 int main(void)
 {
 	static struct noise_replay_counter window; /* Zeroed, as in a new key. */
-	const u64 watched = nondet_u64();
-	bool seen = false;
 
 	while (nondet_bool()) {
 		u64 nonce = nondet_u64();
 
 		if (counter_validate(&window, nonce)) {
 			vestigia_assert(nonce < FIRST_REFUSED);
-			if (nonce == watched) {
-				vestigia_assert(!seen);
-				seen = true;
-			}
+			vestigia_unique(nonce);
 		}
 	}
 	return 0;
