@@ -12,7 +12,7 @@ def obstacles(output):
 
 def test_all_works_with_the_projects_own_tools(vestigia):
     done = vestigia("doctor")
-    assert (done.status, done.out.count("\n  ok "), "missing" in done.out) == (0, 6, False)
+    assert (done.status, done.out.count("\n  ok "), "missing" in done.out) == (0, 12, False)
     assert shutil.which("valgrind") in done.out
 
 
