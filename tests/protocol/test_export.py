@@ -71,6 +71,15 @@ def test_the_options_change_the_question():
     bounded = export(SEALED, Options(sessions=3), [3])
     assert (bounded.count("new Session"), bounded.count("!")) == (3, 0)
     assert "(* 4. confidentiality? b *)" in export(SEALED, Options(auto_queries=True), [4])
+    with pytest.raises(Refused, match="--depth"):
+        export(SEALED, Options(depth=1), [3])
+
+
+def test_a_weakness_does_not_wait_for_a_check():
+    body = " A[generates m, n; c = CONCAT(m, n)]; A -> B: c; B[x, y = SPLIT(c)?; t = MAC[forgeable](x, y)]"
+    aside = export(model(body, "confidentiality? t"), Options()).partition("((\n")[2].partition(") | (")[0]
+    assert "let x = SPLIT(c) in" in aside
+    assert "forgeable'MAC(x)" in aside
 
 
 def test_output_waits_for_a_later_send_of_its_block_unless_a_check_fails():
