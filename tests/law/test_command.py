@@ -112,6 +112,7 @@ def test_a_bad_compilation_database_is_refused(vestigia, law_file, tmp_path, tex
 def test_malloc_may_be_taken_to_succeed(vestigia, law_file):
     law = law_file("assert(malloc(nondet_u8()));")
     assert [vestigia("prove", *option, law).status for option in ([], ["--malloc-succeeds"])] == [1, 0]
+    assert vestigia("prove", "--malloc-succeeds", law_file("assert(malloc(nondet_size()));")).status == 1
 
 
 def test_a_law_whose_calls_multiply_is_refused_early(vestigia, law_file):

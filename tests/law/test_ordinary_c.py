@@ -19,6 +19,7 @@ CASES = {
     "a logger": (LOG, N + 'assert(say("n = %u%s", n, "!") <= @ && line[1] == 32);', "8", "7"),
     "a double to log": (LOG, N + 'say("%.2f", 1.5); assert(strlen(line) < 16 && n < @);', "256", "255"),
     "a nonce as text": ("", N + 'char t[9]; sprintf(t, "%04x", n); assert(strcmp(t, "@") != 0);', "0100", "00fe"),
+    "a zero letter": ("", N + 'char t[4]; sprintf(t, "%c.", n | @); assert(strlen(t) == 2);', "1", "0"),
     "snprintf cuts": ("", 'char t[4]; snprintf(t, @, "%d", -1234); assert(!strcmp(t, "-12"));', "4", "3"),
     "errno": ("#include <errno.h>", "errno = 0; void *p = malloc(1); assert(errno == @);", "(p ? 0 : ENOMEM)", "0"),
     "realloc": ("", "char *p = calloc(2, 1), *q; if (p && (p[1] = 7, q = realloc(p, 9))) assert(q[1] == @);", "7", "0"),

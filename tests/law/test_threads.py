@@ -67,6 +67,36 @@ CASES = {
         "wr",
         "rd",
     ),
+    "an atomic beside a plain access": (
+        "data-race",
+        "int n; THREAD(f, __atomic_store_n(&n, 1, __ATOMIC_SEQ_CST)) THREAD(g, assert(@ < 2))",
+        "BOTH(f, g)",
+        "__atomic_load_n(&n, __ATOMIC_SEQ_CST)",
+        "n",
+    ),
+    "a byte of a word": (
+        "data-race",
+        "union { int word; char bytes[8]; } u; _Atomic int done;"
+        "THREAD(f, u.word = 1; atomic_store_explicit(&done, 1, memory_order_relaxed))"
+        "THREAD(g, if (atomic_load_explicit(&done, memory_order_relaxed)) assert(u.bytes[@] < 2))",
+        "BOTH(f, g)",
+        "4",
+        "3",
+    ),
+    "an assumption that comes later": (
+        "assertion",
+        "_Atomic int n; THREAD(f, n = @; vestigia_assume(0)) THREAD(g, assert(n < 2))",
+        "BOTH(f, g)",
+        "1",
+        "2",
+    ),
+    "a variable that lasts": (
+        "assertion",
+        "_Atomic int n; THREAD(f, for (int i = 0; i < 3; i++) { n = 1; assert(i < @); })",
+        "pthread_create(&a, 0, f, 0);",
+        "3",
+        "2",
+    ),
     "a slot each": (
         "data-race",
         "_Atomic int n; int slots[2]; THREAD(f, slots[n++ @] = 1)",
@@ -132,6 +162,16 @@ def test_a_thread_that_spins_does_not_hide_a_race(twins):
     before = PRELUDE + "@ int ready; THREAD(f, while (!ready) {})"
     report = twins(before, "assert(1); pthread_create(&a, 0, f, 0); ready = 1; pthread_join(a, 0);", "_Atomic", "")
     assert [finding.kind for finding in report.findings] == ["data-race"]
+
+
+def test_a_later_store_hides_what_an_earlier_one_released(twins):
+    before = (
+        PRELUDE
+        + """int n; _Atomic int ready; THREAD(f, n = 1; ready = 1) THREAD(h, if (ready == 2) assert(n))
+        THREAD(g, if (atomic_load_explicit(&ready, memory_order_@)) ready = 2)"""
+    )
+    report = twins(before, "pthread_t c; pthread_create(&c, 0, h, 0); BOTH(f, g)", "acquire", "relaxed")
+    assert report.verdict != "pass"
 
 
 def test_threads_on_32_bits(twins):

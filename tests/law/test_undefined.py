@@ -49,6 +49,13 @@ FAILING = {
         "4",
         "5",
     ),
+    "through a wrapper": (
+        "out-of-bounds",
+        STRUCT + "struct w { char a[4]; };",
+        "struct s s; struct w *w = (void *)s.b; put(w->a, 0); put(w->a + 1, @);",
+        "2",
+        "3",
+    ),
     "a union's neighbour": (
         "out-of-bounds",
         STRUCT + "struct { union { char a[4]; } u; int k; } v;",
@@ -81,6 +88,22 @@ INCONCLUSIVE = {
         "int x; f(&x, (void *)&x);",
         "unsigned",
         "short",
+        "-fno-strict-aliasing",
+    ),
+    "types at an unknown index": (
+        "strict aliasing",
+        "void f(int *p, @ *q, int n) { p[n] = 1; q[n] = 2; }",
+        "int a[8]; f(a, (void *)a, nondet_u8() % 8);",
+        "unsigned",
+        "short",
+        "-fno-strict-aliasing",
+    ),
+    "members of overlapping structs": (
+        "strict aliasing",
+        "struct s { int x, y; } g[2]; void f(struct s *p, struct s *q) { p->y = 1; q->x = 2; }",
+        "f(g, (void *)((int *)g + @));",
+        "2",
+        "1",
         "-fno-strict-aliasing",
     ),
     "unrelated structs": (
