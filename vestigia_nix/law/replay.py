@@ -79,7 +79,7 @@ class Replay:
         self.inputs = [i for step in run.steps for i in (step.inputs if isinstance(step, Jump) else [step])]
         self.starves = any(i.draw.name.text == buffers.ALLOCATION and i.value for i in self.inputs)
         self.compares = any(i.draw.name.text == buffers.MAGNITUDE for i in self.inputs)
-        self.is_unseen = run.failure.vivid is FALSE
+        self.is_unseen = run.failure.visible is FALSE
 
     @cached_property
     def platforms(self) -> list[Platform]:

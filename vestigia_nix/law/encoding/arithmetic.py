@@ -79,7 +79,7 @@ def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) 
             recorder.check(build.not_(wraps), Fault.DIVISION, "a division overflows")
         if "exact" in instruction.flags:
             whole = build.is_(wrapping("srem", one, other), 0)
-            recorder.check(whole, Fault.UNDEFINED, "two pointers lie a fraction of an element apart", vivid=FALSE)
+            recorder.check(whole, Fault.UNDEFINED, "two pointers lie a fraction of an element apart", visible=FALSE)
     elif op in ("shl", "lshr", "ashr"):
         recorder.check(build.at_most(other, const(width - 1, width)), Fault.SHIFT, "a shift by the width or more")
     elif "nsw" in instruction.flags and "nuw" not in instruction.flags:
@@ -124,7 +124,7 @@ def cast(memory: Memory, instruction: Instruction, value: Value) -> Value:
     elif op == "trunc" and str(instruction.result).startswith("sh_prom"):
         # Clang 15 to 18 check a shift's count only after they have cut it to the width of what is shifted.
         fits = build.less(recorder.integer(value), const(width, value.bits.width))
-        recorder.check(fits, Fault.SHIFT, "a shift by the width or more", vivid=FALSE)
+        recorder.check(fits, Fault.SHIFT, "a shift by the width or more", visible=FALSE)
     return resized(value, width, signed=op == "sext")._replace(origin=NO_ORIGIN)
 
 

@@ -173,7 +173,7 @@ class Executor:
                 state.slots[frame.slot(f"result {position}")] = _scalar(part)
             return [(_RETURN, state)]
         if end.op == "unreachable":
-            recorder.check(FALSE, Fault.UNDEFINED, "a point that is marked unreachable is reached", vivid=FALSE)
+            recorder.check(FALSE, Fault.UNDEFINED, "a point that is marked unreachable is reached", visible=FALSE)
         if end.op not in ("br", "switch"):
             self.refuse(end)
         ways = self.ways(end)

@@ -108,7 +108,7 @@ class Formatting:
         type_, value = next(given, (None, None))
         matches = type_ and (type_.kind, type_.bits) == (kind, bits)
         message = f"the conversion {conversion} of a format has no argument of its type"
-        self.recorder.check(TRUE if matches else FALSE, Fault.UNDEFINED, message, vivid=FALSE)
+        self.recorder.check(TRUE if matches else FALSE, Fault.UNDEFINED, message, visible=FALSE)
         assert value
         return self.recorder.defined(value)
 
@@ -133,7 +133,7 @@ class Formatting:
         for part in parts:
             if part.source:
                 apart = build.not_(overlap(to, size, part.source, build.plus(part.length, 1)))
-                self.recorder.check(apart, Fault.UNDEFINED, "a string is printed into its own buffer", vivid=FALSE)
+                self.recorder.check(apart, Fault.UNDEFINED, "a string is printed into its own buffer", visible=FALSE)
         known: list[Term] = []
         for part in parts:
             if part.letters is None:

@@ -51,7 +51,7 @@ class Instructions:
             "end": lambda i: self.renew(i.subject, live=False),
             "seal": self.seal,
             "aligned": self.check_aligned,
-            "undefined": lambda i: self.recorder.check(FALSE, Fault.UNDEFINED, i.subject, vivid=FALSE),
+            "undefined": lambda i: self.recorder.check(FALSE, Fault.UNDEFINED, i.subject, visible=FALSE),
             "fence": lambda i: None,
             "getelementptr": self.element_pointer,
             "insertvalue": self.insert,
@@ -199,7 +199,7 @@ class Instructions:
         offset = build.subtract(pointer.bits, build.resize(rest[0].bits, 64)) if rest else pointer.bits
         excess = arithmetic.binary(self.memory, Instruction("urem"), pointer._replace(bits=offset), resized(align, 64))
         message = "__builtin_assume_aligned is given a misaligned pointer"
-        self.recorder.check(build.is_(excess.bits, 0), Fault.UNDEFINED, message, vivid=FALSE)
+        self.recorder.check(build.is_(excess.bits, 0), Fault.UNDEFINED, message, visible=FALSE)
 
     def declare(self, instruction: Instruction) -> None:
         """Clang gives no lifetime markers to a variable near a label, yet each pass over its declaration resets it."""

@@ -191,7 +191,7 @@ class Library:
         same = build.and_(
             build.equal(object_of(one.origin), object_of(other.origin)), build.equal(one.bits, other.bits)
         )
-        self.recorder.check(build.not_(same), Fault.UNDEFINED, UNORDERED, vivid=FALSE)
+        self.recorder.check(build.not_(same), Fault.UNDEFINED, UNORDERED, visible=FALSE)
 
     def intrinsic(self, name: str, call: Instruction, arguments: list[Value]) -> Any:
         kind = name.split(".")[1]
@@ -218,11 +218,11 @@ class Library:
     def arithmetic(self, kind: str, terms: list[Term]) -> Any:
         if kind == "assume":
             return self.recorder.check(
-                terms[0], Fault.UNDEFINED, "what __builtin_assume is given is false", vivid=FALSE
+                terms[0], Fault.UNDEFINED, "what __builtin_assume is given is false", visible=FALSE
             )
         if kind == "abs" and terms[1] is TRUE:
             fits = build.not_(build.is_(terms[0], 1 << (terms[0].width - 1)))
-            self.recorder.check(fits, Fault.OVERFLOW, "abs is given the least integer", vivid=FALSE)
+            self.recorder.check(fits, Fault.OVERFLOW, "abs is given the least integer", visible=FALSE)
         if kind in arithmetic.INTRINSICS:
             return number(arithmetic.INTRINSICS[kind](*terms))
         overflow = arithmetic.overflows(kind[1:], *terms, signed=kind[0] == "s")

@@ -174,11 +174,13 @@ class Memory:
                 recorder.check(build.not_(null), Fault.NULL, f"a {verb} through a null pointer")
                 recorder.check(elsewhere, Fault.UNSUPPORTED, "a pointer made from a number")
             elif not target or not content or content.live is FALSE:
-                recorder.check(elsewhere, Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
+                recorder.check(elsewhere, Fault.LIFETIME, ended, visible=_seen_if_freed(target))
             elif writing and (target.kind == "constant" or target.number in self.sealed):
-                recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant", vivid=FALSE)
+                recorder.check(elsewhere, Fault.UNDEFINED, "a write to a constant", visible=FALSE)
             else:
-                recorder.check(build.or_(elsewhere, content.live), Fault.LIFETIME, ended, vivid=_seen_if_freed(target))
+                recorder.check(
+                    build.or_(elsewhere, content.live), Fault.LIFETIME, ended, visible=_seen_if_freed(target)
+                )
                 view = _view(target, leaf)
                 if offset.choices and length.op == "const" and not view.is_member:
                     view = view._replace(start=0, end=ENDLESS)  # Those bounds only served to limit an unknown index.
@@ -203,7 +205,7 @@ class Memory:
         inside = _within(offset, length, size)
         if inside is not TRUE:
             near = _within(build.plus(offset, _RED_ZONE), length, build.plus(size, 2 * _RED_ZONE))
-            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, f"a {verb} out of bounds", vivid=near)
+            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, f"a {verb} out of bounds", visible=near)
         inside = TRUE
         if view.start or view.end < min(size.high, ENDLESS):
             inside = _within(build.plus(offset, -view.start), length, const(view.end - view.start, 64))
@@ -212,8 +214,8 @@ class Memory:
             inside = build.and_(inside, _within(into, length, const(view.size, 64)))
         if inside is not TRUE:
             message = f"a {verb} past an array, into its neighbour"
-            vivid = FALSE if view.is_member or view.stride else TRUE
-            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, message, vivid=vivid)
+            visible = FALSE if view.is_member or view.stride else TRUE
+            self.recorder.check(build.implies(when, inside), Fault.BOUNDS, message, visible=visible)
 
     def load(self, pointer: Value, size: int, align: int, by: Instruction | None = None) -> Value:
         targets = self.targets(pointer, const(size, 64), writing=False, align=align, by=by)

@@ -52,7 +52,7 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
         if must_stay and len(indices) == 1:
             is_null = build.and_(build.is_(origin, 0), build.is_(base.bits, 0))
             recorder.check(
-                build.implies(is_null, build.is_(offset, 0)), Fault.NULL, "a null pointer is moved", vivid=FALSE
+                build.implies(is_null, build.is_(offset, 0)), Fault.NULL, "a null pointer is moved", visible=FALSE
             )
         check_formed(memory, pointer, must_stay=must_stay)
     return pointer
@@ -78,7 +78,7 @@ def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
             inside = build.at_most(build.plus(pointer.bits, slack), build.plus(target.size, 2 * slack))
             holds = build.implies(build.equal(pointer.origin, leaf), inside)
             if must_stay:
-                memory.recorder.check(holds, Fault.BOUNDS, "a pointer is formed outside its object", vivid=FALSE)
+                memory.recorder.check(holds, Fault.BOUNDS, "a pointer is formed outside its object", visible=FALSE)
             elif holds is not TRUE:
                 memory.recorder.check(holds, Fault.UNSUPPORTED, "a pointer so far outside its object that it may wrap")
 

@@ -45,7 +45,7 @@ class Recorder:
         fault: Fault,
         message: str,
         *,
-        vivid: Term = TRUE,
+        visible: Term = TRUE,
         operands: Callable[[], Watched] = list,
         calls_missing: bool = False,
     ) -> None:
@@ -61,7 +61,7 @@ class Recorder:
             while caller:
                 stack += [] if caller.module.is_runtime and stack else [site_of(caller)]
                 caller = caller.caller
-            self.events.append(Check(when, fault, message, tuple(stack), watched, holds, vivid, calls_missing))
+            self.events.append(Check(when, fault, message, tuple(stack), watched, holds, visible, calls_missing))
         if holds is FALSE:
             raise PathEnds
 

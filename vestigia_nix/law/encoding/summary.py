@@ -58,7 +58,7 @@ class Check:
     stack: tuple[Site, ...]  # Innermost first.
     watched: Callable[[], list[tuple[Name, Term]]]  # The variables to show beside it.
     claim: Term = TRUE  # What was asserted, without the path to it.
-    vivid: Term = TRUE  # It fails in a way that a sanitizer is sure to see. FALSE if none looks for this fault.
+    visible: Term = TRUE  # It fails in a way that a sanitizer is sure to see. FALSE if none looks for this fault.
     calls_missing: bool = False  # What is unsupported is a function without a body.
 
 
@@ -172,7 +172,7 @@ def restated(event: AnyEvent, at: Callable[[Term], Term]) -> AnyEvent:
         changes["values"] = [at(value) for value in event.values]
     elif isinstance(event, Check):
         watched = event.watched
-        changes |= {"claim": at(event.claim), "vivid": at(event.vivid)}
+        changes |= {"claim": at(event.claim), "visible": at(event.visible)}
         changes["watched"] = lambda: [(name, at(term)) for name, term in watched()]
     elif isinstance(event, Loop):
         changes["carried"] = [Carried(head, at(first), at(following)) for head, first, following in event.carried]

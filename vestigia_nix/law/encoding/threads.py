@@ -75,7 +75,7 @@ class Threads:
             "tries_locks": (0, lambda: number(const(tries, 32))),
             "acquire": (1, lambda lock: races.synchronise(lock, acquires=True)),
             "release": (1, lambda lock: races.synchronise(lock, acquires=False)),
-            "undefined": (1, lambda text: self.recorder.check(FALSE, Fault.UNDEFINED, self.text(text), vivid=FALSE)),
+            "undefined": (1, lambda text: self.recorder.check(FALSE, Fault.UNDEFINED, self.text(text), visible=FALSE)),
             "unsupported": (1, lambda text: self.recorder.fail(Fault.UNSUPPORTED, self.text(text))),
         }
         executor.library.functions |= {f"__vestigia_{name}": function for name, function in functions.items()}

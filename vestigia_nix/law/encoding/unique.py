@@ -74,7 +74,7 @@ class Uses:
         whole = self.memory.get(targets, place.bits, size)
         bits, unset = (build.extract(part, low, scalar.bits) for part in (whole.bits, whole.unset))
         # The native replay cannot tell this from padding, so no sanitizer will see it.
-        self.recorder.check(build.is_(unset, 0), Fault.UNINITIALISED, "an uninitialised value is read", vivid=FALSE)
+        self.recorder.check(build.is_(unset, 0), Fault.UNINITIALISED, "an uninitialised value is read", visible=FALSE)
         return self.recorder.integer(Value(bits, whole.origin, const(0, scalar.bits)))
 
 

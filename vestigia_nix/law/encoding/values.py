@@ -8,7 +8,7 @@ from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
-# A pointer's origin is its object's number, then 12 bits that name the array in that object which it came from.
+# A pointer's origin (its provenance) is its object's number, then 12 bits that pick one of that object's views.
 VIEW_BITS = 12
 NO_ORIGIN = const(0, 32)
 DEAD = const(1 << VIEW_BITS, 32)  # An object that ended in an earlier iteration of a loop.

@@ -128,17 +128,17 @@ class Unfolding:
 
     def find(self, wanted: Callable[[Event], bool], solver: Solver) -> Run | None:
         """A run that comes to a wanted event without failing before it, or None if this unfolding has none."""
-        goals, clear, vivid = [], TRUE, []
+        goals, clear, visible = [], TRUE, []
         for entry in self.log:
             if isinstance(entry, _Happening) and wanted(entry.event):
                 goals.append(build.and_(clear, entry.when))
                 if isinstance(entry.event, Check):
-                    vivid.append(build.implies(entry.when, entry.at(entry.event.vivid)))
+                    visible.append(build.implies(entry.when, entry.at(entry.event.visible)))
             elif isinstance(entry, _Happening) and isinstance(entry.event, Check):
                 clear = build.and_(clear, build.not_(entry.when))
         leaps = [entry for entry in self.log if isinstance(entry, _Leap)]
         wishes = [
-            build.and_(*vivid),
+            build.and_(*visible),
             *(build.and_(*(build.less(leap.rounds, const(most, 64)) for leap in leaps)) for most in _SHORT_JUMPS),
         ]
         goal = build.or_(*goals)
