@@ -181,6 +181,17 @@ def test_a_law_is_proved_under_its_flags(consumer):
     assert consumer(law('"-DLIMIT=0x7fffffff" "-fwrapv"')).report()["verdict"] == "pass"
 
 
+def test_a_law_takes_its_projects_flags_and_policy(consumer):
+    options = 'compileCommands = ./commands.json; mallocSucceeds = true; flags = [ "-m32" ];'
+    flake = consumer(f'verifyOf {{ name = "l"; law = ./heap.c; {options} }}')
+    flake.write("commands.json", '[{"directory": "/project", "file": "heap.c", "command": "cc -DSIZE=4 -c heap.c"}]')
+    flake.write(
+        "heap.c",
+        "#include <assert.h>\n#include <stdlib.h>\nint main(void) { assert(malloc(1) && sizeof(long) == SIZE); }",
+    )
+    assert flake.report()["verdict"] == "pass"
+
+
 def test_an_audit_builds_only_if_each_of_its_gates_would(consumer):
     twin = gate("diffOf", "LEAK", 'expect = "fail";')
     audit = 'auditOf {{ name = "a"; checks = {{ twin = {}; other = {}; }}; }}'.format

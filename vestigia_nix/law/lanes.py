@@ -23,7 +23,7 @@ from vestigia_nix.law.rewriting.carries import with_additions
 from vestigia_nix.law.rewriting.followers import without_followers
 from vestigia_nix.law.rewriting.unrolling import unrolled, with_short_inner_loops
 from vestigia_nix.law.search.run import Run
-from vestigia_nix.law.search.shorten import shortest
+from vestigia_nix.law.search.shorten import shortened
 from vestigia_nix.law.search.strategy import DEEP, MIDDLE, SHALLOW, Search
 from vestigia_nix.report.law import LawCoverage, LawFinding
 from vestigia_nix.report.model import Reason
@@ -116,10 +116,10 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
         # A run with jumps is left for later, in case the solver finds a short one.
         runs = search.simulator.runs(fuel)
         failing = (run for run in runs if run.failure and _is_fault(run.failure) and not run.jumps)
-        yield from (shortest(run, search, summary.size) for run in failing)
+        yield from shortened(failing, search, summary.size)
         yield from search.by_unfolding(_is_fault, plan, 2 * first, cleared)
     search.simulator.prepare(2 * first)
-    yield from search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2))
+    yield from shortened(search.by_simulation(_is_fault, 8_000_000 * min(summary.size, 2)), search, summary.size)
     if flat := _with_plain_loops(summary):
         flat.simulator.prepare(2 * first)
         yield from flat.by_simulation(_is_fault, 4_000_000)
@@ -135,12 +135,13 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
                 yield from Search(summarise(program, SHORT._replace(bounded=depth)).events).by_unfolding(
                     _is_fault, (), second
                 )
-    yield from search.by_unfolding(_is_fault, MIDDLE, 3 * first, cleared)
+    yield from shortened(search.by_unfolding(_is_fault, MIDDLE, 3 * first, cleared), search, summary.size)
     searches = [*(Search(longer.events) for longer in _longer(program, summary)), search, *([flat] if flat else [])]
     for effort in (second,) if blocked else (second, third):
         for search in searches:
             yield from search.by_simulation(_is_fault, min(effort, 200) * 100_000 * summary.size)
-            yield from search.by_unfolding(_is_fault, DEEP, effort, None if search is flat else cleared)
+            deep = search.by_unfolding(_is_fault, DEEP, effort, None if search is flat else cleared)
+            yield from shortened(deep, search, summary.size)
             yield from search.by_simulation(_is_fault, min(effort, 500) * 200_000, patient=True)
 
 

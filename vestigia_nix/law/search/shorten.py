@@ -1,6 +1,7 @@
-"""Trades a failing run that simulation came upon for the shortest one that fails in the same place."""
+"""Trades a failing run for the shortest one that fails in the same place."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from vestigia_nix.law.encoding.summary import Check, Event
 from vestigia_nix.law.search.run import Input, Run
@@ -14,7 +15,11 @@ def _depth(run: Run) -> int:
     return max(Counter(step.draw for step in run.steps if isinstance(step, Input)).values(), default=0)
 
 
-def shortest(run: Run, search: Search, size: int) -> Run:
+def shortened(runs: Iterable[Run], search: Search, size: int) -> Iterator[Run]:
+    return (_shortest(run, search, size) for run in runs)
+
+
+def _shortest(run: Run, search: Search, size: int) -> Run:
     """Doubles the bound on each loop, then bisects. It settles for the best so far when the solver gives up."""
     failure, cleared, enough = run.failure, [0], _depth(run)
     assert failure
