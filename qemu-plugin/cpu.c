@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MOST_ANSWERS = 64, STATE_LEAF = 13, HWPROBE_NUMBER = 258 };
+enum { MOST_ANSWERS = 64, STATE_LEAF = 13, EVEX = 0x62, HWPROBE_NUMBER = 258 };
 static const uint64_t ANY_DETAIL = 0xffffffff;
 
 typedef struct {
@@ -17,7 +17,13 @@ static unsigned answer_count;
 static bool has_answers;
 static const char *cpuinfo;
 static __thread Answer asked;
-static __thread struct { uint64_t address, place; } last_translated;
+
+typedef struct {
+  uint64_t address, place;
+} Instruction;
+
+static __thread Instruction last_translated;
+static Instruction first_avx512; /* It is illegal even if the guest catches the signal, and goes on. */
 
 void cpu_configure(const char *text) {
   uint64_t *number = (uint64_t *)answers, *end = (uint64_t *)(answers + MOST_ANSWERS);
@@ -71,8 +77,10 @@ void cpu_answer(const Decoded *decoded) {
 }
 
 void cpu_note_translated(struct qemu_plugin_insn *last, uint64_t place) {
-  last_translated.address = last ? qemu_plugin_insn_vaddr(last) : 0;
-  last_translated.place = place;
+  uint8_t first_byte = 0;
+  last_translated = (Instruction){last ? qemu_plugin_insn_vaddr(last) : 0, place};
+  if (last && guest->has_cpuid) qemu_plugin_insn_data(last, &first_byte, 1);
+  if (first_byte == EVEX && !first_avx512.address) first_avx512 = last_translated;
 }
 
 void cpu_describe(GString *json) {
@@ -83,9 +91,10 @@ void cpu_describe(GString *json) {
       g_string_append_printf(json, "%s%" PRIu64, n ? "," : i ? ",[" : "[", numbers[n]);
     g_string_append(json, "]");
   }
-  g_string_append_printf(json, "],\"last_translated\":[%" PRIu64 ",\"", last_translated.place);
+  Instruction suspect = first_avx512.address ? first_avx512 : last_translated;
+  g_string_append_printf(json, "],\"suspect\":[%s,%" PRIu64 ",\"", first_avx512.address ? "true" : "false", suspect.place);
   uint8_t byte;
-  for (unsigned i = 0; last_translated.address && i < 15 && guest_load(last_translated.address + i, &byte, 1); i++)
+  for (unsigned i = 0; suspect.address && i < 15 && guest_load(suspect.address + i, &byte, 1); i++)
     g_string_append_printf(json, "%02x", byte);
   g_string_append(json, "\"],");
 }

@@ -1,14 +1,18 @@
 """The CPU that the harness is shown. Nothing here depends on what the host has."""
 
 import re
+from pathlib import Path
 
 import pytest
 from constant_time.sources import main
 
 from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
-from vestigia_nix.constant_time.cpu.model import FAMILIES
+from vestigia_nix.constant_time.cpu.merging import merged
+from vestigia_nix.constant_time.cpu.model import FAMILIES, features_in_words
+from vestigia_nix.constant_time.evidence import Evidence
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.deadline import Deadline
+from vestigia_nix.report.model import Reason
 
 ARM = "aarch64-linux-gnu-gcc"
 FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
@@ -87,10 +91,12 @@ def test_a_harness_that_tests_for_a_feature_by_catching_the_signal_is_no_pass(au
     source = """#include <setjmp.h>
         #include <signal.h>
         sigjmp_buf back; void lacks(int signal) { siglongjmp(back, 1); }\n"""
-    harness = build(
-        source + AVX512 + main("SECRET(k); sink = k; signal(SIGILL, lacks); if (!sigsetjmp(back, 1)) wide(k)")
-    )
+    body = "SECRET(k); sink = k; signal(SIGILL, lacks); if (!sigsetjmp(back, 1)) wide(k)"
+    harness = build(source + AVX512 + main(body))
     assert audit("run", "--cpu", remedy(audit("run", "--", harness, 5)), "--", harness, 5)["verdict"] == "pass"
+    assert remedy(audit("check", "--only", "differential", "--seeds", 2, "--", harness, "{seed}")) == "max,-avx512f"
+    unknown = build(source + WIDE % "ud2" + main(body), name="unknown")
+    assert audit("run", "--", unknown, 5)["doubts"] == ["harness-failed"]
 
 
 @pytest.mark.parametrize(("cc", "flags"), [("gcc", ()), ("gcc", ("-static",)), (ARM, ()), (ARM, ("-static",))])
@@ -143,6 +149,33 @@ def test_all_finds_a_leak_that_only_one_generation_has(audit, build):
     assert unaudited.endswith("pass --cpu all,-avx512f")
     assert too_old.startswith("with --cpu Opteron_G1 the harness exited with status 1")
     assert report["coverage"]["cpus"] == names_in("all", "x86_64")
+
+
+def test_runs_that_were_made_apart_are_combined_for_each_cpu(audit, build, record, tmp_path):
+    harness, words = build(FETCH + main(f"SECRET(k); sink = k; if (!{has('avx')}) fetch(k)")), []
+    for cpu in ("max", "Westmere"):
+        audit("run", "--cpu", cpu, "--dir", tmp_path / cpu, "--", harness, 1)
+        words += ["--kept", tmp_path / cpu]
+        for secret in (1, 2):
+            words += ["--dump", record(harness, secret, name=f"{cpu}-{secret}", options=("--cpu", cpu))]
+    (finding,) = audit("combine", *words)["findings"]
+    assert (finding["instruments"], finding["cpus"]) == (["taint", "differential"], ["Westmere"])
+
+
+def test_a_doubt_on_any_cpu_stands_but_a_function_need_be_reached_on_one_only():
+    never, once, late = (
+        Reason("unreached", "f did not run"),
+        Reason("unreached", "g did not run"),
+        Reason("timeout", "late"),
+    )
+    by_cpu = {"max": [never, once], "Haswell": [never], "Conroe": [never, once, late]}
+    evidence = merged({cpu: Evidence("taint", Path(), "x86_64", reasons=reasons) for cpu, reasons in by_cpu.items()})
+    assert evidence.reasons == [never, Reason("timeout", "with --cpu Conroe late")]
+
+
+def test_the_words_of_the_first_dumps_still_name_features():
+    assert features_in_words("x86_64", [1 << 25 | 1 << 58, 1 << 19 | 1 << 41]) == ["adx", "aes", "sse2", "vaes"]
+    assert features_in_words("aarch64", [1 << 1 | 1 << 22, 1 << 1]) == ["asimd", "sve", "sve2"]
 
 
 @pytest.mark.parametrize(

@@ -126,8 +126,9 @@ def record(harness: Harness, settings: Settings, deadline: Deadline, publics: Pu
         return Recording(dump, publics, complaints, answers)
 
 
-def _illegal(header: Header, place: int, code: str) -> list[Illegal]:
-    if header.status != -signal.SIGILL or not code:
+def _illegal(header: Header, suspect: tuple[bool, int, str]) -> list[Illegal]:
+    is_certain, place, code = suspect
+    if not code or not (is_certain or header.status == -signal.SIGILL):
         return []
     location = Location(Object(""), place)
     for start, size, offset, path, digest in header.mappings:
@@ -193,9 +194,9 @@ def _attempt(
         outside_marks=hooks.outcomes(status),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
-    answers, last = [], (0, "")
+    answers, suspect = [], (False, 0, "")
     if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
-        answers, last = facts.pop("answers_of_qemu"), facts.pop("last_translated")
+        answers, suspect = facts.pop("answers_of_qemu"), facts.pop("suspect")
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
@@ -203,5 +204,5 @@ def _attempt(
         refuse_unused(header.status, header.outside_marks)
     execution = _Execution(Dump(str(harness.seed), header, body), complaints, answers)
     return Attempt(
-        execution, header.status, header.reasons, _illegal(header, *last), [each.path for each in header.mappings]
+        execution, header.status, header.reasons, _illegal(header, suspect), [each.path for each in header.mappings]
     )
