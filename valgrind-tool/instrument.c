@@ -67,6 +67,16 @@ static Bool is_rotation(const IRExpr *value) {
          (defined_by(SIZED(Shr, type), a) && defined_by(SIZED(Shl, type), b));
 }
 
+/* VEX guards a shift of lanes by asking whether its count is in range. If it is not, the shift's value is not the one
+ * that a count in range would give, so the rule for choices must not rely on it. */
+static IRExpr *shadow_of_conditional(const IRExpr *value) {
+  Tracked condition = tracked(value->Iex.ITE.cond), if_true = tracked(value->Iex.ITE.iftrue);
+  Addr defined_at;
+  const IRExpr *source = source_of(if_true.value, &defined_at);
+  if (source && moves_lanes(source)) if_true.shadow = bit_or(if_true.shadow, spread(condition.shadow, type_of(value)));
+  return shadow_of_choice(condition, if_true, tracked(value->Iex.ITE.iffalse));
+}
+
 static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
   switch (value->tag) {
     case Iex_Const:
@@ -78,8 +88,7 @@ static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
       IRExpr *shadow = atom_of(IRExpr_GetI(shadow_array(value->Iex.GetI.descr), value->Iex.GetI.ix, value->Iex.GetI.bias));
       return bit_or(shadow, spread(taint_of(shadow_of(value->Iex.GetI.ix)), type_of(shadow)));
     }
-    case Iex_ITE:
-      return shadow_of_choice(tracked(value->Iex.ITE.cond), tracked(value->Iex.ITE.iftrue), tracked(value->Iex.ITE.iffalse));
+    case Iex_ITE: return shadow_of_conditional(value);
     case Iex_CCall: return shadow_of_call(value);
     default: {
       Operation operation = operation_of(IRExpr_RdTmp(result), value);

@@ -176,9 +176,8 @@ IRExpr *shadow_of_operation(const Operation *operation) {
 IRExpr *shadow_of_choice(Tracked condition, Tracked if_true, Tracked if_false) {
   IRType type = type_of(if_true.value);
   IRExpr *chosen = choose(condition.value, if_true.shadow, if_false.shadow), *doubt = spread(condition.shadow, type);
-  /* A secret choice changes only the bits in which its alternatives can differ. Not so for vectors: VEX chooses
-   * among them to guard a shift, whose value is not the one that it stands for while the count is out of range. */
-  if (doubt && type == shadow_type(type) && type != Ity_V128 && type != Ity_V256)
+  /* A secret choice changes only the bits in which its alternatives can differ. */
+  if (doubt && type == shadow_type(type))
     doubt = bit_and(doubt, bit_or(bit_xor(if_true.value, if_false.value), bit_or(if_true.shadow, if_false.shadow)));
   return bit_or(chosen, doubt);
 }

@@ -16,6 +16,9 @@ IRExpr *shadow_of_operation(const Operation *operation);
 
 IRExpr *shadow_of_choice(Tracked condition, Tracked if_true, Tracked if_false);
 
+/* Whether it shifts or picks lanes, by a count. */
+Bool moves_lanes(const IRExpr *expression);
+
 Bool is_division(const IRExpr *expression);
 
 /* The rest serves rules.c and vector_rules.c. */

@@ -182,6 +182,10 @@ static IRExpr *apply(Rule rule, const Operation *operation) {
   }
 }
 
+Bool moves_lanes(const IRExpr *expression) {
+  return expression->tag == Iex_Binop && rules[expression->Iex.Binop.op - Iop_INVALID].shape == MOVES_FIRST;
+}
+
 Bool apply_vector_rule(const Operation *operation, IRExpr **shadow) {
   Rule rule = rules[operation->op - Iop_INVALID];
   if (rule.shape != NO_RULE) *shadow = apply(rule, operation);

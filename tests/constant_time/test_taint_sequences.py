@@ -33,6 +33,8 @@ def test_a_lost_secret_is_noticed(tmp_path):
     [
         "bsf rdx, rax",
         "psrlq xmm0, xmm1",
+        "vpsraw ymm0, ymm2, xmm1",
+        "movq mm0, rax; movq mm1, rbx; psrld mm0, mm1; movq rcx, mm0; emms",
         "vpmaskmovd [rdi], ymm0, ymm1",
         "vpminsd ymm2, ymm0, ymm1",
         "pcmpgtb xmm0, xmm1",
