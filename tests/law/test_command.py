@@ -143,4 +143,5 @@ def test_a_time_out_says_how_deep_the_search_got(vestigia, law_file):
     done = vestigia("prove", "--timeout", "1.5", "--format", "json", law_file(collatz))
     assert done.status == 3
     assert [reason["kind"] for reason in done.json["reasons"]] == ["timeout"]
-    assert done.json["coverage"]["depth"] >= 0
+    depth = done.json["coverage"]["depth"]  # It depends on the machine's speed, but the message must agree.
+    assert (f"at most {depth} time" if depth else "not yet cleared") in done.json["reasons"][0]["message"]

@@ -1,4 +1,4 @@
-"""Ways of keeping a counter that each need something of their own from the prover."""
+"""Ways of keeping a counter or a ring, which the prover must decide with no written invariant."""
 
 import pytest
 
@@ -81,3 +81,9 @@ def test_clearing_a_ring_of_words_does_not_split_it_into_bytes(law_file):
     law = law_file(body, "struct ring { unsigned head; uint64_t slots[64]; };")
     (loop,) = loops_in(first_summary(compile_program(Build([law], [], Deadline(300)))).events)
     assert sorted((c.head.array, c.head.width) for c in loop.carried) == [(False, 32), (True, 64)]
+
+
+def test_a_failure_in_an_unrolled_loop_shows_the_values_of_its_own_iteration(decide):
+    body = "unsigned n = nondet_u8(); if (n * n == 36) for (unsigned i = 0; i != n; i++) assert(i != 2);"
+    (finding,) = decide(body).findings
+    assert {value.name: value.value for value in finding.values} == {"i": "2", "n": "6"}

@@ -20,6 +20,7 @@ from vestigia_nix.law.proof.obligations import Obligations, certificate
 from vestigia_nix.law.proof.strategy import Prover
 from vestigia_nix.law.rewriting import unrolling
 from vestigia_nix.law.rewriting.carries import with_additions
+from vestigia_nix.law.search.strategy import Search
 
 LAWS = sorted(Path(__file__).with_name("laws").glob("*.c"))
 EVEN = "uint32_t x = @; while (nondet_bool()) x += 2; assert(x != 7);"
@@ -167,3 +168,10 @@ def test_an_access_past_an_array_into_the_next_member_has_a_check(summary_of, ac
 def test_an_unknown_is_not_in_scope_before_it_is_drawn(summary_of):
     summary = summary_of(EVEN.replace("@", "0"))
     assert not Obligations(summary.events, 0).well_formed({loops_in(summary.events)[0]: [variable(1)]})
+
+
+def test_the_search_clears_only_the_depths_at_which_no_run_fails(summary_of):
+    search, cleared = Search(summary_of("for (uint8_t i = 1; nondet_bool(); i++) assert(i != 3);").events), []
+    plan = [(depth, False) for depth in range(1, 6)]
+    assert len(list(search.by_unfolding(lambda event: isinstance(event, Check), plan, 10, cleared.append))) == 3
+    assert cleared == [1, 2]

@@ -43,6 +43,7 @@ class Outcome(NamedTuple):
 
 
 def first_summary(program: Program) -> Summary:
+    """The form of the law that both lanes start from."""
     return unrolled(with_additions(sliced(summarise(program, SHORT))), _FEW)
 
 
@@ -52,30 +53,25 @@ def _longer(program: Program, summary: Summary) -> list[Summary]:
     return []
 
 
-class _Provers:
-    """One for each way of unrolling the law's loops. The longer ways are made only if the first does not suffice."""
-
-    def __init__(self, program: Program) -> None:
-        self.program, self.first = program, Prover(first_summary(program))
-
-    def rounds(self) -> Iterator[tuple[Prover, int, bool]]:
-        """Each with its effort, and whether it also tries the unusual invariants."""
-        least, provers = _EFFORTS[0], [self.first]
-        yield self.first, least, False
-        if self.first.fails_soon(least):
-            return
-        for longer in _longer(self.program, self.first.summary):
-            provers.append(Prover(longer))
-            yield provers[-1], least, False
-        yield self.first, 4 * least, False
-        if (further := unrolled(self.first.summary, _SEVERAL)) is not self.first.summary:
-            provers.append(Prover(further))
-        yield from ((prover, effort, True) for effort in _EFFORTS for prover in provers)
+def _rounds(program: Program) -> Iterator[tuple[Prover, int, bool]]:
+    """A prover for one way of unrolling the loops, its effort, and whether it also tries the unusual invariants."""
+    least, first = _EFFORTS[0], Prover(first_summary(program))
+    provers = [first]
+    yield first, least, False
+    if first.fails_soon(least):
+        return
+    for longer in _longer(program, first.summary):
+        provers.append(Prover(longer))
+        yield provers[-1], least, False
+    yield first, 4 * least, False
+    if (further := unrolled(first.summary, _SEVERAL)) is not first.summary:
+        provers.append(Prover(further))
+    yield from ((prover, effort, True) for effort in _EFFORTS for prover in provers)
 
 
 def seek_proof(program: Program, *, with_certificate: bool) -> Outcome:
     with suppress(Unprovable):
-        for prover, effort, thorough in _Provers(program).rounds():
+        for prover, effort, thorough in _rounds(program):
             if proof := prover.prove(effort, thorough=thorough):
                 reached = prover.witness()
                 coverage = reporting.proof_coverage(prover.summary, proof, reached)

@@ -57,17 +57,13 @@ def _region(events: list[Event], at: Substitution, entered: list[Term], bound: B
         if not isinstance(event, Loop):
             found.append(restated(event, at))
             continue
-        body = _region(event.body, at, [*entered, at(event.when)], bound, summary)
-        loop = replace(restated(event, at), body=body)
+        inside = Substitution(at)  # A copy, since a check works out the values that it shows only when it fails.
+        body = _region(event.body, inside, [*entered, at(event.when)], bound, summary)
+        loop = replace(restated(event, inside), body=body)
         passes = bound(loop, build.and_(*entered, loop.when), bool(entered)) if is_innermost(loop) else None
-        if passes is None:
-            found.append(loop)
-            continue
-        copies, last = _copies(loop, passes, summary)
+        copies, last = _copies(loop, passes, summary) if passes else ([loop], Substitution())
         found += copies
-        for term in list(at):  # What was worked out in the loop's body must now be said of its last iteration.
-            at[term] = last(at[term])
-        at.update({unknown: last(unknown) for unknown in bound_by(loop)})
+        at.update({unknown: last(inside(unknown)) for unknown in bound_by(event)})
     return found
 
 
