@@ -168,6 +168,13 @@ def test_a_model_is_gated_by_its_verdict_or_its_result_code(consumer):
     assert "expected c0c0, got c0c1" in consumer(model('expect = "c0c0";')).failed_log()
 
 
+def test_a_models_options_reach_the_command(consumer):
+    options = 'expect = "fail"; sessions = 1; allowReplays = true; peers = "fixed"; autoQueries = true;'
+    report = consumer(f'verifyOf {{ name = "m"; model = ./model.vp; {options} }}').report()
+    assert [report["coverage"][name] for name in ("sessions", "replays", "peers")] == [1, "allowed", "fixed"]
+    assert len(report["queries"]) > 2
+
+
 def test_a_model_that_does_not_parse_fails_even_as_a_report(consumer):
     flake = consumer('verifyOf { name = "m"; model = ./model.vp; expect = "fail"; }')
     flake.edit("model.vp", "ENC(key, hidden)", "ENK(key, hidden)")
