@@ -20,6 +20,8 @@ class Architecture(NamedTuple):
     has_software_arithmetic: bool = False
     # Whether it has Thumb, a second instruction set, which the lowest bit of a function's address selects.
     has_thumb: bool = False
+    has_float_arguments: bool = True  # Whether they have registers of their own.
+    aligns_pairs: bool = False  # Whether an argument of two words starts in an even register.
 
     def variable(self, purpose: str) -> str:
         """The environment variable that gives a path for this architecture, such as VESTIGIA_SYSROOT_ARM."""
@@ -48,6 +50,7 @@ ARCHITECTURES = {
             debian_triple="aarch64-linux-gnu",
             nixpkgs_triple="aarch64-unknown-linux-gnu",
             capstone=("CS_ARCH_ARM64", "CS_MODE_ARM"),
+            aligns_pairs=True,
         ),
         Architecture(
             name="i686",
@@ -58,6 +61,7 @@ ARCHITECTURES = {
             debian_triple="i686-linux-gnu",
             nixpkgs_triple="i686-unknown-linux-gnu",
             capstone=("CS_ARCH_X86", "CS_MODE_32"),
+            has_float_arguments=False,
             has_software_arithmetic=True,
         ),
         Architecture(
@@ -71,6 +75,7 @@ ARCHITECTURES = {
             capstone=("CS_ARCH_ARM", "CS_MODE_V8"),
             has_software_arithmetic=True,
             has_thumb=True,
+            aligns_pairs=True,
         ),
         Architecture(
             name="riscv64",

@@ -24,7 +24,7 @@ from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.binary.locations import Object
 from vestigia_nix.constant_time.harness import Harness
-from vestigia_nix.constant_time.outside_marks import FileMark, FunctionMark, MarkOutcomes, OutsideMark
+from vestigia_nix.constant_time.outside_marks import FileMark, FunctionMark, MarkOutcomes, OutsideMark, unmarked_rest
 from vestigia_nix.report.model import Reason
 
 # The routines of libgcc, compiler-rt and Arm's run-time ABI that divide or multiply, by the size of an operand.
@@ -80,6 +80,7 @@ class Hooks:
         self._marks, self._architecture = harness.marks, ARCHITECTURES[harness.architecture]
         self._rules = [_rule_of(mark) for mark in harness.marks]  # A mark's rule has the mark's index.
         self._notices = {mark: self._add(Rule(Action.NOTICE)) for mark in self._function_marks()}
+        self._inlinings = {mark: self._add(Rule(Action.NOTICE)) for mark in self._function_marks()}
         self._arithmetic = {
             names: self._add(Rule(Action.CHECK_OPERANDS, size=2 * max(1, size // self._architecture.word_size)))
             for size, names in _SOFTWARE_ARITHMETIC.items()
@@ -88,6 +89,7 @@ class Hooks:
         self._objects: list[Path] = []
         self._found: set[FunctionMark] = set()
         self._obstacles: dict[FunctionMark, str] = {}
+        self._partial: dict[FunctionMark, str] = {}
         self._used: set[int] = set()
 
     def _add(self, rule: Rule) -> int:
@@ -155,8 +157,22 @@ class Hooks:
             elif symbol == mark.function or not (_COPY.search(symbol) or _PART.search(symbol)):
                 self._found.add(mark)
                 yield address, self._marks.index(mark)
+                if mark.is_secret:
+                    yield from self._gaps_in(mark, path, symbol, address)
             elif _COPY.search(symbol):
                 yield address, self._notices[mark]
+
+    def _gaps_in(self, mark: FunctionMark, path: Path, symbol: str, address: int) -> Iterator[tuple[int, int]]:
+        """Notes what the mark will miss, and yields a hook for each function that has the marked one inlined."""
+        from vestigia_nix.constant_time.binary.declarations import declaration_of
+        from vestigia_nix.constant_time.binary.symbols import symbols_of
+
+        symbols = symbols_of(path)
+        declaration = declaration_of(symbols.debug_file, symbol, address)
+        if rest := unmarked_rest(mark, self._marks, declaration, self._architecture):
+            self._partial[mark] = rest
+        for caller in declaration.inlined_into:
+            yield from ((start, self._inlinings[mark]) for start, _, _ in symbols.matching(caller))
 
     def _arithmetic_in(self, path: Path) -> Iterator[tuple[int, int]]:
         from vestigia_nix.constant_time.binary.symbols import symbols_of
@@ -175,12 +191,18 @@ class Hooks:
 
     def doubts(self) -> list[Reason]:
         """A secret that goes to another version of the function is not marked, even if some calls mark theirs."""
-        return [
-            Reason("unused-mark", f"{mark.option} missed a call: {self._why_unused(mark)}")
-            for mark, notice in self._notices.items()
-            if mark.is_secret and self._marks.index(mark) in self._used
-            if notice in self._used or mark in self._obstacles
-        ]
+        complaints = []
+        for mark, notice in self._notices.items():
+            if not mark.is_secret or self._marks.index(mark) not in self._used:
+                continue
+            if notice in self._used or mark in self._obstacles:
+                complaints.append(f"{mark.option} missed a call: {self._why_unused(mark)}")
+            if self._inlinings[mark] in self._used:
+                remedy = "mark a function that its callers cannot inline"
+                complaints.append(f"{mark.option} may have missed a call, since a caller has it inlined; {remedy}")
+            if mark in self._partial:
+                complaints.append(f"{mark.option} marks one word of a wider value; {self._partial[mark]}")
+        return [Reason("unused-mark", complaint) for complaint in complaints]
 
     def _why_unused(self, mark: OutsideMark) -> str:
         if isinstance(mark, FileMark):

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from vestigia_nix.architectures import Architecture
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
+
+if TYPE_CHECKING:
+    from vestigia_nix.constant_time.binary.declarations import Declaration
 
 RETURN_VALUE = 0  # In place of an argument's number.
 _MOST_ARGUMENTS = 32
@@ -105,6 +109,29 @@ def _file_mark(path: Path) -> FileMark:
     if path.is_dir():
         raise Refused(f"--secret-file {path} is a folder; name each file")
     return FileMark(f"--secret-file {path}", status.st_dev, status.st_ino, status.st_size)
+
+
+def unmarked_rest(
+    mark: FunctionMark, marks: Sequence[OutsideMark], declaration: "Declaration", architecture: Architecture
+) -> str | None:
+    """The remedy, if the mark is on one word of an argument that takes several, such as a uint64_t on a 32-bit target."""
+    word = architecture.word_size
+    if mark.size or mark.size_argument:
+        return None
+    marked = {each.argument for each in marks if isinstance(each, FunctionMark) and each.function == mark.function}
+    first = 1
+    for size, is_float in declaration.parameters:
+        if size > 2 * word:  # How such a value is passed differs too much from one target to the next.
+            return None
+        if is_float and architecture.has_float_arguments:
+            continue
+        if size > word and architecture.aligns_pairs and first % 2 == 0:
+            first += 1
+        words = set(range(first, first + (2 if size > word else 1)))
+        if mark.argument in words and (rest := words - marked):
+            return f"add --secret {mark.function}:arg{min(rest)}"
+        first += len(words)
+    return None
 
 
 def unused_marks(runs: Sequence[Mapping[str, str | None]]) -> list[Reason]:
