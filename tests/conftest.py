@@ -9,6 +9,23 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+QUICK = (
+    "constant_time/test_probe.py",
+    "law/test_command.py",
+    "protocol/test_language.py",
+    "protocol/test_rules.py",
+    "protocol/test_semantics.py",
+    "reports/test_architecture.py",
+    "reports/test_released.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.as_posix().endswith(QUICK):
+            item.add_marker("quick")
+
 
 class Outcome(NamedTuple):
     status: int

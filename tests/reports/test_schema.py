@@ -11,6 +11,11 @@ def validator(vestigia):
     return jsonschema.Draft202012Validator(schema)
 
 
+def test_the_stored_copy_is_current(validator, checkout):
+    remedy = "run `vestigia report --schema >vestigia_nix/report/schema.json`"
+    assert json.loads((checkout / "vestigia_nix/report/schema.json").read_text()) == validator.schema, remedy
+
+
 def test_a_real_report_is_valid(validator, each_report):
     validator.validate(json.loads(each_report.read_text()))
 
