@@ -114,7 +114,7 @@ def _file_mark(path: Path) -> FileMark:
 def unmarked_rest(
     mark: FunctionMark, marks: Sequence[OutsideMark], declaration: "Declaration", architecture: Architecture
 ) -> str | None:
-    """The remedy, if the mark is on one word of an argument that takes several, such as a uint64_t on a 32-bit target."""
+    """The remedy, if the mark is on one word of an argument that takes two, as a uint64_t does on a 32-bit target."""
     word = architecture.word_size
     if mark.size or mark.size_argument:
         return None
