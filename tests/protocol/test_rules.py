@@ -349,10 +349,12 @@ def test_a_story_blames_a_dishonest_peer_only_if_it_needs_one():
     assert (finding.replay, finding.dishonest_peer) == (True, False)
 
 
-def test_a_key_that_cannot_be_replaced_gets_a_warning():
+def test_a_key_that_cannot_be_replaced_is_no_pass_unless_peers_are_fixed():
     keys = KEYS + SHARED + " B[t = MAC(k, pb)] B -> A: pb, t; A[_ = ASSERT(t, MAC(k, pb))?]"
-    (warning,) = report_of(broken(needham_schroeder(keys), SECRET)).warnings
-    assert warning.kind == "fixed-peer" and "A talks to a long-term key that no guard pins" in warning.message
+    text = broken(needham_schroeder(keys), SECRET)
+    (reason,) = report_of(text).reasons
+    assert reason.kind == "fixed-peer" and "A talks to a long-term key that no guard pins" in reason.message
+    assert report_of(text, peers="fixed").verdict == "pass"
 
 
 def broken(template, query):

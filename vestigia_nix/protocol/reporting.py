@@ -71,15 +71,16 @@ class Reporter:
             state = f"with {left} of {len(outcomes)} queries undecided" if left else "while finishing the report"
             message = f"stopped after {self.options.timeout:g} s, {state}"
             yield Reason(TIMEOUT, f"{message}; raise --timeout, or accept a lower bound with --sessions")
+        # Lowe's attack would go unseen. With an attack in hand, that adds nothing.
+        for name in self.model.unpinned if all(each.status is Status.HOLDS for each in outcomes) else ():
+            problem = f"{name} talks to a long-term key that no guard pins, so no dishonest peer could be made for it"
+            yield Reason("fixed-peer", f"{problem}; write `scenarios`, or accept that with --peers fixed")
         if not outcomes:
             yield Reason("no-queries", "the model has no queries, so nothing was checked; --auto-queries makes some")
 
     def warnings(self, outcomes: list[Outcome]) -> Iterator[Notice]:
         for line, message in dict.fromkeys(self.model.warnings):
             yield Notice("honest-run", f"{self.file}:{line}: {message}")
-        for name in self.model.unpinned if all(each.status is Status.HOLDS for each in outcomes) else ():
-            problem = f"{name} talks to a long-term key that no guard pins, so no dishonest peer could be made for it"
-            yield Notice("fixed-peer", f"{self.file}: {problem}; write `scenarios` to give it one")
         for outcome in (each for each in outcomes if each.status is Status.HOLDS):
             query = f"{self.file}:{outcome.query.span.line}: `{Printer().question(outcome.query)}`"
             if outcome.trace:
