@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 typedef struct {
@@ -24,6 +25,9 @@ static uintptr_t reserve(size_t size) {
 /* QEMU leaves the choice of the guest's addresses to the kernel, which takes the highest gap. With every gap above a
  * fixed ceiling filled, that choice no longer depends on randomisation, which a container may forbid turning off. */
 void layout_fix(void) {
+  struct rlimit limit;
+  if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+    give_up("the differential reserves terabytes of address space, which `ulimit -v` forbids; lift it, or pass --only taint");
   /* QEMU's own allocations, which vary, must not come from the same gaps. */
   mallopt(M_MMAP_MAX, 0);
   uintptr_t ceiling = 13ull << 44;

@@ -2,6 +2,7 @@
 #include "prepare.h"
 
 #include "arch.h"
+#include "carries.h"
 #include "hooks.h"
 #include "rules.h"
 
@@ -85,12 +86,21 @@ typedef IRSB *Optimiser(IRSB *block, Specialiser *specialise, Bool (*must_be_exa
                         VexRegisterUpdates updates, Addr start, VexArch guest);
 Optimiser __real_do_iropt_BB, __wrap_do_iropt_BB;
 
+static Specialiser *vex_specialiser;
+
+/* The precise rules would make more of an inlined carry than the call costs. */
+static IRExpr *specialise_further(const HChar *helper, IRExpr **arguments, IRStmt **earlier, Int earlier_count) {
+  IRExpr *inlined = is_quick ? inline_carry(helper, arguments) : NULL;
+  return inlined ? inlined : vex_specialiser(helper, arguments, earlier, earlier_count);
+}
+
 IRSB *__wrap_do_iropt_BB(IRSB *block, Specialiser *specialise, Bool (*must_be_exact)(Int, Int, VexRegisterUpdates),
                          VexRegisterUpdates updates, Addr start, VexArch guest) {
   measure(block, code_address(start));
   if (arch.has_thumb) turn_conditional_call(block);
   if (is_tracking) block = with_leaks_kept_alive(block);
-  return __real_do_iropt_BB(block, specialise, must_be_exact, updates, start, guest);
+  vex_specialiser = specialise;
+  return __real_do_iropt_BB(block, specialise_further, must_be_exact, updates, start, guest);
 }
 
 /* Until there is a secret, blocks are nearly as VEX made them. Checking them is a sixth of the start-up under QEMU. */

@@ -126,3 +126,23 @@ def test_a_long_run_has_the_verdict_of_a_short_one(audit, build, ending, found, 
     body = f"SECRET(k); table[0] = k; for (int i = 0; i < 3000000; i++) sink = 1; {ending}"
     report = audit("run", "--", build(LOOKUP + main(body)), 5)
     assert (report["found"], report["doubts"]) == (found, doubts)
+
+
+CHAINS = """typedef unsigned __int128 wide;
+#define CHAIN(op, set) ({ uint64_t x = a, y = c, z = 0; \\
+  __asm__("test %2, %2; " op " %3, %0; " op " %4, %1; " op " %2, %2" : "+&r"(x), "+&r"(y), "+&r"(z) : "r"(b), "r"(d)); \\
+  (x ^ (uint64_t)(set)) | (y ^ (uint64_t)((set) >> 64)) | (z & 1) << 1; })
+AUDITED uint64_t errors(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+  wide left = (wide)c << 64 | a, right = (wide)d << 64 | b, sum = left + right;
+  uint64_t carry = (sum < left) << 1, borrow = (left < right) << 1;
+  return (CHAIN("adc", sum) ^ carry) | (CHAIN("adcx", sum) ^ carry) | (CHAIN("adox", sum) ^ carry) |
+         (CHAIN("sbb", left - right) ^ borrow);
+}"""
+
+
+def test_a_long_run_computes_its_carries_right(audit, build):
+    body = """SECRET(k); sink = k; for (int i = 0; i < 3000000; i++) sink = 1;
+        static volatile uint64_t edges[] = {0, 1, -1, -2};
+        for (int i = 0; i < 256; i++)
+          if (errors(edges[i & 3], edges[i >> 2 & 3], edges[i >> 4 & 3], edges[i >> 6])) return 1"""
+    assert audit("run", "--", build(CHAINS + main(body)), 5)["verdict"] == "pass"

@@ -137,3 +137,8 @@ def test_a_limit_on_address_space_gives_a_verdict_or_names_itself(audit, build):
     assert audit("run", "--", harness, 5, 1024, preexec_fn=limit)["found"] == [("address", "main")]
     (reason,) = audit("run", "--", harness, 5, 5000, preexec_fn=limit)["reasons"]
     assert "ulimit -v" in reason["message"]
+    report = audit("check", "--seeds", 2, "--", harness, "{seed}", 1, preexec_fn=limit)
+    assert (report["found"], ["ulimit -v" in reason["message"] for reason in report["reasons"]]) == (
+        [("address", "main")],
+        [True],
+    )
