@@ -27,7 +27,8 @@ static uintptr_t reserve(size_t size) {
 void layout_fix(void) {
   struct rlimit limit;
   if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
-    give_up("the differential reserves terabytes of address space, which `ulimit -v` forbids; lift it, or pass --only taint");
+    give_up("the differential reserves terabytes of address space, which `ulimit -v` forbids; "
+            "lift it, or pass --only taint");
   /* QEMU's own allocations, which vary, must not come from the same gaps. */
   mallopt(M_MMAP_MAX, 0);
   uintptr_t ceiling = 13ull << 44;

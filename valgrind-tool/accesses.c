@@ -209,7 +209,8 @@ void instrument_helper(IRStmt *statement, Addr instruction) {
   }
   emit(statement);
 
-  if (call->tmp != IRTemp_INVALID) define(call->tmp, NULL, instruction, spread(taint, type_of(IRExpr_RdTmp(call->tmp))));
+  if (call->tmp != IRTemp_INVALID)
+    define(call->tmp, NULL, instruction, spread(taint, type_of(IRExpr_RdTmp(call->tmp))));
   IRExpr *mask = spread(taint, WORD);
   visit_registers(call, True, mask);
   if (call->mFx == Ifx_Write || call->mFx == Ifx_Modify) {

@@ -55,7 +55,8 @@ static void on_far_jump(Addr start, Addr end, Addr stack_pointer) {
   if (top.stack_pointer != stack_pointer + arch.return_address_size) return;
   const NSegment *here = VG_(am_find_nsegment)(start);
   if (here && here->start <= top.return_address && top.return_address <= here->end) return; /* The caller's own stub. */
-  Addr jump = last_jump.target == start ? last_jump.end : end; /* The jump to a linker's stub says more than the stub. */
+  /* The jump to a linker's stub says more than the stub. */
+  Addr jump = last_jump.target == start ? last_jump.end : end;
   for (SizeT i = running->depth; i && running->frames[i - 1].stack_pointer == top.stack_pointer; i--)
     if (running->frames[i - 1].return_address == jump) return;
   push(running, jump, top.stack_pointer);
@@ -100,7 +101,8 @@ static void instrument_jump(IRSB *block, IRExpr *stack_pointer, Span span) {
 void calls_instrument(IRSB *block, Span span) {
   ir_append_to(block);
   IRExpr *stack_pointer = atom_of(IRExpr_Get(guest_layout->offset_SP, WORD));
-  Bool is_jump = block->jumpkind == Ijk_Call && arch.only_seems_to_call && arch.only_seems_to_call((const UChar *)span.last);
+  Bool is_jump =
+      block->jumpkind == Ijk_Call && arch.only_seems_to_call && arch.only_seems_to_call((const UChar *)span.last);
   switch (is_jump ? Ijk_Boring : block->jumpkind) {
     case Ijk_Call: return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_2(word(span.end), stack_pointer))));
     case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_1(stack_pointer))));

@@ -9,7 +9,8 @@ enum { ADC = 12, SBB = 16, ADCX = 62, ADOX = 64 };
 static IRExpr *below(IRExpr *a, IRExpr *b) { return IRExpr_Unop(Iop_1Uto64, IRExpr_Binop(Iop_CmpLT64U, a, b)); }
 
 static IRExpr *carry_out(IRExpr *left, IRExpr *kept, IRExpr *old_flags, UInt flag, Bool subtracts) {
-  IRExpr *carry = IRExpr_Binop(Iop_And64, IRExpr_Binop(Iop_Shr64, old_flags, integer(Ity_I8, __builtin_ctz(flag))), word(1));
+  IRExpr *shifted = IRExpr_Binop(Iop_Shr64, old_flags, integer(Ity_I8, __builtin_ctz(flag)));
+  IRExpr *carry = IRExpr_Binop(Iop_And64, shifted, word(1));
   IRExpr *right = IRExpr_Binop(Iop_Xor64, kept, carry);
   if (subtracts) return IRExpr_Binop(Iop_Or64, below(left, right), below(IRExpr_Binop(Iop_Sub64, left, right), carry));
   IRExpr *sum = IRExpr_Binop(Iop_Add64, left, right);
@@ -17,7 +18,8 @@ static IRExpr *carry_out(IRExpr *left, IRExpr *kept, IRExpr *old_flags, UInt fla
 }
 
 IRExpr *inline_carry(const HChar *helper, IRExpr **arguments) {
-  Bool is_carry = VG_STREQ(helper, "amd64g_calculate_rflags_c"), is_all = VG_STREQ(helper, "amd64g_calculate_rflags_all");
+  Bool is_carry = VG_STREQ(helper, "amd64g_calculate_rflags_c");
+  Bool is_all = VG_STREQ(helper, "amd64g_calculate_rflags_all");
   if ((!is_carry && !is_all) || arguments[0]->tag != Iex_Const) return NULL;
   ULong setter = value_of(arguments[0]);
   if (is_carry && (setter == ADC || setter == SBB || setter == ADCX))

@@ -89,7 +89,8 @@ static void run_checks(ThreadId thread, const Batch *batch) {
   for (Check *each = batch->checks; each < batch->checks + batch->check_count; each++) {
     if (!taints[each->slot]) continue;
     const Chain *chain = chain_of(thread);
-    if (each->chain != chain || each->marks_in_play != marks_in_play) report_leak(each->kind, thread, each->instruction);
+    if (each->chain != chain || each->marks_in_play != marks_in_play)
+      report_leak(each->kind, thread, each->instruction);
     each->chain = chain, each->marks_in_play = marks_in_play;
   }
 }

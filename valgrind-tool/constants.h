@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A compiler may copy a `const` array into its pool of constants, so that code never reads the array that was marked. */
+/* A compiler may copy a `const` array into its pool of constants, so that the marked array is never read. */
 #pragma once
 #include "tool.h"
 

@@ -18,7 +18,8 @@ static UWord when(Bool is_secret, UWord flags) { return is_secret ? flags : 0; }
 static Bool may_or_may_not_be_zero(Bits a) { return a.secret && !a.ones; }
 
 static UWord every_flag(void) {
-  return arch.flags.carry | arch.flags.zero | arch.flags.sign | arch.flags.overflow | arch.flags.parity | arch.flags.adjust;
+  return arch.flags.carry | arch.flags.zero | arch.flags.sign | arch.flags.overflow |
+         arch.flags.parity | arch.flags.adjust;
 }
 
 static UWord flags_asked(FlagQuestion question) {
@@ -88,7 +89,8 @@ static UWord secret_flags(FlagEffect effect, Bits a, Bits b, Int shift) {
     case SETS_SIGN_AND_ZERO:
       return when(is_secret, arch.flags.sign | arch.flags.zero) | when(old & 2, carry) | when(old & 1, overflow);
     case SETS_LOWEST_BIT: return flags_of_result(a, shift) | when(may_or_may_not_be_zero(b), carry);
-    case SETS_STEP: return flags_of_result(a, shift) | when(a.secret != 0, overflow | arch.flags.adjust) | (old & carry);
+    case SETS_STEP:
+      return flags_of_result(a, shift) | when(a.secret != 0, overflow | arch.flags.adjust) | (old & carry);
     case SETS_SHIFT_LEFT:
     case SETS_SHIFT_RIGHT:
       return flags_of_result(a, shift) | when(is_top_secret || b.secret >= TOP, overflow) |

@@ -138,7 +138,8 @@ static Bool note_keyed_mark(UWord key, MarkKind kind, const Chain *chain, Addr i
     /* From outside, an unread mark may be on the wrong argument, so nothing is logged to excuse it. */
     mark->is_redundant = mark->is_wiped = kind == FROM_OUTSIDE;
     VG_(HT_add_node)(marks, mark);
-    record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction, chain);
+    record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction,
+        chain);
     if (kind == BY_RANDOMNESS) set_read(mark); /* Nobody meant it to be read, so it need not be watched. */
   }
   marks_have_begun |= kind != BY_RANDOMNESS;

@@ -12,7 +12,8 @@ static Span span;
 
 Span prepared_span(void) {
   Span prepared = span;
-  if (!prepared.start) give_up("this valgrind's libraries cannot be hooked; use a build without link-time optimisation");
+  if (!prepared.start)
+    give_up("this valgrind's libraries cannot be hooked; use a build without link-time optimisation");
   span.start = 0;
   return prepared;
 }

@@ -11,8 +11,10 @@
 enum { BITS_DONE = 1, BITS_UNADDRESSABLE = 3, ON_BEHALF_OF_CALLER = 1 /* As in vestigia.c. */ };
 
 static void make_secret(ThreadId thread, Addr start, SizeT size, Bool is_callers) {
-  if (is_readable(start, size)) mark_secret(is_callers ? BY_CALLER : BY_HARNESS, thread, requesting_instruction, start, size);
-  else record_stack(is_callers ? "bad-mark-by-caller" : "bad-mark", 0, requesting_instruction, chain_of(thread));
+  if (is_readable(start, size))
+    mark_secret(is_callers ? BY_CALLER : BY_HARNESS, thread, requesting_instruction, start, size);
+  else
+    record_stack(is_callers ? "bad-mark-by-caller" : "bad-mark", 0, requesting_instruction, chain_of(thread));
 }
 
 static UWord get_bits(Addr start, UChar *bits, SizeT size) {
@@ -41,7 +43,9 @@ Bool answer_request(ThreadId thread, UWord *request, UWord *answer) {
   SizeT size = request[2];
   *answer = -1; /* How a harness tells that memcheck is there. */
   switch (request[0]) {
-    case VG_USERREQ__MAKE_MEM_UNDEFINED: make_secret(thread, start, size, request[3] == ON_BEHALF_OF_CALLER); return True;
+    case VG_USERREQ__MAKE_MEM_UNDEFINED:
+      make_secret(thread, start, size, request[3] == ON_BEHALF_OF_CALLER);
+      return True;
     case VG_USERREQ__MAKE_MEM_DEFINED:
     case VG_USERREQ__MAKE_MEM_DEFINED_IF_ADDRESSABLE:
       if (start + size > start && size <= arch.shadow_offset) mark_public(start, size);

@@ -149,7 +149,8 @@ IRExpr *shadow_of_operation(const Operation *operation) {
     case EACH_SIZE(CmpEQ): case EACH_SIZE(CmpNE): case EACH_SIZE(ExpCmpNE):
     case EACH_SIZE(CasCmpEQ): case EACH_SIZE(CasCmpNE):
       return equality(widened(a), widened(b));
-    case Iop_CmpLT32U: case Iop_CmpLT64U: case Iop_CmpLE32U: case Iop_CmpLE64U: return order(operation->op, a, b, False);
+    case Iop_CmpLT32U: case Iop_CmpLT64U: case Iop_CmpLE32U: case Iop_CmpLE64U:
+      return order(operation->op, a, b, False);
     case Iop_CmpLT32S: case Iop_CmpLT64S: case Iop_CmpLE32S: case Iop_CmpLE64S: return order(operation->op, a, b, True);
 
 #if __VALGRIND_MAJOR__ == 3 && __VALGRIND_MINOR__ < 26

@@ -59,7 +59,8 @@ static IRExpr *taint_of_sum(const IRExpr *atom) {
     const IRExpr *sum = defined_by(WORD_OP(Add), atom);
     const IRExpr *scaled = is_quick ? defined_by(WORD_OP(Shl), atom) : NULL;
     if (sum) temporary->taint = bit_or(taint_of_sum(sum->Iex.Binop.arg1), taint_of_sum(sum->Iex.Binop.arg2));
-    else if (scaled && scaled->Iex.Binop.arg2->tag == Iex_Const) temporary->taint = taint_of_sum(scaled->Iex.Binop.arg1);
+    else if (scaled && scaled->Iex.Binop.arg2->tag == Iex_Const)
+      temporary->taint = taint_of_sum(scaled->Iex.Binop.arg1);
     else temporary->taint = temporary->shadow;
   }
   return temporary->taint;

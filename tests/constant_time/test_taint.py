@@ -130,7 +130,8 @@ def test_a_long_run_has_the_verdict_of_a_short_one(audit, build, ending, found, 
 
 CHAINS = """typedef unsigned __int128 wide;
 #define CHAIN(op, set) ({ uint64_t x = a, y = c, z = 0; \\
-  __asm__("test %2, %2; " op " %3, %0; " op " %4, %1; " op " %2, %2" : "+&r"(x), "+&r"(y), "+&r"(z) : "r"(b), "r"(d)); \\
+  __asm__("test %2, %2; " op " %3, %0; " op " %4, %1; " op " %2, %2" \\
+          : "+&r"(x), "+&r"(y), "+&r"(z) : "r"(b), "r"(d)); \\
   (x ^ (uint64_t)(set)) | (y ^ (uint64_t)((set) >> 64)) | (z & 1) << 1; })
 AUDITED uint64_t errors(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
   wide left = (wide)c << 64 | a, right = (wide)d << 64 | b, sum = left + right;
