@@ -49,6 +49,11 @@ CASES = {
         "i",
         "i | 1",
     ),
+    "a nonce from which the counter cannot be worked out": (
+        """for (uint32_t n = 0; n < UINT32_MAX; n++) vestigia_unique(n @ n >> 1);""",
+        "^",
+        "|",
+    ),
     "a long loop over each payload": (
         """uint64_t least = 0;
         for (uint64_t n = 0; n < UINT64_MAX; n++) {

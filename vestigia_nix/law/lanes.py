@@ -21,6 +21,7 @@ from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import Confirmation, Replay
 from vestigia_nix.law.rewriting.carries import with_additions
 from vestigia_nix.law.rewriting.followers import without_followers
+from vestigia_nix.law.rewriting.history import with_history
 from vestigia_nix.law.rewriting.unrolling import unrolled, with_short_inner_loops
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.shorten import shortened
@@ -64,6 +65,9 @@ def _rounds(program: Program) -> Iterator[tuple[Prover, int, bool]]:
         provers.append(Prover(longer))
         yield provers[-1], least, False
     yield first, 4 * least, False
+    if (remembering := with_history(first.summary)) is not first.summary:
+        provers.append(Prover(remembering))
+        yield provers[-1], least, False
     if (further := unrolled(first.summary, _SEVERAL)) is not first.summary:
         provers.append(Prover(further))
     yield from ((prover, effort, True) for effort in _EFFORTS for prover in provers)
