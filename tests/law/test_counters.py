@@ -54,6 +54,25 @@ CASES = {
         "^",
         "|",
     ),
+    "a counter that is stored at each multiple of 128, and rounded up on boot": (
+        """uint32_t n = 0, stored = 0;
+        while (n < 0xffffff) {
+            if (nondet_bool()) { n = stored + @ - stored % 128; continue; }
+            vestigia_unique(n);
+            if (++n % 128 == 0) stored = n;
+        }""",
+        "127",
+        "126",
+    ),
+    "a table of windows, for each class and kind": (
+        """static uint32_t newest[17][2];
+        for (;;) {
+            uint32_t n = nondet_u32(), class = nondet_u8() % 17; bool kind = nondet_bool();
+            if (n > newest[class][kind]) { newest[@][kind] = n; vestigia_unique(class, kind, n); }
+        }""",
+        "class",
+        "class & 15",
+    ),
     "a long loop over each payload": (
         """uint64_t least = 0;
         for (uint64_t n = 0; n < UINT64_MAX; n++) {

@@ -25,6 +25,8 @@ def solutions(equations: Iterable[tuple[Term, Term]], masks: Test, offsets: Test
             continue
         if term.op == "var":
             found[term] = _assembled(wanted[term], term.width)
+        elif term.op == "ite" and term.args[0].op == "var" and term.args[1].op == "const" == term.args[2].op:
+            found[term.args[0]] = [build.equal(value, term.args[1]) for value in _assembled(wanted[term], term.width)]
         for argument, piece in _undone(term, list(wanted[term]), masks, offsets):
             if argument.op != "const" and piece[1].width > 1:
                 wanted.setdefault(argument, {})[piece] = None
@@ -64,7 +66,7 @@ def _undone(term: Term, pieces: list[Piece], masks: Test, offsets: Test) -> Iter
     op, args = term.op, term.args
     if op == "ite":
         yield from ((side, piece) for side in args[1:] for piece in pieces)
-    elif op in ("zext", "sext") or (op == "band" and args[1].op == "const" and term.ones & 1):
+    elif op in ("zext", "sext", "urem") or (op == "band" and args[1].op == "const" and term.ones & 1):
         yield from _moved(args[0], 0, pieces)
     elif op == "extract":
         yield from _moved(args[0], -term.value, pieces)

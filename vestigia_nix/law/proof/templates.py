@@ -241,6 +241,18 @@ class Templates:
                     for mark in marks[max(under - 1 - (among == self.everywhere), 0) : under]:
                         yield build.at_most(const(mark, term.width), term, signed=signed)
 
+    def _range(self, head: Term) -> Term:
+        """It is no greater than the greatest value that can be assigned to it, such as that of a 48-bit field."""
+        assigned = (leaf.high for leaf in leaves(self.following[head]) if leaf is not head)
+        return build.at_most(head, const(max([self.first[head].high, *assigned]), head.width))
+
+    def _marks(self) -> Iterator[Term]:
+        """The bits that the loop sets in a variable stay set, as the one for a window's newest packet does."""
+        for head in self.first:
+            for leaf in leaves(self.following[head]):
+                if leaf.op == "bor" and leaf.args[1].op == "const":
+                    yield build.equal(build.binary("band", head, leaf.args[1]), leaf.args[1])
+
     def _on_stride(self, head: Term, value: Term) -> Iterator[Term]:
         """That a value lies a whole number of the variable's steps from its start."""
         travelled, stride = build.subtract(head, self.first[head]), build.subtract(self.following[head], head)
@@ -261,6 +273,8 @@ class Templates:
         return [
             *self.progress,
             *self.agreements,
+            *(self._range(head) for head in numbers),
+            *self._marks(),
             *self._equations(everywhere),
             *self.orders,
             *(claim for head in self.numbers for claim in self._on_stride(head, head)),
@@ -300,7 +314,8 @@ class Templates:
         """With clauses such as "once the nonce is used, and as long as the key is the same, the counter is past it"."""
         modes = self.modes[:_MOST_MODES]
         reached = [test for test in (*self.matches, *starmap(build.equal, self.targets)) if test.op != "const"]
-        cases = [Case((mode,)) for mode in modes] + [Case(pair, self.progress) for pair in product(modes, reached)]
+        pairs = [*product(modes, reached), *combinations(modes, 2)] if self.targets else []
+        cases = [Case((mode,)) for mode in modes] + [Case(pair, self.progress) for pair in pairs]
         limits = [bound for among in self._under(modes) for bound in self._bounds(self.numbers[:_MOST_NUMBERS], among)]
         return self._plain + limits, cases
 

@@ -91,8 +91,15 @@ def tests_on_variables(loop: Loop) -> list[Term]:
     return [test for test in tests if any(_moves_with(heads, side) for side in test.args)]
 
 
+def is_remainder(term: Term) -> bool:
+    """Of a division by a power of two."""
+    return term.op == "band" and term.args[1].op == "const" and (term.args[1].value + 1).bit_count() == 1
+
+
 def _moves_with(heads: set[Term], term: Term) -> bool:
     """Whether it goes up in strides as one of the variables does, until it wraps."""
+    if is_remainder(term):
+        return _moves_with(heads, term.args[0])
     if term.op == "sum" or term.op in ("zext", "sext") or (term.op == "extract" and not term.value):
         return any(_moves_with(heads, part) for part in term.args)
     return _moves_with(heads, term.args[1]) if term.op == "concat" else term in heads

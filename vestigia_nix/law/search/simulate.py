@@ -22,7 +22,16 @@ from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
 from vestigia_nix.law.logic.solver import GaveUp, Solver
 from vestigia_nix.law.logic.term import Term, below, const, to_signed, variables
-from vestigia_nix.law.search.run import Input, Jump, Run, Sighting, first_doubt, goes_on, tests_on_variables
+from vestigia_nix.law.search.run import (
+    Input,
+    Jump,
+    Run,
+    Sighting,
+    first_doubt,
+    goes_on,
+    is_remainder,
+    tests_on_variables,
+)
 
 _PERIODS = (1, 2, 3, 4, 6)
 _STEPS_BEFORE_JUMP = 14
@@ -75,14 +84,16 @@ def _stages(events: list[Event], owner: Loop | None) -> list[_Stage]:
 
 def _gaps(loop: Loop) -> tuple[list[int], Evaluator]:
     """The differences between the sides of its equality tests, and their widths."""
-    gaps = [build.subtract(*test.args) for test in tests_on_variables(loop) if test.op == "eq"]
-    return [gap.width for gap in gaps], evaluator(gaps)
+    tests = [test for test in tests_on_variables(loop) if test.op == "eq"]
+    widths = [min(s.args[1].value.bit_length() if is_remainder(s) else s.width for s in test.args) for test in tests]
+    return widths, evaluator([build.subtract(*test.args) for test in tests])
 
 
 def constants_in(events: list[Event]) -> list[int]:
-    """The numbers that the law compares with, as signed integers."""
+    """The numbers that the law compares with, or divides by to compare, as signed integers."""
     tests = [term for term in below(terms_of(events)) if term.op in ("eq", "ult", "slt")]
     sides = [side for test in tests for side in test.args if side.op in ("const", "sum")]
+    sides += [side.args[1] for test in tests for side in test.args if side.op in ("band", "urem")]
     return sorted({to_signed(build.linear_parts(side)[0], side.width) for side in sides})
 
 
