@@ -154,7 +154,7 @@ class _Story:
             values.append(self.provenance(Copy(session, name), ATTACKER if changed else peer, changed=changed))
         changes = [_as(value.value, value.name, "a copy of ") for value in values if value.changed]
         rest = ", and the rest as it was sent" if len(changes) < len(values) else ""
-        label = ", ".join(f"{v.name} = {v.value}" if v.changed else v.name for v in values)
+        label = ", ".join(f"{v.name} = {v.value}" if v.changed and v.value != v.name else v.name for v in values)
         self.message(
             f"Posing as {peer}, the attacker gives {who} {_listed(changes)}{rest}.", step, ATTACKER, who, label, values
         )

@@ -20,7 +20,7 @@ def _sort(term: Term) -> str:
 
 def _sum(term: Term, names: list[str]) -> str:
     constant, coefficients = term.value
-    added = [f"(_ bv{constant} {term.width})"] * bool(constant)
+    added = [f"(_ bv{constant} {term.width})"] if constant else []
     taken: list[str] = []
     for name, coefficient in zip(names, coefficients, strict=True):
         factor = to_signed(coefficient, term.width)

@@ -193,7 +193,8 @@ class Simulator:
                     for wish in (build.and_(goes_on(loop), step) for step in steps):
                         if found := solver.solve(build.and_(wish, calm)) or solver.solve(wish):
                             move = {draw: found.get(draw, 0) for draw in stages[0].draws}
-                            self.moves[loop] += [move] * (move not in self.moves[loop])
+                            if move not in self.moves[loop]:
+                                self.moves[loop].append(move)
 
     def _fresh(self, draw: Term) -> int:
         random = self.random
@@ -372,7 +373,8 @@ class Simulator:
                         and (doubt := first_doubt(jump, self.lookout)) is not None
                     ):
                         jump.rounds = doubt
-                self.run.steps += [jump] * bool(jump.rounds)
+                if jump.rounds:
+                    self.run.steps.append(jump)
                 return after(jump.rounds)
         return state
 
