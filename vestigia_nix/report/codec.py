@@ -198,18 +198,30 @@ def _read_member(read: _Reader, key: str, value: Any) -> Any:
         raise Mismatch(mismatch.complaint, f".{key}{mismatch.path}") from None
 
 
+def _scalars_of(annotation: Any) -> frozenset[type]:
+    """The types whose values an annotation takes as they are. Most values are such, and so need no reader."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated and all(isinstance(note, str) for note in arguments[1:]):
+        return _scalars_of(arguments[0])
+    return _PLAIN.intersection(alternatives(annotation) or [annotation])
+
+
 def _record_reader(record: Any) -> _Reader:
     known = {field.key for field in fields_of(record)}
     required = {field.key for field in fields_of(record) if field.is_required}
-    stored = [(field, _reader(field.type)) for field in fields_of(record) if not field.is_derived]
+    stored = [
+        (field.attribute, field.key, _scalars_of(field.type), _reader(field.type))
+        for field in fields_of(record)
+        if not field.is_derived
+    ]
 
     def read(value: dict[str, Any]) -> Any:
         if not required <= value.keys():
             raise Mismatch(f"lacks a field: {', '.join(sorted(required - value.keys()))}")
         arguments = {
-            field.attribute: _read_member(read_field, field.key, value[field.key])
-            for field, read_field in stored
-            if field.key in value
+            attribute: item if type(item := value[key]) in scalars else _read_member(read_field, key, item)
+            for attribute, key, scalars, read_field in stored
+            if key in value
         }
         made = record(**arguments)
         if not known >= value.keys() and dataclasses.is_dataclass(record):
