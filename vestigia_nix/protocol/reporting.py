@@ -8,12 +8,13 @@ from vestigia_nix.protocol.decide import Options, Outcome, Status
 from vestigia_nix.protocol.model import NEVER, Model, Scenario
 from vestigia_nix.protocol.replay.queries import REPLAYED, replay
 from vestigia_nix.protocol.sharing import MAX_CHOICES
-from vestigia_nix.protocol.story import ATTACKER, dishonest_sessions, tell
+from vestigia_nix.protocol.story import dishonest_sessions, tell
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.terms import Terms
 from vestigia_nix.report.excerpt import excerpt
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Notice, Reason
 from vestigia_nix.report.protocol import (
+    ATTACKER,
     ActorStep,
     AttackStep,
     ProtocolCoverage,

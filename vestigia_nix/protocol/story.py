@@ -21,9 +21,8 @@ from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Query
 from vestigia_nix.protocol.terms import GENERATED, OWN, Term
 from vestigia_nix.protocol.theory import PARTIAL, REUSED, WEAK, unblinding
-from vestigia_nix.report.protocol import ActorStep, AttackStep, DeductionStep, MessageStep, PhaseStep, Value
+from vestigia_nix.report.protocol import ATTACKER, ActorStep, AttackStep, DeductionStep, MessageStep, PhaseStep, Value
 
-ATTACKER = "Attacker"
 _WIDTH = 72  # A longer term gets a step and a label of its own.
 
 

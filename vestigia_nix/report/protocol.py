@@ -6,6 +6,8 @@ from typing import Annotated, ClassVar, Literal
 from vestigia_nix.report.codec import AtLeast
 from vestigia_nix.report.model import Finding, Report
 
+ATTACKER = "Attacker"  # Its name in the steps of an attack.
+
 QueryKind = Literal["confidentiality", "authentication", "freshness", "equivalence", "unlinkability"]
 
 

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from vestigia_nix.report.protocol import ActorStep, AttackStep, MessageStep, PhaseStep
-
-_ATTACKER = "Attacker"
+from vestigia_nix.report.protocol import ATTACKER, ActorStep, AttackStep, MessageStep, PhaseStep
 
 
 class Place(NamedTuple):
@@ -41,13 +39,13 @@ class Diagram(NamedTuple):
 def parties(step: AttackStep) -> list[str]:
     if isinstance(step, MessageStep):
         return [step.from_, step.to]
-    return [step.actor if isinstance(step, ActorStep) else _ATTACKER]
+    return [step.actor if isinstance(step, ActorStep) else ATTACKER]
 
 
 def lanes_of(attack: list[AttackStep]) -> list[str]:
     """The attacker's lane runs between the first principal and the rest, where the network is."""
-    names = list(dict.fromkeys(party for step in attack for party in parties(step) if party != _ATTACKER))
-    return [*names[:1], _ATTACKER, *names[1:]]
+    names = list(dict.fromkeys(party for step in attack for party in parties(step) if party != ATTACKER))
+    return [*names[:1], ATTACKER, *names[1:]]
 
 
 def diagram(attack: list[AttackStep]) -> Diagram:
