@@ -93,6 +93,23 @@ def test_a_run_that_is_refused_or_fails_leaves_no_earlier_result(vestigia, folde
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--matrix cells.json --no-such-option",
+        "--matrix=cells.json --also nonsense",
+        "--matrix cells.json --expect [",
+        "--matrix cut-short.json",
+        "--parts cells.json",
+    ],
+)
+def test_a_report_that_a_manifest_names_outlives_an_early_refusal(vestigia, folder, arguments):
+    (folder / "cut-short.json").write_text((folder / "cells.json").read_text()[:-2])
+    before = contents(folder)
+    assert vestigia("report", "--out", "prove-clean.json", *arguments.split(), cwd=folder).status == 2
+    assert contents(folder) == before
+
+
 def test_a_refused_run_leaves_a_file_that_is_not_ours(vestigia, folder):
     (folder / "notes").write_text("precious")
     assert vestigia("verify", "--out", "notes", "absent.vp", cwd=folder).status == 2

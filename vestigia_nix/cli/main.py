@@ -1,5 +1,6 @@
 """The `vestigia` command: finds the verb, and turns every failure into a message and an exit status."""
 
+import json
 import os
 import sys
 from contextlib import suppress
@@ -50,16 +51,32 @@ def _discard_earlier_results(arguments: list[str]) -> None:
     names = {f"--{name.replace('_', '-')}" for name in (*OUTPUT_OPTIONS, "also")}
     if arguments[:1] != ["record"]:
         names.remove("--dump")  # The others read dumps.
-    written, others, words = [], [], iter(arguments)
+    written, others, manifests, words = [], [], [], iter(arguments)
     for word in words:
         option, has_value, value = word.partition("=")
         if option in names:
             value = value if has_value else next(words, "")
             written.append(Path(value.partition("=")[2] if option == "--also" else value))
+        elif option in ("--matrix", "--parts"):
+            manifests.append(Path(value if has_value else next(words, "")))
         else:
             others += [word, *words] if word == "--" else [word]
-    with suppress(VestigiaError, OSError), outputs.claimed(written, outputs.named_by(others)):
-        pass
+    with suppress(VestigiaError, OSError):
+        # A manifest names more inputs. It may be the very thing that is malformed, so it is searched as plain text.
+        listed = [path for path in written if any(_mentions(manifest, path) for manifest in manifests)]
+        with outputs.claimed(written, [*outputs.named_by(others), *manifests, *listed]):
+            pass
+
+
+def _mentions(manifest: Path, path: Path) -> bool:
+    if not manifest.is_file():
+        return manifest.exists()  # A pipe cannot be read again, and may have named any file.
+    names = {spell(each.name) for each in (path, path.resolve()) for spell in (os.fsencode, _as_in_json)}
+    return any(name + b'"' in manifest.read_bytes() for name in names)
+
+
+def _as_in_json(name: str) -> bytes:
+    return json.dumps(name).encode()[1:-1]
 
 
 def main() -> NoReturn:
