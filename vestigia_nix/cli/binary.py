@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vestigia_nix.cli.output import TimeoutOption
 from vestigia_nix.report.binary import Randomness
 
 PANEL = {"rich_help_panel": "Binary: does execution depend on a secret?"}
@@ -75,3 +76,37 @@ RandomnessOption = Annotated[
 Controls = Annotated[
     list[Path] | None, typer.Option("--control", metavar="DUMP", help="A repeat of the first run, to expose noise.")
 ]
+
+
+# Groups of options, for `with_options`.
+
+
+def harness_options(
+    *,
+    secret: Secret = None,
+    public: Public = None,
+    secret_file: SecretFile = None,
+    randomness: RandomnessOption = None,
+    cpu: Cpu = "max",
+) -> None:
+    """What a harness is shown, and what in it is secret."""
+
+
+def differential_options(*, mutate: Mutate = False, contract: Contract = None, watch: Watch = None) -> None:
+    """What a run under QEMU varies and watches."""
+
+
+def policy_options(
+    *,
+    objects: Objects = None,
+    must_reach: MustReach = None,
+    accept: Accept = None,
+    write_accept: WriteAccept = None,
+    baseline: Baseline = None,
+    baseline_cell: BaselineCell = None,
+) -> None:
+    """Which findings count."""
+
+
+def time_limit(*, timeout: TimeoutOption = TIMEOUT) -> None:
+    """How long the verb may take."""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
@@ -19,6 +19,8 @@ from vestigia_nix.report.forms import Form, render
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Finding, Report, Site
 
 _RECAP_LINES = 12  # Nix shows the last 25 lines of a failed log, and a matrix's grid should be among them.
+
+Result = TypeVar("Result")
 
 FormatOption = Annotated[Form, typer.Option("--format", help="The form of the report on stdout.")]
 OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON report here.")]
@@ -39,6 +41,19 @@ CacheableOption = Annotated[
 ]
 
 
+def with_options(*groups: Callable[..., object]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Spells out a verb's `**options` for typer. Each group is a function that only declares some of them."""
+
+    def extend(verb: Callable[..., Result]) -> Callable[..., Result]:
+        declared = [each for function in (verb, *groups) for each in inspect.signature(function).parameters.values()]
+        named = [each for each in declared if each.kind is not each.VAR_KEYWORD]
+        vars(verb)["__signature__"] = inspect.Signature(named)
+        verb.__annotations__ = {each.name: each.annotation for each in named}
+        return verb
+
+    return extend
+
+
 def reporting(verb: Callable[..., Report]) -> Callable[..., None]:
     """Makes a command of a function that returns a report, and gives it the options that say what to do with that."""
 
@@ -53,8 +68,8 @@ def reporting(verb: Callable[..., Report]) -> Callable[..., None]:
         report = deliver(verb, options, expect, out, lambda report: write_stdout(render(report, form)))
         exit_for(report, is_expecting=expect is not None, cacheable=cacheable)
 
-    shared = list(inspect.signature(command).parameters.values())[:-1]
-    vars(command)["__signature__"] = inspect.Signature([*inspect.signature(verb).parameters.values(), *shared])
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    vars(command)["__signature__"] = inspect.Signature([*inspect.signature(verb).parameters.values(), *own])
     command.__annotations__ = verb.__annotations__ | command.__annotations__
     command.__doc__ = verb.__doc__
     return command

@@ -1,33 +1,23 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from vestigia_nix.cli import binary
-from vestigia_nix.cli.output import TimeoutOption, reporting
+from vestigia_nix.cli.output import reporting, with_options
 from vestigia_nix.report.model import Report
 
 SETTINGS = binary.PANEL
 
 
 @reporting
+@with_options(binary.harness_options, binary.policy_options, binary.time_limit)
 def command(
     harness_command: binary.Command,
     *,
     folder: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="Keep the run, for `read`.")] = None,
     seed: binary.Seed = None,
-    secret: binary.Secret = None,
-    public: binary.Public = None,
-    secret_file: binary.SecretFile = None,
-    randomness: binary.RandomnessOption = None,
-    cpu: binary.Cpu = "max",
-    objects: binary.Objects = None,
-    must_reach: binary.MustReach = None,
-    accept: binary.Accept = None,
-    write_accept: binary.WriteAccept = None,
-    baseline: binary.Baseline = None,
-    baseline_cell: binary.BaselineCell = None,
-    timeout: TimeoutOption = binary.TIMEOUT,
+    **options: Any,
 ) -> Report:
     """Follow the secret through one run, under valgrind.
 
@@ -35,20 +25,4 @@ def command(
     """
     from vestigia_nix.constant_time import verbs
 
-    return verbs.run(
-        harness_command,
-        folder=folder,
-        seed=seed,
-        secret=secret,
-        public=public,
-        secret_file=secret_file,
-        randomness=randomness,
-        cpu=cpu,
-        objects=objects,
-        must_reach=must_reach,
-        accept=accept,
-        write_accept=write_accept,
-        baseline=baseline,
-        baseline_cell=baseline_cell,
-        timeout=timeout,
-    )
+    return verbs.run(harness_command, folder=folder, seed=seed, **options)
