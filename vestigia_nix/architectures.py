@@ -4,7 +4,7 @@ The instruments have their own records, in qemu-plugin/architectures.c and valgr
 in nix/internal/targets.nix.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Architecture(NamedTuple):
@@ -22,6 +22,9 @@ class Architecture(NamedTuple):
     has_thumb: bool = False
     has_float_arguments: bool = True  # Whether they have registers of their own.
     aligns_pairs: bool = False  # Whether an argument of two words starts in an even register.
+    large_arguments: Literal["by reference", "on the stack", "in words"] = "by reference"  # Those above two words.
+    # In bytes. A larger structure is returned through a hidden first argument. None if that has its own register.
+    largest_result_in_registers: int | None = 16
 
     def variable(self, purpose: str) -> str:
         """The environment variable that gives a path for this architecture, such as VESTIGIA_SYSROOT_ARM."""
@@ -40,6 +43,7 @@ ARCHITECTURES = {
             debian_triple="x86_64-linux-gnu",
             nixpkgs_triple="x86_64-unknown-linux-gnu",
             capstone=("CS_ARCH_X86", "CS_MODE_64"),
+            large_arguments="on the stack",
         ),
         Architecture(
             name="aarch64",
@@ -50,6 +54,7 @@ ARCHITECTURES = {
             debian_triple="aarch64-linux-gnu",
             nixpkgs_triple="aarch64-unknown-linux-gnu",
             capstone=("CS_ARCH_ARM64", "CS_MODE_ARM"),
+            largest_result_in_registers=None,
             aligns_pairs=True,
         ),
         Architecture(
@@ -62,6 +67,8 @@ ARCHITECTURES = {
             nixpkgs_triple="i686-unknown-linux-gnu",
             capstone=("CS_ARCH_X86", "CS_MODE_32"),
             has_float_arguments=False,
+            large_arguments="in words",
+            largest_result_in_registers=0,
             has_software_arithmetic=True,
         ),
         Architecture(
@@ -75,6 +82,8 @@ ARCHITECTURES = {
             capstone=("CS_ARCH_ARM", "CS_MODE_V8"),
             has_software_arithmetic=True,
             has_thumb=True,
+            large_arguments="in words",
+            largest_result_in_registers=4,
             aligns_pairs=True,
         ),
         Architecture(

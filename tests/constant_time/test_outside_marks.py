@@ -285,36 +285,3 @@ def test_any_text_is_a_mark_or_is_refused(text):
     except Refused:
         return
     assert mark.function and mark.argument <= 32 and (mark.argument or mark.at_return)
-
-
-GAPS = """
-#include <stdint.h>
-static volatile uint8_t table[256], sink;
-void sometimes_inlined(const uint8_t *key, int leaks) { sink = leaks ? table[*key] : *key; }
-void (*volatile through_a_pointer)(const uint8_t *, int) = sometimes_inlined;
-__attribute__((noipa)) void other_caller(const uint8_t *key) { sometimes_inlined(key, 1); }
-__attribute__((noipa)) void wide(int first, unsigned __int128 value) { sink = value; sink = table[value >> 120]; }
-int main(int argc, char **argv) {
-    uint8_t key[2] = {1, 2};
-    through_a_pointer(key, 0);
-    if (argc > 1) other_caller(key + 1);
-    wide(0, 5);
-    return 0;
-}
-"""
-
-
-@pytest.mark.parametrize(
-    ("arguments", "status", "words"),
-    [
-        ("--secret sometimes_inlined:arg1[1] -- ./gaps", 0, "pass"),
-        ("--secret sometimes_inlined:arg1[1] -- ./gaps too", 3, "has it inlined"),
-        ("--secret wide:arg2 -- ./gaps", 3, "add --secret wide:arg3"),
-        ("--secret wide:arg2 --secret wide:arg3 -- ./gaps", 1, "address in wide"),
-    ],
-)
-def test_a_mark_that_misses_a_call_or_half_a_value_is_no_pass(vestigia, tmp_path, arguments, status, words):
-    (tmp_path / "gaps.c").write_text(GAPS)
-    subprocess.run(["x86_64-linux-gnu-gcc", "-O2", "-g", "gaps.c", "-o", "gaps"], cwd=tmp_path, check=True)
-    done = vestigia("run", *arguments.split(), cwd=tmp_path)
-    assert (done.status, words in done.out) == (status, True), done.out

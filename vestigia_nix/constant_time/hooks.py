@@ -24,7 +24,7 @@ from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.binary.locations import Object
 from vestigia_nix.constant_time.harness import Harness
-from vestigia_nix.constant_time.outside_marks import FileMark, FunctionMark, MarkOutcomes, OutsideMark, unmarked_rest
+from vestigia_nix.constant_time.outside_marks import FileMark, FunctionMark, MarkOutcomes, OutsideMark
 from vestigia_nix.report.model import Reason
 
 # The routines of libgcc, compiler-rt and Arm's run-time ABI that divide or multiply, by the size of an operand.
@@ -89,7 +89,8 @@ class Hooks:
         self._objects: list[Path] = []
         self._found: set[FunctionMark] = set()
         self._obstacles: dict[FunctionMark, str] = {}
-        self._partial: dict[FunctionMark, str] = {}
+        self._misfits: dict[FunctionMark, str] = {}
+        self._undescribed: set[FunctionMark] = set()
         self._used: set[int] = set()
 
     def _add(self, rule: Rule) -> int:
@@ -157,8 +158,7 @@ class Hooks:
             elif symbol == mark.function or not (_COPY.search(symbol) or _PART.search(symbol)):
                 self._found.add(mark)
                 yield address, self._marks.index(mark)
-                if mark.is_secret:
-                    yield from self._gaps_in(mark, path, symbol, address)
+                yield from self._gaps_in(mark, path, symbol, address)
             elif _COPY.search(symbol):
                 yield address, self._notices[mark]
 
@@ -166,12 +166,20 @@ class Hooks:
         """Notes what the mark will miss, and yields a hook for each function that has the marked one inlined."""
         from vestigia_nix.constant_time.binary.declarations import declaration_of
         from vestigia_nix.constant_time.binary.symbols import symbols_of
+        from vestigia_nix.constant_time.calling_convention import misfit
 
         symbols = symbols_of(path)
-        declaration = declaration_of(symbols.debug_file, symbol, address)
-        if rest := unmarked_rest(mark, self._marks, declaration, self._architecture):
-            self._partial[mark] = rest
-        for caller in declaration.inlined_into:
+        # Debug information knows a function by only one of its symbols.
+        names = dict.fromkeys([symbol, *symbols.aliases_at(address)])
+        described = [each for name in names if (each := declaration_of(symbols.debug_file, name, address))]
+        declaration = max(described, key=lambda each: each.is_defined, default=None)
+        if complaint := misfit(mark, self._function_marks(), declaration, self._architecture):
+            self._misfits[mark] = complaint
+        if not mark.is_secret:
+            return
+        if not (declaration and declaration.is_defined):
+            self._undescribed.add(mark)
+        for caller in declaration.inlined_into if declaration else ():
             yield from ((start, self._inlinings[mark]) for start, _, _ in symbols.matching(caller))
 
     def _arithmetic_in(self, path: Path) -> Iterator[tuple[int, int]]:
@@ -189,9 +197,13 @@ class Hooks:
                 outcomes[mark.option] = self._why_unused(mark) if status == 0 else "the run failed before that"
         return outcomes
 
+    def without_debug_information(self) -> list[str]:
+        """The functions with a secret mark whose inlined calls, if they have any, cannot be found."""
+        return sorted({mark.function for mark in self._undescribed})
+
     def doubts(self) -> list[Reason]:
-        """A secret that goes to another version of the function is not marked, even if some calls mark theirs."""
-        complaints = []
+        """A mark may be on the wrong word, or miss the calls that go to another version of its function."""
+        complaints = [f"{mark.option} {complaint}" for mark, complaint in self._misfits.items()]
         for mark, notice in self._notices.items():
             if not mark.is_secret or self._marks.index(mark) not in self._used:
                 continue
@@ -200,8 +212,6 @@ class Hooks:
             if self._inlinings[mark] in self._used:
                 remedy = "mark a function that its callers cannot inline"
                 complaints.append(f"{mark.option} may have missed a call, since a caller has it inlined; {remedy}")
-            if mark in self._partial:
-                complaints.append(f"{mark.option} marks one word of a wider value; {self._partial[mark]}")
         return [Reason("unused-mark", complaint) for complaint in complaints]
 
     def _why_unused(self, mark: OutsideMark) -> str:

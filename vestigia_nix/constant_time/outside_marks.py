@@ -3,22 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from vestigia_nix.architectures import Architecture
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
-
-if TYPE_CHECKING:
-    from vestigia_nix.constant_time.binary.declarations import Declaration
 
 RETURN_VALUE = 0  # In place of an argument's number.
 _MOST_ARGUMENTS = 32
 _LONGEST_MARK = 1 << 30
 _FORMS = "FUNCTION:argN, FUNCTION:argN[SIZE], FUNCTION:argN[SIZE]@return or FUNCTION:return"
 _VALUE = re.compile(
-    r"(?:arg(?P<argument>\d{1,9})|return)"
-    r"(?:\[(?:arg(?P<size_argument>\d{1,9})|(?P<size>0x[0-9a-fA-F]{1,16}|\d{1,20}))\])?"
+    r"(?:(?P<unit>arg|word)(?P<argument>\d{1,9})|return)"
+    r"(?:\[(?:(?:arg|word)(?P<size_argument>\d{1,9})|(?P<size>0x[0-9a-fA-F]{1,16}|\d{1,20}))\])?"
     r"(?P<at_return>@return)?",
     re.ASCII,
 )
@@ -33,6 +29,11 @@ class FunctionMark(NamedTuple):
     size: int
     size_argument: int
     at_return: bool
+    counts_words: bool  # Written as `wordN`, by someone who knows the calling convention.
+
+    @property
+    def is_of_value(self) -> bool:
+        return not (self.size or self.size_argument)
 
 
 class FileMark(NamedTuple):
@@ -86,6 +87,7 @@ def _function_mark(flag: str, text: str) -> FunctionMark:
         size=size,
         size_argument=int(parts["size_argument"] or 0),
         at_return=bool(parts["at_return"] or not parts["argument"]),
+        counts_words=parts["unit"] == "word",
     )
 
 
@@ -109,29 +111,6 @@ def _file_mark(path: Path) -> FileMark:
     if path.is_dir():
         raise Refused(f"--secret-file {path} is a folder; name each file")
     return FileMark(f"--secret-file {path}", status.st_dev, status.st_ino, status.st_size)
-
-
-def unmarked_rest(
-    mark: FunctionMark, marks: Sequence[OutsideMark], declaration: "Declaration", architecture: Architecture
-) -> str | None:
-    """The remedy, if the mark is on one word of an argument that takes two, as a uint64_t does on a 32-bit target."""
-    word = architecture.word_size
-    if mark.size or mark.size_argument:
-        return None
-    marked = {each.argument for each in marks if isinstance(each, FunctionMark) and each.function == mark.function}
-    first = 1
-    for size, is_float in declaration.parameters:
-        if size > 2 * word:  # How such a value is passed differs too much from one target to the next.
-            return None
-        if is_float and architecture.has_float_arguments:
-            continue
-        if size > word and architecture.aligns_pairs and first % 2 == 0:
-            first += 1
-        words = set(range(first, first + (2 if size > word else 1)))
-        if mark.argument in words and (rest := words - marked):
-            return f"add --secret {mark.function}:arg{min(rest)}"
-        first += len(words)
-    return None
 
 
 def unused_marks(runs: Sequence[Mapping[str, str | None]]) -> list[Reason]:

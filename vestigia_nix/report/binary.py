@@ -97,6 +97,7 @@ class RecordedRun(Run):
 
 
 OutsideMarks = Annotated[list[str] | None, "The options --secret, --secret-file and --public, as they were given."]
+Undescribed = Annotated[list[str] | None, "The functions of --secret whose inlined calls, if any, were not marked."]
 
 
 @dataclass(kw_only=True)
@@ -107,6 +108,7 @@ class TaintCoverage:
     runs: list[Run]
     reached: Annotated[list[str], "The functions of --must-reach that ran after the mark."]
     outside_marks: OutsideMarks = None
+    without_debug_information: Undescribed = None
 
 
 @dataclass(kw_only=True)
@@ -116,6 +118,7 @@ class DifferentialCoverage:
     features: list[str]
     runs: list[RecordedRun]
     outside_marks: OutsideMarks = None
+    without_debug_information: Undescribed = None
     functions: Annotated[dict[str, list[str]] | None, "Those that ran after the mark, by object."] = None
     left_out: Annotated[dict[str, list[str]] | None, "Those that ran on other threads, by object."] = None
 

@@ -77,6 +77,10 @@ class Symbols:
             if wanted in (symbol, names[symbol], names[symbol].partition("(")[0])
         ]
 
+    def aliases_at(self, address: int) -> list[str]:
+        rows = self.functions[bisect_left(self._starts, address) : bisect_right(self._starts, address)]
+        return list(dict.fromkeys(name.decode(errors="replace") for _, _, name in rows))
+
     def named(self, wanted: str) -> list[tuple[int, int]]:
         return [(start, size) for start, size, _ in self.matching(wanted)]
 

@@ -69,6 +69,7 @@ class Header:
     version: int = 2  # Version 1 recorded one thread, and no tail call.
     replay_size: int = 0
     outside_marks: MarkOutcomes = field(default_factory=dict)
+    without_debug_information: list[str] = field(default_factory=list)  # Functions that are marked from outside.
     # The rest is the plugin's, and missing if it wrote nothing.
     secret_marks: int = 0
     first_secret: int = 0

@@ -122,6 +122,7 @@ def differential_evidence(
     features = header.features
     evidence.coverage = coverage = DifferentialCoverage(qemu=header.qemu, cpu=header.cpu, features=features, runs=runs)
     coverage.outside_marks = list(header.outside_marks) or None
+    coverage.without_debug_information = header.without_debug_information or None
     evidence.reasons += unused_marks(outside_marks)
     if len(secrets) < 2 and not any(
         reason.kind in ("timeout", "tool-failure", "harness-failed") for reason in evidence.reasons

@@ -192,6 +192,7 @@ def _attempt(
         status=status,
         reasons=doubts_about(status, "QEMU") + hooks.doubts(),
         outside_marks=hooks.outcomes(status),
+        without_debug_information=hooks.without_debug_information(),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
     answers, suspect = [], (False, 0, "")

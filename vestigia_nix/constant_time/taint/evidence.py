@@ -47,6 +47,7 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
         features=first.features,
         runs=[Run(arguments=run.arguments, seed=run.seed) for run in runs],
         outside_marks=list(first.outside_marks) or None,
+        without_debug_information=first.without_debug_information or None,
         reached=sorted({symbol for run in runs for symbol in run.reached}),
     )
     return evidence

@@ -39,6 +39,7 @@ class Execution(NamedTuple):
     complaints: list[str]  # What valgrind, QEMU or the loader said on stderr.
     cpu: Cpu  # What the harness was shown in the end.
     outside_marks: MarkOutcomes
+    without_debug_information: list[str]
 
 
 def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Execution:
@@ -88,7 +89,15 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
         reasons.append(Reason("forked", "the harness forked, and taint cannot watch all that a child does"))
     for each in children:
         log.leaks |= dict.fromkeys(each.leaks, len(log.marks))
-    return Execution(status, log, reasons + hooks.doubts(), complaints, harness.cpu, hooks.outcomes(status))
+    return Execution(
+        status,
+        log,
+        reasons + hooks.doubts(),
+        complaints,
+        harness.cpu,
+        hooks.outcomes(status),
+        hooks.without_debug_information(),
+    )
 
 
 def _failure(log: Log, complaints: list[str]) -> Reason:

@@ -48,6 +48,7 @@ class TaintRun:
     marks: list[tuple[str, Location, bool]] = field(default_factory=list)
     bad_marks: list[Location] = field(default_factory=list)  # Those of memory that the harness cannot read.
     outside_marks: MarkOutcomes = field(default_factory=dict)
+    without_debug_information: list[str] = field(default_factory=list)  # Functions that are marked from outside.
     has_public_randomness: bool = False
     is_steered: bool = True  # Whether a declassified value might have led it down another path.
     reasons: list[Reason] = field(default_factory=list)

@@ -32,10 +32,10 @@ class TaintSettings:
 def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: Collection[LeakKey] = ()) -> TaintRun:
     """`known` are leaks whose marks another run has already found."""
     options = settings.options(harness) + ([PRECISE] if known else [])
-    status, log, reasons, complaints, cpu, outside_marks = execute(harness, options, deadline)
+    status, log, reasons, complaints, cpu, outside_marks, undescribed = execute(harness, options, deadline)
     if status == 0 and (folded := log.remarks["constant"] & _unread(log)):
         options.append(f"--copies-of={','.join(sorted(folded))}")
-        status, log, reasons, complaints, cpu, outside_marks = execute(harness, options, deadline)
+        status, log, reasons, complaints, cpu, outside_marks, undescribed = execute(harness, options, deadline)
     if not log.marks and not log.bad_marks:
         refuse_unused(status, outside_marks)
         refuse_unmarked(status, complaints)
@@ -64,6 +64,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         marks=[(mark.key, mark.place, mark.key not in unread) for mark in log.marks.values()],
         bad_marks=list(dict.fromkeys(log.bad_marks)),
         outside_marks=outside_marks,
+        without_debug_information=undescribed,
         has_public_randomness="public-randomness" in log.events,
         is_steered="declassified-read" in log.events,
         reasons=reasons,

@@ -94,6 +94,8 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
         yield f"likewise on each other CPU: {' '.join(coverage.cpus[1:])}"
     if (instrument := coverage.taint or coverage.differential) and instrument.outside_marks:
         yield f"marked from outside: {' '.join(instrument.outside_marks)}"
+        if names := instrument.without_debug_information:
+            yield f"  any inlined call of {', '.join(names)} was not marked; build with -g to learn if there is one"
     if coverage.public_randomness:
         yield "randomness from the system was taken as public; --randomness secret would follow it"
 
