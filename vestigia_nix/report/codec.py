@@ -59,6 +59,9 @@ class Mismatch(Exception):
     def __str__(self) -> str:
         return f"{self.path} {self.complaint}"
 
+    def within(self, step: str) -> "Mismatch":
+        return Mismatch(self.complaint, step + self.path)
+
 
 def is_record(annotation: Any) -> bool:
     return isinstance(annotation, type) and (dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"))
@@ -141,61 +144,64 @@ _Reader = Callable[[Any], Any]
 @cache
 def _reader(annotation: Any) -> _Reader:
     """Makes a function for each type once, since a report can have a million values."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation is object:
         return lambda value: value
     if members := alternatives(annotation):
         return _union_reader(members)
-    if get_origin(annotation) is Annotated:
-        return _constrained_reader(*get_args(annotation))
-    wanted, convert = json_type(annotation), _converter(annotation)
+    if origin is Annotated:
+        return _constrained_reader(*arguments)
+    if is_record(annotation):
+        return _record_reader(annotation)
+    if origin in (list, Sequence):
+        return _list_reader(arguments[0])
+    wanted, allowed = json_type(annotation), choices(annotation)
 
     def read(value: Any) -> Any:
         if type(value) is not wanted:
-            raise Mismatch(f"must be {JSON_NAMES[wanted]}")
-        return convert(value) if convert else value
+            raise _wrong_type(wanted)
+        if allowed:
+            if value not in allowed:
+                raise Mismatch(f"is {value!r}, which is none of {', '.join(map(str, allowed))}")
+            return value if origin is Literal else annotation(value)
+        if origin is tuple:
+            if len(value) != len(arguments):
+                raise Mismatch(f"must have {len(arguments)} items")
+            return tuple(_reader(each)(item) for each, item in zip(arguments, value, strict=True))
+        return _read_mapping(_reader(arguments[1]), value) if origin is dict else value
 
     return read
 
 
-def _converter(annotation: Any) -> _Reader | None:
-    """What is left to do with a value that has the right JSON type."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+def _wrong_type(*wanted: object) -> Mismatch:
+    return Mismatch(f"must be {' or '.join(JSON_NAMES[each] for each in wanted)}")
 
-    def read_choice(value: Any) -> Any:
-        if value not in allowed:
-            raise Mismatch(f"is {value!r}, which is none of {', '.join(map(str, allowed))}")
-        return value if origin is Literal else annotation(value)
 
-    def read_tuple(value: list[Any]) -> tuple[Any, ...]:
-        if len(value) != len(arguments):
-            raise Mismatch(f"must have {len(arguments)} items")
-        return tuple(_reader(each)(item) for each, item in zip(arguments, value, strict=True))
-
-    def read_list(value: list[Any]) -> list[Any]:
-        read_item, items = _reader(arguments[0]), []
+def _list_reader(annotation: Any) -> _Reader:
+    def read(value: Any) -> list[Any]:
+        if type(value) is not list:
+            raise _wrong_type(list)
+        if not value:
+            return value
+        read_item, items = _reader(annotation), []  # Not looked up earlier, since a report may hold reports.
         try:
             for item in value:
                 items.append(read_item(item))
         except Mismatch as mismatch:
-            raise Mismatch(mismatch.complaint, f"[{len(items)}]{mismatch.path}") from None
+            raise mismatch.within(f"[{len(items)}]") from None
         return items
 
-    def read_mapping(value: dict[str, Any]) -> dict[str, Any]:
-        return {key: _read_member(_reader(arguments[1]), key, item) for key, item in value.items()}
-
-    if allowed := choices(annotation):
-        return read_choice
-    if is_record(annotation):
-        return _record_reader(annotation)
-    containers: dict[object, _Reader] = {tuple: read_tuple, list: read_list, Sequence: read_list, dict: read_mapping}
-    return containers.get(origin)
+    return read
 
 
-def _read_member(read: _Reader, key: str, value: Any) -> Any:
-    try:
-        return read(value)
-    except Mismatch as mismatch:
-        raise Mismatch(mismatch.complaint, f".{key}{mismatch.path}") from None
+def _read_mapping(read_item: _Reader, value: dict[str, Any]) -> dict[str, Any]:
+    items = {}
+    for key, item in value.items():
+        try:
+            items[key] = read_item(item)
+        except Mismatch as mismatch:
+            raise mismatch.within(f".{key}") from None
+    return items
 
 
 def _scalars_of(annotation: Any) -> frozenset[type]:
@@ -215,16 +221,21 @@ def _record_reader(record: Any) -> _Reader:
         if not field.is_derived
     ]
 
-    def read(value: dict[str, Any]) -> Any:
+    def read(value: Any) -> Any:
+        if type(value) is not dict:
+            raise _wrong_type(dict)
         if not required <= value.keys():
             raise Mismatch(f"lacks a field: {', '.join(sorted(required - value.keys()))}")
-        arguments = {
-            attribute: item if type(item := value[key]) in scalars else _read_member(read_field, key, item)
-            for attribute, key, scalars, read_field in stored
-            if key in value
-        }
+        arguments = {}
+        try:
+            for attribute, key, scalars, read_field in stored:
+                if key in value:
+                    item = value[key]
+                    arguments[attribute] = item if type(item) in scalars else read_field(item)
+        except Mismatch as mismatch:
+            raise mismatch.within(f".{key}") from None
         made = record(**arguments)
-        if not known >= value.keys() and dataclasses.is_dataclass(record):
+        if not known.issuperset(value) and dataclasses.is_dataclass(record):
             vars(made)[_UNKNOWN_FIELDS] = {key: item for key, item in value.items() if key not in known}
         return made
 
@@ -233,7 +244,6 @@ def _record_reader(record: Any) -> _Reader:
 
 def _union_reader(members: Sequence[Any]) -> _Reader:
     """Members are told apart by their JSON type, and several records by their field `kind`."""
-    by_type = {json_type(member): member for member in members}
     records = list(filter(is_record, members))
     by_kind = {
         kind: record
@@ -243,29 +253,34 @@ def _union_reader(members: Sequence[Any]) -> _Reader:
         for kind in choices(field.type)
     }
 
-    def read(value: Any) -> Any:
-        if type(value) not in by_type:
-            raise Mismatch(f"must be {' or '.join(JSON_NAMES[each] for each in by_type)}")
-        if not (by_kind and type(value) is dict):
-            return value if value is None else _reader(by_type[type(value)])(value)
+    def read_by_kind(value: dict[str, Any]) -> Any:
         kind = value.get("kind")
         if not isinstance(kind, str) or kind not in by_kind:
             raise Mismatch(f"is {kind!r}, which is none of {', '.join(by_kind)}", ".kind")
         return _reader(by_kind[kind])(value)
+
+    by_type = {json_type(each): read_by_kind if by_kind and is_record(each) else _reader(each) for each in members}
+
+    def read(value: Any) -> Any:
+        if type(value) not in by_type:
+            raise _wrong_type(*by_type)
+        return by_type[type(value)](value)
 
     return read
 
 
 def _constrained_reader(annotation: Any, *notes: object) -> _Reader:
     read_plain = _reader(annotation)
+    patterns = [re.compile(note.pattern) for note in notes if isinstance(note, Matching)]
+    least = max((note.items for note in notes if isinstance(note, AtLeast)), default=0)
 
     def read(value: Any) -> Any:
         result = read_plain(value)
-        for note in notes:
-            if isinstance(note, Matching) and not re.fullmatch(note.pattern, result):
-                raise Mismatch(f"must match {note.pattern}")
-            if isinstance(note, AtLeast) and len(result) < note.items:
-                raise Mismatch(f"must have at least {note.items} item(s)")
+        for pattern in patterns:
+            if not pattern.fullmatch(result):
+                raise Mismatch(f"must match {pattern.pattern}")
+        if least and len(result) < least:
+            raise Mismatch(f"must have at least {least} item(s)")
         return result
 
-    return read
+    return read if patterns or least else read_plain

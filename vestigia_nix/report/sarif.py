@@ -1,5 +1,6 @@
 """SARIF 2.1.0, as one run, which is what code scanning services take."""
 
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
@@ -163,6 +164,7 @@ def _location(place: Position, subject: str = "", *, with_source: bool = True) -
     return {"physicalLocation": physical}
 
 
+@cache
 def _artifact(file: str) -> SarifObject:
     uri = quote(str(PurePosixPath(file)), errors="surrogateescape")
     return {"uri": f"file://{uri}"} if file.startswith("/") else {"uri": uri, "uriBaseId": "%SRCROOT%"}
