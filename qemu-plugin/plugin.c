@@ -49,7 +49,11 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   block->instructions = g_array_sized_new(false, false, sizeof(uint64_t), count);
   block->slots = g_array_new(false, false, sizeof(uint64_t));
   block->implied = g_array_new(false, false, sizeof(uint64_t));
-  qemu_plugin_register_vcpu_tb_exec_cb(tb, trace_block, QEMU_PLUGIN_CB_NO_REGS, block);
+  uint64_t to_last = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, count - 1)) - qemu_plugin_insn_vaddr(first);
+  block->first = hooks_region_at(block->object, block->file_offset);
+  block->last = hooks_region_at(block->object, block->file_offset + to_last);
+  qemu_plugin_register_vcpu_tb_exec_cb(tb, block->first.is_entry ? trace_entry : trace_block, QEMU_PLUGIN_CB_NO_REGS,
+                                       block);
 
   Mode mode = guest->mode ? guest->mode() : 0;
   bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb), mode);

@@ -14,11 +14,13 @@ enum {
   DEEPEST_UNWIND = 1 << 10,
 };
 
+static const uint64_t TAIL_CALL = 1ULL << KIND_SHIFT;
+
 /* A block in one context. */
 typedef struct Visit {
   Context *context, *callee;
   Block *block;
-  Exit exit; /* The block's, or EXIT_INDIRECT_CALL once it has ended in a tail call. */
+  Exit exit; /* The block's. */
   struct Visit *next[2]; /* Where it last fell through to, and last jumped to. */
   Site *successors;
   Site *sites[];
@@ -27,7 +29,6 @@ typedef struct Visit {
 typedef struct {
   uint64_t return_place, path;
   Context *context;
-  const char *object; /* That of the return place. */
 } Frame;
 
 /* Where one thread is. */
@@ -140,22 +141,30 @@ static void note_successor(uint64_t place) {
   now.path = fold(now.path, place);
 }
 
-static void push_frame(const Block *caller) {
+static void push_frame(uint64_t return_place) {
   if (now.depth == MOST_FRAMES) {
     now.depth /= 2;
     memmove(now.frames, now.frames + now.depth, now.depth * sizeof *now.frames);
   }
   if (now.depth == now.capacity) now.frames = g_renew(Frame, now.frames, now.capacity = MAX(2 * now.capacity, 64));
-  now.path = fold(now.path, caller->end);
-  now.frames[now.depth++] = (Frame){caller->end, now.path, now.context, caller->object};
+  now.path = fold(now.path, return_place);
+  now.frames[now.depth++] = (Frame){return_place, now.path, now.context};
   now.path = fold(now.path, 1);
 }
 
-/* A library that jumps to another object would vanish from the callers, so the jump gets a frame, which the next return
- * pops with its own. The stub through which an object calls another needs none. */
 static bool is_tail_call(const Block *from, const Block *to) {
-  return from->exit == EXIT_ANYWHERE && from->object != to->object && now.depth &&
-         from->object != now.frames[now.depth - 1].object;
+  if (from->exit > EXIT_JUMP || !from->last.function || !now.depth) return false;
+  return from->object != to->object || (to->first.is_entry && to->first.function != from->last.function);
+}
+
+/* A function that ends in a jump would vanish from the callers, so the jump gets a frame, which the next return pops
+ * with its own. In a cycle of such jumps, the frame of the last round is replaced. Returns the frame's place. */
+static uint64_t push_tail_call(const Block *from) {
+  uint64_t place = from->end | TAIL_CALL;
+  for (unsigned at = now.depth; at && now.frames[at - 1].return_place & TAIL_CALL; at--)
+    if (now.frames[at - 1].return_place == place) now.depth = at - 1;
+  push_frame(place);
+  return place;
 }
 
 static bool pop_frames(uint64_t place) {
@@ -169,10 +178,14 @@ static bool pop_frames(uint64_t place) {
   return false;
 }
 
-static void call_from(Visit *caller) {
-  push_frame(caller->block);
-  if (!caller->callee) caller->callee = callee_of(now.context, caller->block->end);
+static void enter_callee(Visit *caller, uint64_t return_place) {
+  if (!caller->callee) caller->callee = callee_of(now.context, return_place);
   now.context = caller->callee;
+}
+
+static void call_from(Visit *caller) {
+  push_frame(caller->block->end);
+  enter_callee(caller, caller->block->end);
 }
 
 static void leave_for(const Block *next) {
@@ -195,12 +208,9 @@ static void leave_for(const Block *next) {
       note_successor(next->place + (now.repetitions << 32));
       now.repetitions = 0;
       break;
-    default:
-      note_successor(next->place);
-      if (!is_tail_call(now.current->block, next)) break;
-      now.current->exit = EXIT_INDIRECT_CALL; /* Which keeps it off the fast path. */
-      call_from(now.current);
+    default: note_successor(next->place);
   }
+  if (is_tail_call(now.current->block, next)) enter_callee(now.current, push_tail_call(now.current->block));
 }
 
 static inline Visit **likely_visit(Block *block) { return &now.current->next[block->place != now.current->block->end]; }
@@ -219,8 +229,10 @@ static void follow_calls(Block *block) {
   if (!previous) return;
   Exit exit = previous->exit;
   if (exit >= EXIT_CONDITIONAL_CALL && block->place == previous->end) return;
-  if (exit == EXIT_CALL || exit == EXIT_INDIRECT_CALL || exit == EXIT_CONDITIONAL_CALL || is_tail_call(previous, block))
-    push_frame(previous);
+  if (exit == EXIT_CALL || exit == EXIT_INDIRECT_CALL || exit == EXIT_CONDITIONAL_CALL)
+    push_frame(previous->end);
+  else if (is_tail_call(previous, block))
+    push_tail_call(previous);
   else if (exit == EXIT_RETURN || exit == EXIT_CONDITIONAL_RETURN)
     pop_frames(block->place);
 }
@@ -262,6 +274,8 @@ static G_GNUC_NO_INLINE void trace_any_block(unsigned thread, Block *block) {
   }
 }
 
+void trace_entry(unsigned thread, void *block) { trace_any_block(thread, block); }
+
 void trace_block(unsigned thread, void *data) {
   Block *block = data;
   if (G_LIKELY(thread == only_thread)) {
@@ -294,7 +308,7 @@ void trace_start(unsigned thread, Block *block) {
   if (!is_threaded) only_thread = thread;
 }
 
-uint64_t trace_return_place(void) { return now.context ? now.context->return_place : 0; }
+uint64_t trace_return_place(void) { return now.context ? now.context->return_place & ~TAIL_CALL : 0; }
 
 void trace_stop(void) { recorded_thread = UINT_MAX; }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "decode.h"
+#include "hooks.h"
 
 /* A place is an address, with bits above it that tell apart objects that were loaded there in turn. */
 enum { KIND_SHIFT = 60, GENERATION_SHIFT = 52 };
@@ -23,7 +24,7 @@ typedef struct {
 } Site;
 
 typedef struct Context {
-  uint64_t key, return_place;
+  uint64_t key, return_place; /* For a tail call, the end of its jump, plus 1 << KIND_SHIFT. */
   struct Context *caller;
   GPtrArray *sites;
 } Context;
@@ -35,6 +36,7 @@ typedef struct Block {
   Exit exit;
   const char *object; /* The file that holds it, and where. */
   uint64_t file_offset;
+  Region first, last;   /* Of its first instruction and of its last. */
   GArray *instructions; /* Their places. */
   GArray *slots;        /* The ids of their sites. */
   GArray *implied;    /* Pairs of places: a recorded access, and one whose address it implies. */
@@ -56,6 +58,8 @@ uint64_t trace_return_place(void);
 void trace_leave_fast_path(void);
 
 void trace_block(unsigned thread, void *block);
+/* The same, for a block that a tail call may lead to. */
+void trace_entry(unsigned thread, void *block);
 void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
 void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
 void trace_value(void *slot, uint64_t value);

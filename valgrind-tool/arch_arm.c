@@ -11,6 +11,9 @@ static FlagSetter flag_setter(UWord number) {
   if (number < 2 * COUNT_OF(in_two_sizes)) return (FlagSetter){in_two_sizes[number / 2], 32 << number % 2};
   return (FlagSetter){SETS_UNKNOWN, 64};
 }
+
+/* VEX takes `b` for a call, like `bl`. */
+static Bool only_seems_to_call(const UChar *code) { return (code[3] & 0xfc) == 0x14; }
 #else
 /* The numbers are ARMG_CC_OP_* in VEX's guest_arm_defs.h. */
 static FlagSetter flag_setter(UWord number) {
@@ -49,6 +52,7 @@ const Architecture arch = {
             {GUEST(X0), GUEST(X1), GUEST(X2), GUEST(X3), GUEST(X4), GUEST(X5), GUEST(X6), GUEST(X7)},
             {GUEST(X0), GUEST(X1)},
             GUEST(X30)},
+    .only_seems_to_call = only_seems_to_call,
 #else
     .shadow_offset = (1UL << 31) + SHADOW_SKEW, /* Under QEMU, valgrind keeps the program in the lower half. */
     .has_thumb = True,

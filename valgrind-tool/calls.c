@@ -2,11 +2,13 @@
 #include "calls.h"
 
 #include "arch.h"
+#include "hooks.h"
 #include "objects.h"
 
 typedef struct {
   Addr return_address; /* 0 where a signal handler begins: what it interrupted did not call it. */
   Addr stack_pointer;  /* As it will be after the return. */
+  Bool is_tail_call;   /* Then `return_address` is the end of its jump. */
   const Chain *chain;  /* Up to and with this frame. NULL until it is asked for. */
 } Frame;
 
@@ -17,7 +19,6 @@ typedef struct {
 
 static CallStack *stacks, *running;
 static VgHashTable *chains;
-static struct { UWord target, end; } last_jump;
 UWord requesting_instruction;
 
 void calls_start(void) {
@@ -29,12 +30,12 @@ void calls_switch_to(ThreadId thread) { running = &stacks[thread]; }
 
 void calls_begin_thread(ThreadId thread) { stacks[thread].depth = 0; }
 
-static void push(CallStack *stack, Addr return_address, Addr stack_pointer) {
+static void push(CallStack *stack, Frame frame) {
   if (stack->depth == stack->capacity) {
     stack->capacity = 2 * stack->capacity + 64;
     stack->frames = VG_(realloc)("vestigia", stack->frames, stack->capacity * sizeof(Frame));
   }
-  stack->frames[stack->depth++] = (Frame){return_address, stack_pointer, NULL};
+  stack->frames[stack->depth++] = frame;
 }
 
 /* Going by the stack pointer also drops the frames that a longjmp or an exception left. */
@@ -44,27 +45,43 @@ static void on_return(Addr stack_pointer) {
 
 static void on_call(Addr return_address, Addr stack_pointer) {
   on_return(stack_pointer + arch.return_address_size);
-  push(running, return_address, stack_pointer + arch.return_address_size);
+  push(running, (Frame){return_address, stack_pointer + arch.return_address_size});
 }
 
-/* A function that tail-calls another object's stays in the chain, as if it had called it. */
-static void on_far_jump(Addr start, Addr end, Addr stack_pointer) {
+/* A function that ends in a jump stays in the chain, as if it had made a call. The next return drops both frames. */
+static void on_tail_call(Addr jump_end) {
   if (!running->depth) return;
-  Frame top = running->frames[running->depth - 1];
-  if (top.stack_pointer < stack_pointer + arch.return_address_size) return on_return(stack_pointer); /* A longjmp. */
-  if (top.stack_pointer != stack_pointer + arch.return_address_size) return;
-  const NSegment *here = VG_(am_find_nsegment)(start);
-  if (here && here->start <= top.return_address && top.return_address <= here->end) return; /* The caller's own stub. */
-  /* The jump to a linker's stub says more than the stub. */
-  Addr jump = last_jump.target == start ? last_jump.end : end;
-  for (SizeT i = running->depth; i && running->frames[i - 1].stack_pointer == top.stack_pointer; i--)
-    if (running->frames[i - 1].return_address == jump) return;
-  push(running, jump, top.stack_pointer);
+  for (SizeT i = running->depth; running->frames[i - 1].is_tail_call; i--)
+    if (running->frames[i - 1].return_address == jump_end) { /* A cycle of tail calls. */
+      running->depth = i;
+      return;
+    }
+  push(running, (Frame){jump_end, running->frames[running->depth - 1].stack_pointer, True});
+}
+
+static Bool is_tail_call(Addr jump, Addr target) {
+  Region from = hooks_region_at(jump);
+  if (from.kind != REGION_FUNCTION || target - from.start < from.size) return False;
+  if (!VG_(am_is_valid_for_client)(target, 1, VKI_PROT_EXEC)) return False;
+  Region to = hooks_region_at(target);
+  return object_at(jump) != object_at(target) || to.kind == REGION_STUBS || to.start == target;
+}
+
+static void on_computed_jump(Addr jump_end, Addr target, Addr stack_pointer) {
+  /* A table of functions is used over and over, so the answers are remembered. */
+  static struct { Addr jump_end, target; Bool is_tail_call; } answers[251], *known;
+  on_return(stack_pointer + arch.return_address_size - 1); /* It may be a longjmp. */
+  known = &answers[(jump_end ^ target) % COUNT_OF(answers)];
+  if (known->jump_end != jump_end || known->target != target) {
+    known->jump_end = jump_end, known->target = target;
+    known->is_tail_call = is_tail_call(jump_end - 1, code_address(target));
+  }
+  if (known->is_tail_call) on_tail_call(jump_end);
 }
 
 void calls_begin_handler(ThreadId thread, Bool has_own_stack) {
   Addr own_top = VG_(thread_get_altstack_min)(thread) + VG_(thread_get_altstack_size)(thread);
-  push(&stacks[thread], 0, has_own_stack ? own_top : VG_(get_SP)(thread));
+  push(&stacks[thread], (Frame){0, has_own_stack ? own_top : VG_(get_SP)(thread)});
 }
 
 void calls_end_handler(ThreadId thread) {
@@ -76,30 +93,43 @@ void calls_end_handler(ThreadId thread) {
     }
 }
 
-static Bool ends_with_branch(const IRSB *block) {
-  for (Int i = block->stmts_used; i-- && block->stmts[i]->tag != Ist_IMark;)
-    if (block->stmts[i]->tag == Ist_Exit) return True;
-  return False;
+static IRStmt *tail_call_if(IRExpr *condition, Addr jump_end) {
+  IRDirty *call = CALL(on_tail_call, mkIRExprVec_1(word(jump_end)));
+  if (condition) call->guard = condition;
+  return IRStmt_Dirty(call);
+}
+
+/* Some compilers make a conditional branch a tail call. */
+static void instrument_branches(IRSB *block) {
+  Addr end = 0;
+  for (Int i = 0; i < block->stmts_used; i++) {
+    IRStmt *statement = block->stmts[i];
+    if (statement->tag == Ist_IMark) end = statement->Ist.IMark.addr + statement->Ist.IMark.len;
+    if (statement->tag != Ist_Exit || statement->Ist.Exit.jk != Ijk_Boring || !end) continue;
+    if (!is_tail_call(end - 1, code_address(value_of(IRExpr_Const(statement->Ist.Exit.dst))))) continue;
+    emit(statement); /* Makes room for one more. */
+    VG_(memmove)(block->stmts + i + 1, block->stmts + i, (block->stmts_used - 1 - i) * sizeof *block->stmts);
+    block->stmts[i++] = tail_call_if(statement->Ist.Exit.guard, end);
+  }
 }
 
 static void instrument_jump(IRSB *block, IRExpr *stack_pointer, Span span) {
   if (block->next->tag == Iex_Const) {
-    Addr target = code_address(value_of(block->next));
-    if (target == span.end || ends_with_branch(block)) return;
-    store_variable(&last_jump.target, word(target));
-    store_variable(&last_jump.end, word(span.end));
+    if (is_tail_call(span.last, code_address(value_of(block->next)))) emit(tail_call_if(NULL, span.end));
     return;
   }
-  const NSegment *here = VG_(am_find_nsegment)(span.start);
-  if (!here) return;
-  IRDirty *call = CALL(on_far_jump, mkIRExprVec_3(word(span.start), word(span.end), stack_pointer));
-  IRExpr *distance = binary(WORD_OP(Sub), block->next, word(here->start));
-  call->guard = binary(WORD == Ity_I64 ? Iop_CmpLT64U : Iop_CmpLT32U, word(here->end - here->start), distance);
+  /* A switch stays in its function, and a stub does not touch the stack. */
+  Region here = hooks_region_at(span.last);
+  if (here.kind == REGION_STUBS) return;
+  IRDirty *call = CALL(on_computed_jump, mkIRExprVec_3(word(span.end), block->next, stack_pointer));
+  IRExpr *distance = binary(WORD_OP(Sub), block->next, word(here.start));
+  call->guard = binary(WORD == Ity_I64 ? Iop_CmpLE64U : Iop_CmpLE32U, word(here.size), distance);
   emit(IRStmt_Dirty(call));
 }
 
 void calls_instrument(IRSB *block, Span span) {
   ir_append_to(block);
+  instrument_branches(block);
   IRExpr *stack_pointer = atom_of(IRExpr_Get(guest_layout->offset_SP, WORD));
   Bool is_jump =
       block->jumpkind == Ijk_Call && arch.only_seems_to_call && arch.only_seems_to_call((const UChar *)span.last);
@@ -116,13 +146,15 @@ static Word compare_chains(const void *left, const void *right) {
   return a->outer != b->outer || a->return_address != b->return_address;
 }
 
-static const Chain *extended(const Chain *outer, Addr return_address) {
+static const Chain *extended(const Chain *outer, const Frame *frame) {
+  Addr return_address = frame->return_address;
   /* Recursion adds no new chain, or there would be no end of them. */
   for (const Chain *link = outer; link; link = link->outer)
     if (link->return_address == return_address) return link;
   /* The object counts too, since another may take its addresses when it is unloaded. */
   UWord key = scramble(scramble((outer ? outer->key : 0) + object_at(return_address - 1)->number) + return_address);
-  Chain wanted = {NULL, key, outer, return_address}, *chain = VG_(HT_gen_lookup)(chains, &wanted, compare_chains);
+  Chain wanted = {NULL, key, outer, return_address, frame->is_tail_call};
+  Chain *chain = VG_(HT_gen_lookup)(chains, &wanted, compare_chains);
   if (!chain) {
     chain = ALLOCATE(sizeof *chain);
     *chain = wanted;
@@ -137,7 +169,7 @@ const Chain *chain_of(ThreadId thread) {
   while (known && !stack->frames[known - 1].chain && stack->frames[known - 1].return_address) known--;
   const Chain *chain = known ? stack->frames[known - 1].chain : NULL;
   for (; known < stack->depth; known++)
-    chain = stack->frames[known].chain = extended(chain, stack->frames[known].return_address);
+    chain = stack->frames[known].chain = extended(chain, &stack->frames[known]);
   return chain;
 }
 
@@ -146,6 +178,9 @@ void record_stack(const HChar *what, UWord number, Addr instruction, const Chain
   for (const Chain *link = chain; link; link = link->outer) object_at(link->return_address);
   VG_(printf)("@%s %lx", what, number);
   print_place(instruction);
-  for (const Chain *link = chain; link; link = link->outer) print_place(link->return_address);
+  for (const Chain *link = chain; link; link = link->outer) {
+    print_place(link->return_address);
+    if (link->is_tail_call) VG_(printf)("+");
+  }
   VG_(printf)("\n");
 }

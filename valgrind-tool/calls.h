@@ -8,7 +8,8 @@ typedef struct Chain {
   struct Chain *next; /* For valgrind's hash table, as is `key`. */
   UWord key;          /* A digest, the same in every run of a program. */
   const struct Chain *outer;
-  Addr return_address;
+  Addr return_address; /* For a tail call, the end of its jump. */
+  Bool is_tail_call;
 } Chain;
 
 void calls_start(void);
@@ -24,5 +25,5 @@ extern UWord requesting_instruction;
 
 const Chain *chain_of(ThreadId thread);
 
-/* Logs a line of a word, a number, an instruction and its callers. */
+/* Logs a line of a word, a number, an instruction and its callers. A `+` follows each that is a tail call. */
 void record_stack(const HChar *what, UWord number, Addr instruction, const Chain *chain);

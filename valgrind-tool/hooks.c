@@ -14,6 +14,8 @@ typedef struct Hooked {
   const Object *object;
   SizeT count;
   Hook *hooks; /* By offset. */
+  SizeT region_count;
+  ULong *regions;
 } Hooked;
 
 Rules rules;
@@ -46,7 +48,7 @@ static void stop_talking(ThreadId thread) { channel = -1; }
 void hooks_connect(Int descriptor) {
   channel = VG_(safe_fd)(descriptor);
   rules.each = receive_table(sizeof(Rule), &rules.count);
-  was_used = ALLOCATE(rules.count * sizeof *was_used);
+  was_used = ALLOCATE((rules.count + 1) * sizeof *was_used);
   VG_(atfork)(NULL, NULL, stop_talking);
 }
 
@@ -57,6 +59,10 @@ static const Hooked *hooks_of(const Object *object, const NSegment *segment) {
   known = ALLOCATE(sizeof *known);
   *known = (Hooked){hooked, object};
   if (channel >= 0) {
+    send("f", VG_(am_get_filename)(segment));
+    known->regions = receive_table(sizeof *known->regions, &known->region_count);
+  }
+  if (channel >= 0 && rules.count) {
     send("?", VG_(am_get_filename)(segment));
     known->hooks = receive_table(sizeof(Hook), &known->count);
   }
@@ -72,6 +78,24 @@ Hooks hooks_at(Addr address) {
   for (const Hook *hook = all->hooks; hook < all->hooks + all->count; hook++)
     if (hook->offset == address - segment->start + segment->offset && !found.count++) found.each = hook;
   return found;
+}
+
+Region hooks_region_at(Addr address) {
+  const Object *object = object_at(address);
+  if (!object->number) return (Region){REGION_UNKNOWN};
+  const NSegment *segment = VG_(am_find_nsegment)(address);
+  const Hooked *all = hooks_of(object, segment);
+  Addr file_start = segment->start - segment->offset;
+  SizeT low = 0, high = all->region_count;
+  while (low < high) {
+    SizeT middle = (low + high) / 2;
+    if (all->regions[middle] / 2 <= address - file_start) low = middle + 1;
+    else high = middle;
+  }
+  if (!low) return (Region){REGION_UNKNOWN};
+  Addr start = file_start + all->regions[low - 1] / 2;
+  Addr end = low < all->region_count ? file_start + all->regions[low] / 2 : segment->end + 1;
+  return (Region){all->regions[low - 1] % 2 ? REGION_STUBS : REGION_FUNCTION, start, end - start};
 }
 
 void hooks_note_use(const Rule *rule) {

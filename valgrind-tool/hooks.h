@@ -23,9 +23,16 @@ typedef struct {
   const Hook *each;
 } Hooks;
 
+/* A function, or a table of the linker's stubs. constant_time/binary/functions.py says what these are for. */
+typedef struct {
+  enum { REGION_UNKNOWN, REGION_FUNCTION, REGION_STUBS } kind;
+  Addr start, size;
+} Region;
+
 extern Rules rules;
 
 void hooks_connect(Int descriptor);
 /* Those of the function that starts here, in the order of their rules. */
 Hooks hooks_at(Addr address);
+Region hooks_region_at(Addr address);
 void hooks_note_use(const Rule *rule);

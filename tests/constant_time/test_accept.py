@@ -54,7 +54,7 @@ def test_an_entry_that_matches_nothing_is_reported(vestigia, build, accepted):
         ('[[accept]]\nkind = "address"\nreason = "x"\nfunktion = "f"', "unknown field `funktion`"),
         ('[[accept]]\nkind = "address"\nreason = "x"\ncount = "2"', "wrong type"),
         ('[accept]\nkind = "address"', "[[accept]]"),
-        ("version = 3", "version 3"),
+        ("version = 4", "version 4"),
         ('[[accept]]\nreason = "x"', "has no [[accept.leak]]"),
         ('[[accept]]\n[[accept.leak]]\nkind = "control"\ncode = ["x"]\nchains = [[]]', "needs a `reason`"),
         ('[[accept]]\nreason = "x"\n[[accept.leak]]\nkind = "control"\ncode = ["x"]', "leak 1 needs `chains`"),
@@ -179,7 +179,7 @@ def test_an_old_entry_matches_only_while_one_chain_leads_to_its_call(compare, bu
     harness = build(wrapped(OLD_CALL, NEW_CALL))
     report = compare(harness, *options, "--write-accept", path)
     assert (report["verdict"], [each["kind"] for each in report["warnings"]]) == ("fail", ["ambiguous-entry"])
-    assert give_reasons(path).read_text().startswith("version = 2\n")
+    assert give_reasons(path).read_text().startswith("version = 3\n")
     report = compare(harness, *options)
     assert (report["verdict"], [each["reason"] for each in report["stale"]]) == ("pass", ["old"])
 

@@ -5,7 +5,8 @@ object's hooks as it meets the object, which covers libraries that are opened la
 
 Both instruments speak one protocol, over a socket that they inherit. We send tables: a number of rows, then the rows,
 all in little-endian words of 64 bits. The first table holds the rules. The instrument sends text that ends in a zero
-byte: `?PATH` asks for the table of that object's hooks, and `!N` says that rule N has taken effect.
+byte: `?PATH` asks for the table of that object's hooks, `fPATH` for that of its functions (binary/functions.py), and
+`!N` says that rule N has taken effect.
 """
 
 import os
@@ -22,6 +23,7 @@ from typing import NamedTuple
 
 from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
+from vestigia_nix.constant_time.binary.functions import regions_of
 from vestigia_nix.constant_time.binary.locations import Object
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.constant_time.outside_marks import FileMark, FunctionMark, MarkOutcomes, OutsideMark
@@ -101,11 +103,8 @@ class Hooks:
         return [mark for mark in self._marks if isinstance(mark, FunctionMark)]
 
     @contextmanager
-    def serving(self) -> Iterator[int | None]:
-        """Yields the descriptor that the instrument is to inherit, or None if there is nothing to tell it."""
-        if not self._rules:
-            yield None
-            return
+    def serving(self) -> Iterator[int]:
+        """Yields the descriptor that the instrument is to inherit."""
         ours, theirs = socket.socketpair()
         with ours, theirs, ThreadPoolExecutor(1) as thread:
             server = thread.submit(self._serve, ours)
@@ -125,6 +124,9 @@ class Hooks:
                     for message in messages:
                         if message.startswith(b"?"):
                             instrument.sendall(_table(self._hooks_in(Path(os.fsdecode(message[1:])))))
+                        elif message.startswith(b"f"):
+                            regions = regions_of(Path(os.fsdecode(message[1:])))
+                            instrument.sendall(struct.pack(f"<{1 + len(regions)}Q", len(regions), *regions))
                         else:
                             self._used.add(int(message[1:]))
         finally:

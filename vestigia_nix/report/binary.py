@@ -132,6 +132,7 @@ class BinaryCoverage:
     taint: TaintCoverage | None = None
     differential: DifferentialCoverage | None = None
     public_randomness: Annotated[bool | None, "Whether the harness drew randomness that was taken as public."] = None
+    tail_calls: Annotated[bool | None, "Whether chains of callers have the tail calls within an object."] = None
     qemu: Annotated[str | None, "Only from `record`."] = None
     cpu: Annotated[str | None, "Only from `record`."] = None
 

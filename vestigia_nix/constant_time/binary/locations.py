@@ -27,6 +27,7 @@ class Location(NamedTuple):
     function: str | None = None
     file: str | None = None
     line: int | None = None
+    is_tail_call: bool = False  # For a caller: it left by a jump, and `offset` is where that jump ends.
 
 
 # An instruction, then the return address of each of its callers.

@@ -183,7 +183,9 @@ class Comparison:
             context = self._callers[context][0]
         chain = self._chains.get(context, ())
         for inner in reversed(unknown):
-            chain = self._chains[inner] = (self.locate(self._callers[inner][1]), *chain)
+            place = self._callers[inner][1]  # A bit above the place marks a tail call.
+            caller = self.locate(place & PLACE_MASK)._replace(is_tail_call=place > PLACE_MASK)
+            chain = self._chains[inner] = (caller, *chain)
         return chain
 
     def stack_of(self, context: int, place: int) -> Stack:

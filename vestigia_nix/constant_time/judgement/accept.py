@@ -15,7 +15,7 @@ from vestigia_nix.errors import Refused
 from vestigia_nix.report.binary import StaleEntry
 from vestigia_nix.report.model import Notice
 
-VERSION = 2
+VERSION = 3
 SIZE_LIMIT = 1 << 24
 _MOST_PAIRS = 1 << 21  # Of an instruction and a chain. A small file could otherwise stand for billions.
 # A list stands for a list of its one item.
@@ -30,7 +30,7 @@ class AcceptList(Known):
     keys: list[tuple[Key, str]] = field(default_factory=list)  # With their reasons.
 
     def reason_for(self, located: Located) -> str:
-        reasons = [self.reasons.get(chain.fingerprint) for chain in located.finding.chains]
+        reasons = [self.reasons.get(name) for name in self.names_of(located)]
         if not all(reasons):
             reasons += [entry.reason for entry in self.old_entries if entry.key == located.first_key]
         return "; ".join(filter(None, dict.fromkeys(reasons)))
@@ -104,11 +104,11 @@ def read(path: Path, *, needs_reasons: bool = True) -> AcceptList:
     except (ValueError, RecursionError) as error:
         raise Refused(f"{path} is not valid TOML: {error}") from None
     version, tables = document.pop("version", VERSION), document.pop("accept", [])
-    if version not in (1, VERSION):
-        raise Refused(f"{path} is an accept-list of version {version!r}, and this vestigia reads versions 1 and 2")
+    if version not in (1, 2, VERSION):
+        raise Refused(f"{path} is an accept-list of version {version!r}, and this vestigia reads versions 1 to 3")
     if document or not isinstance(tables, list):
         raise Refused(f"{path} may hold only `version` and [[accept]] tables, not `{next(iter(document), '[accept]')}`")
-    accepted = AcceptList()
+    accepted = AcceptList(lacks_tail_calls=version == 2)
     for number, fields in enumerate(tables, 1):
         _add_entry(accepted, fields, f"{path}: entry {number}", needs_reason=needs_reasons)
     return accepted

@@ -30,7 +30,7 @@ def known_in(audits: Sequence[BinaryReport], report: BinaryReport) -> Known:
             f"the baseline holds {len(audits)} audits of {report.subject}; give the report of one, or choose a cell of "
             "its matrix with --baseline-cell"
         )
-    known = Known()
+    known = Known(lacks_tail_calls=not all(audit.coverage.tail_calls for audit in audits))
     for audit in audits:
         for finding in (*audit.findings, *audit.accepted, *audit.in_baseline):
             known.allowed.update(chain.fingerprint for chain in finding.chains)

@@ -25,6 +25,7 @@ _OTHER_INPUT = Reason(
 def describe(
     report: BinaryReport, evidence: Sequence[Evidence], leaks: Sequence[tuple[Instrument, Leak]], policy: "Policy"
 ) -> None:
+    report.coverage.tail_calls = True
     sites = sites_of(leaks)
     other_inputs = sites_of(
         [(each.instrument, leak) for each in evidence for leak in each.other_inputs if policy.scope.covers(leak.stack)]

@@ -43,7 +43,9 @@ class Located:
     finding: BinaryFinding
     top: Location
     key: Key
-    steps: list[Steps]  # For each of the finding's chains.
+    stacks: list[Stack]  # For each of the finding's chains, as are the steps.
+    steps: list[Steps]
+    signatures: Signatures
     first_key: Key  # As version 1 of the accept-list has it: by the enclosing function, and a line or a mnemonic.
     order: int | None
     function_start: int | None  # Known also where the name is stripped.
@@ -118,7 +120,9 @@ def _located(site: Site, frames: Frames, signatures: Signatures, key_kind: str |
     code = text_of(source) or (instruction and instruction.split()[0])
     first_key = Key(key.kind, library_name(top.object), finding.function, code)
     extent = function_around(top.object, top.offset)
-    return Located(finding, top, key, steps, first_key, telling.order, extent.start if extent else None)
+    return Located(
+        finding, top, key, stacks, steps, signatures, first_key, telling.order, extent.start if extent else None
+    )
 
 
 def locate_all(sites: Sequence[Site], frames: Frames, *, key_kind: str | None = None) -> list[Located]:

@@ -9,7 +9,7 @@ from vestigia_nix.constant_time.binary.disassembly import decode_function
 from vestigia_nix.constant_time.binary.frames import file_of, function_around
 from vestigia_nix.constant_time.binary.locations import Object
 from vestigia_nix.constant_time.judgement.findings import Located
-from vestigia_nix.constant_time.judgement.signatures import Key
+from vestigia_nix.constant_time.judgement.signatures import Key, fingerprint
 from vestigia_nix.report.binary import Frame
 
 
@@ -27,16 +27,32 @@ class Known:
     # How many pairs of an instruction and a chain may have each fingerprint.
     allowed: Counter[str] = field(default_factory=Counter)
     old_entries: list[OldEntry] = field(default_factory=list)
+    lacks_tail_calls: bool = False  # Whether it may have been written before chains had them.
+
+    def names_of(self, located: Located) -> list[str]:
+        """For each of a finding's chains, the fingerprint under which it is looked up."""
+        names = [chain.fingerprint for chain in located.finding.chains]
+        if self.lacks_tail_calls:
+            for index, stack in enumerate(located.stacks):
+                if names[index] not in self.allowed:
+                    names[index] = fingerprint(*located.key, located.signatures.steps_without_tail_calls(stack))
+        return names
 
     def covers(self, located: Sequence[Located]) -> set[str]:
-        """The fingerprints of chains. Nothing tells a new leak from a known one with the same fingerprint, so a
-        surplus uncovers them all.
+        """The fingerprints of the chains that are known.
+
+        If more chains are found under one name than are known, nothing tells which is new, so none is covered.
         """
-        found = Counter(chain.fingerprint for each in located for chain in each.finding.chains)
-        covered = {fingerprint for fingerprint, count in found.items() if count <= self.allowed[fingerprint]}
+        names = list(map(self.names_of, located))
+        found = Counter(name for each in names for name in each)
         matched = self.matches_of_old_entries(located)
-        rest = {c.fingerprint for each in located if each.first_key not in matched for c in each.finding.chains}
-        return covered | (found.keys() - rest)
+        covered: set[str] = set()
+        uncovered: set[str] = set()
+        for each, own_names in zip(located, names, strict=True):
+            for chain, name in zip(each.finding.chains, own_names, strict=True):
+                is_known = each.first_key in matched or found[name] <= self.allowed[name]
+                (covered if is_known else uncovered).add(chain.fingerprint)
+        return covered - uncovered
 
     def matches_of_old_entries(self, located: Sequence[Located]) -> set[Key]:
         entries, findings = defaultdict(list), defaultdict(list)
@@ -58,7 +74,11 @@ def _is_unambiguous(entries: Sequence[OldEntry], alike: Sequence[Located]) -> bo
     callers = sum((entry.callers for entry in entries), Counter[str]())
     for each in alike:
         # Two chains through one call count twice, since the entry cannot say that it knew of both.
-        if Counter(name for chain in each.finding.chains for name in nearest_caller(chain.callers)) - callers:
+        names: Counter[str] = Counter()
+        for chain, stack in zip(each.finding.chains, each.stacks, strict=True):
+            calls = [frame for frame, place in zip(chain.callers, stack[1:], strict=True) if not place.is_tail_call]
+            names.update(nearest_caller(calls))
+        if names - callers:
             return False
     return len(alike) <= instructions and (bool(alike[0].finding.source) or _candidates(alike[0]) <= instructions)
 

@@ -66,6 +66,15 @@ class Signatures:
                 steps += self._steps_of_call(caller, True)
         return tuple(steps)
 
+    def steps_without_tail_calls(self, stack: Stack) -> Steps:
+        """As version 2 of the accept-list has them: with a tail call only if it leaves the object that was called."""
+        kept = [stack[0]]
+        for depth, caller in enumerate(stack[1:], 1):
+            outer = next((each for each in stack[depth:] if not each.is_tail_call), caller)
+            if not caller.is_tail_call or caller.object not in (stack[depth - 1].object, outer.object):
+                kept.append(caller)
+        return self.steps(tuple(kept))
+
     def _call(self, location: Location, is_return: bool) -> Steps:
         address, library = location.offset - is_return, library_name(location.object) or "the program"
         steps = []
@@ -73,7 +82,7 @@ class Signatures:
             if line.function:
                 text = without_literals(text_of(line))
                 steps.append(f"{line.function}: {text}" if text else line.function)
-            elif is_in_stub(location.object, address):
+            elif is_in_stub(location.object, address):  # Only in dumps that have no tail calls within an object.
                 steps.append(f"a tail call from {library}")
             else:
                 steps.append(f"{library} at {_place_in_code(location.object, address)}")

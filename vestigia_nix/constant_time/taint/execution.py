@@ -68,11 +68,11 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
             f"--cpu={harness.cpu.answers()}",
             f"--cpuinfo={harness.cpu.write_cpuinfo(folder)}",
             *options,
-            *([f"--hooks={socket}"] if socket else []),
+            f"--hooks={socket}",
             harness.path,
             *harness.arguments,
         ]
-        with launched(command, environment, pass_fds=[socket] if socket else []) as (child, complaints):
+        with launched(command, environment, pass_fds=[socket]) as (child, complaints):
             status = child.wait(deadline.left)
         own = folder / f"{child.process.pid}.log"
         log = read_log(own, harness.path)

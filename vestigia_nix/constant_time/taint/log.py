@@ -71,8 +71,8 @@ class _Reader:
         return path, offset
 
     def _locate(self, place: str) -> Location:
-        path, address = self._address(place)
-        return Location(self._object(path), address)
+        path, address = self._address(place.removesuffix("+"))
+        return Location(self._object(path), address, is_tail_call=place.endswith("+"))
 
     def _place_of_mark(self, word: str, stack: Stack) -> Location:
         """Past vestigia_secret, and past the C runtime's wrappers of a system call."""
@@ -80,7 +80,7 @@ class _Reader:
         skipped = word.endswith("-by-caller") or (word == "random" and is_static)
         for depth, location in enumerate(stack):
             if depth >= skipped and not location.object.is_runtime:
-                return location._replace(offset=location.offset - bool(depth))
+                return Location(location.object, location.offset - bool(depth))
         return stack[0]
 
     def take(self, word: str, rest: str) -> None:

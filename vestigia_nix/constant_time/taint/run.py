@@ -74,7 +74,8 @@ def _with_names(run: TaintRun) -> TaintRun:
     frames = Frames([*places, *(sighting.stack for sighting in run.sightings)], Path(run.program))
 
     def named(location: Location, depth: int = 0) -> Location:
-        return Location(location.object, location.offset, *frames.source_of(location, is_return=depth > 0))
+        function, file, line = frames.source_of(location, is_return=depth > 0)
+        return location._replace(function=function, file=file, line=line)
 
     return replace(
         run,
