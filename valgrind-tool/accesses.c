@@ -5,6 +5,7 @@
 #include "marks.h"
 #include "memory.h"
 #include "randomness.h"
+#include "shared_memory.h"
 #include "temporaries.h"
 
 /* Each statement comes before its shadow's access, so that a wild pointer faults as the program's own. */
@@ -40,6 +41,7 @@ static void store_shadow(Address address, IRExpr *shadow, IRType type) {
     store_shadow(after(address, 8), shadow ? unary(Iop_128HIto64, shadow) : NULL, Ity_I64);
   } else {
     emit(IRStmt_Store(Iend_LE, shadow_of_memory_at(address), or_zero(shadow, type)));
+    shared_emit_store(address.base, address.offset, sizeofIRType(type));
   }
 }
 
@@ -91,6 +93,7 @@ static void guarded_store(IRStmt *statement, Addr instruction) {
   check_guarded(store->guard, store->addr, sizeofIRType(type), True, instruction);
   emit(statement);
   emit(IRStmt_StoreG(Iend_LE, shadow_address(store->addr), or_zero(shadow_of(store->data), type), store->guard));
+  shared_emit_store(store->addr, 0, sizeofIRType(type));
   if (!shadow_of(store->guard)) return;
   /* If a secret decides whether to store, the memory is secret either way. It may not be mapped, hence the call. */
   IRDirty *fill = CALL(fill_shadow, mkIRExprVec_3(store->addr, word(sizeofIRType(type)), word(SECRET_BYTE)));

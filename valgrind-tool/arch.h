@@ -75,6 +75,11 @@ typedef struct {
 
 extern const Architecture arch;
 
+static inline UWord every_flag(void) {
+  return arch.flags.carry | arch.flags.zero | arch.flags.sign | arch.flags.overflow | arch.flags.parity |
+         arch.flags.adjust;
+}
+
 /* The address of the instruction that a jump to this target reaches. */
 static inline Addr code_address(Addr target) { return target & ~(Addr)arch.has_thumb; }
 

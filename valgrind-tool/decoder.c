@@ -76,13 +76,6 @@ typedef Decoding Decoder(IRSB *block, const UChar *code, Long offset, Addr addre
 #define PROGRAM_COUNTER GUEST(pc)
 #endif
 
-/* For an architecture that has no decoder_*.c. */
-#if defined(VGA_arm) || defined(VGA_riscv64)
-const UInt emulated_hwcaps = sizeof(Addr) == 4 ? 8 : 0; /* Arm's lowest bits are the version of its architecture. */
-
-Int decode_extension(const UChar *code, Addr address) { return 0; }
-#endif
-
 Decoder VEX_DECODER, OUR_DECODER;
 
 Decoding OUR_DECODER(IRSB *block, const UChar *code, Long offset, Addr address, VexArch guest,

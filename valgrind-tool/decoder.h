@@ -5,7 +5,8 @@
 #include "cpu.h"
 #include "ir.h"
 
-/* Emits what the instruction does and returns its length, or else returns 0. `address` is the instruction's own. */
+/* Emits what the instruction does and returns its length, or else returns 0 and leaves it to VEX.
+ * `address` is the instruction's own. */
 Int decode_extension(const UChar *code, Addr address);
 
 /* What VEX decodes for any host, but only if it is told that the guest has it. */
@@ -14,6 +15,12 @@ extern const UInt emulated_hwcaps;
 static inline IRExpr *get_register(Int offset, IRType type) { return atom_of(IRExpr_Get(offset, type)); }
 
 static inline void put_register(Int offset, IRExpr *value) { emit(IRStmt_Put(offset, value)); }
+
+/* VEX renders a prefetch, or the flush of a cache line, without its address, which leaks as a load's does. This keeps
+ * the address, or a term of it, for instrument.c: as a hint about no bytes, which VEX itself never makes. */
+static inline void emit_prefetch(IRExpr *address) {
+  if (is_tracking) emit(IRStmt_AbiHint(address, 0, word(0)));
+}
 
 static inline IRExpr *byte(UInt value) { return integer(Ity_I8, value); }
 

@@ -131,6 +131,15 @@ static void ld1b(UInt code) { transfer_bytes(code, False); }
 
 static void st1b(UInt code) { transfer_bytes(code, True); }
 
+/* prfm and prfum, and dc and ic by address. */
+static void watch_prefetch(UInt code) {
+  Bool has_index = (code & 0xffe00c00) == 0xf8a00800;
+  if (has_index || (code & 0xffc00000) == 0xf9800000 || (code & 0xffe00c00) == 0xf8800000)
+    emit_prefetch(general(code, 5, word(0)));
+  if (has_index) emit_prefetch(bit_and(general(code, 16, word(0)), word(field(code, 13, 1) ? -1 : 0xffffffff)));
+  if ((code & 0xfffff000) == 0xd50b7000) emit_prefetch(general(code, 0, word(0)));
+}
+
 static const struct {
   UInt mask, bits;
   void (*emit)(UInt code);
@@ -155,6 +164,7 @@ static const struct {
 
 Int decode_extension(const UChar *bytes, Addr address) {
   UInt code = *(const UInt *)bytes;
+  watch_prefetch(code);
   for (SizeT i = 0; i < COUNT_OF(encodings); i++)
     if ((code & encodings[i].mask) == encodings[i].bits) {
       encodings[i].emit(code);

@@ -163,6 +163,15 @@ static Int decode_xgetbv(const UChar *code) {
   return 3;
 }
 
+/* prefetcht0 and its kin, prefetchw, and clflush. `at` is past the prefixes. */
+static void watch_prefetch(Instruction *in, const UChar *at) {
+  if (at[0] != 0x0f || (at[1] != 0x18 && at[1] != 0x0d && at[1] != 0xae) || at[2] >= 0xc0) return;
+  Int variant = at[2] >> 3 & 7;
+  if ((at[1] == 0x18 && variant > 3) || (at[1] == 0xae && variant != 7)) return;
+  in->next = at + 3;
+  emit_prefetch(read_address(in, at[2]));
+}
+
 static void read_prefixes(Instruction *in) {
   for (; in->next < in->start + 8; in->next++) switch (*in->next) {
       case 0x26: case 0x2e: case 0x36: case 0x3e: break; /* Assemblers pad with these. */
@@ -187,6 +196,7 @@ Int decode_extension(const UChar *code, Addr address) {
     return decode_lanewise(&in, VECTOR_REGISTER(~at[2] >> 3 & 15), 2) ? in.next - code : 0;
   }
   if (IS_64_BIT && (at[0] & 0xf0) == 0x40) in.rex = *at++;
+  watch_prefetch(&in, at);
   if (at[0] != 0x0f || (at[1] != 0x38 && at[1] != 0x3a)) return decode_xgetbv(code);
   in.map = at[1] == 0x38 ? MAP_0F38 : MAP_0F3A, in.opcode = at[2], in.next = at + 3;
   return (in.has_66 ? decode_for_i686(&in) : decode_sha(&in)) ? in.next - code : 0;

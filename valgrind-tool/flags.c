@@ -17,11 +17,6 @@ static Long highest_signed(Bits a) { return a.ones | (a.secret & ~TOP); }
 static UWord when(Bool is_secret, UWord flags) { return is_secret ? flags : 0; }
 static Bool may_or_may_not_be_zero(Bits a) { return a.secret && !a.ones; }
 
-static UWord every_flag(void) {
-  return arch.flags.carry | arch.flags.zero | arch.flags.sign | arch.flags.overflow |
-         arch.flags.parity | arch.flags.adjust;
-}
-
 static UWord flags_asked(FlagQuestion question) {
   switch (question) {
     case ASKS_NOTHING: return 0;

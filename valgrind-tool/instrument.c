@@ -122,8 +122,10 @@ static void put_indexed(const IRPutI *put) {
 
 static void instrument_statement(IRStmt *statement) {
   switch (statement->tag) {
-    case Ist_NoOp:
-    case Ist_AbiHint: return;
+    case Ist_NoOp: return;
+    case Ist_AbiHint: /* From emit_prefetch(), if it has no length. */
+      if (!statement->Ist.AbiHint.len) check(LEAK_ADDRESS, instruction, shadow_of(statement->Ist.AbiHint.base));
+      return;
     case Ist_IMark: instruction = statement->Ist.IMark.addr; break;
     case Ist_MBE: break;
     case Ist_Put:

@@ -11,17 +11,20 @@
 #include "objects.h"
 #include "outside.h"
 #include "randomness.h"
+#include "shared_memory.h"
+#include "transfers.h"
 
 /* Each thread's system call. Others may run while it blocks. */
 static struct {
   Addr instruction;
+  Source source;
   Draw draw;
   const Rule *secret_file;
 } *syscalls;
 
-static void overwrite(Addr start, SizeT size) {
+static void forget(Addr start, SizeT size) {
   marks_note_write(start, size);
-  memory_fill(start, size, PUBLIC_BYTE);
+  memory_forget(start, size);
 }
 
 static void on_protect(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run) {
@@ -30,7 +33,7 @@ static void on_protect(Addr start, SizeT size, Bool can_read, Bool can_write, Bo
 }
 
 static void on_map(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run, ULong debug_information) {
-  overwrite(start, size);
+  forget(start, size);
   on_protect(start, size, can_read, can_write, can_run);
   if (can_read) outside_note_mapping(requesting_instruction, start, size);
 }
@@ -45,12 +48,23 @@ static void on_remap(Addr from, Addr to, SizeT size) {
 
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
   syscalls[thread].instruction = requesting_instruction;
-  syscalls[thread].draw = draw_of_syscall(thread, requesting_instruction, number, arguments);
-  syscalls[thread].secret_file = outside_file_read_by(number, arguments);
+  Source source = syscalls[thread].source = source_of_syscall(number, arguments);
+  syscalls[thread].draw = draw_of_syscall(thread, requesting_instruction, number, arguments, &source);
+  syscalls[thread].secret_file = outside_rule_for_file(source.file.dev, source.file.ino);
+}
+
+static Bool takes_from_shared_secret(ThreadId thread) {
+  const Source *source = &syscalls[thread].source;
+  return (source->is_read || source->is_passed) && shared_holds_secret(source->file.ino);
 }
 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {
   cpu_after_syscall(thread, number, arguments, result);
+  if (sr_isError(result)) return;
+  shared_after_syscall(number, arguments);
+  Bool is_source_secret = syscalls[thread].secret_file || takes_from_shared_secret(thread) ||
+                          (syscalls[thread].draw == DRAWS_FOR_PROGRAM && randomness_is_secret());
+  doubt_unseen_copy(number, arguments, &syscalls[thread].source, is_source_secret);
 }
 
 static void on_register_read(CorePart part, ThreadId thread, const HChar *name, PtrdiffT offset, SizeT size) {
@@ -81,14 +95,16 @@ static void on_register_write(CorePart part, ThreadId thread, PtrdiffT offset, S
 }
 
 static void on_memory_write(CorePart part, ThreadId thread, Addr start, SizeT size) {
-  overwrite(start, size);
-  if (part == Vg_CoreSysCall && syscalls[thread].draw != DRAWS_NOTHING)
+  Bool is_data = part == Vg_CoreSysCall && !syscalls[thread].source.is_passed;
+  marks_note_write(start, size);
+  memory_fill(start, size, is_data && takes_from_shared_secret(thread) ? SECRET_BYTE : PUBLIC_BYTE);
+  if (is_data && syscalls[thread].draw != DRAWS_NOTHING)
     randomness_replace(syscalls[thread].draw, thread, syscalls[thread].instruction, start, size);
-  if (part == Vg_CoreSysCall && syscalls[thread].secret_file)
+  if (is_data && syscalls[thread].secret_file)
     outside_mark_file(syscalls[thread].secret_file, thread, syscalls[thread].instruction, start, size);
 }
 
-/* A signal's frame holds the registers. Where valgrind does not tell of them one by one, it saves their shadows. */
+/* On riscv64, a signal's frame also has the floating-point registers, which signal_frames.c leaves out. */
 static void on_register_saved(CorePart part, ThreadId thread, PtrdiffT offset, Addr start, SizeT size) {
   if (is_tracking) VG_(get_shadow_regs_area)(thread, shadow_at(start), 1, offset, size);
 }
@@ -133,9 +149,9 @@ void kernel_declare(void) {
   VG_(track_new_mem_mmap)(on_map);
   VG_(track_change_mem_mprotect)(on_protect);
   VG_(track_copy_mem_remap)(on_remap);
-  VG_(track_die_mem_munmap)(overwrite);
+  VG_(track_die_mem_munmap)(forget);
   VG_(track_new_mem_brk)(on_heap_growth);
-  VG_(track_die_mem_brk)(overwrite);
+  VG_(track_die_mem_brk)(forget);
 
   VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
   VG_(track_pre_reg_read)(on_register_read);

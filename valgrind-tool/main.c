@@ -15,6 +15,7 @@
 #include "cpu.h"
 #include "instrument.h"
 #include "kernel.h"
+#include "memory.h"
 #include "objects.h"
 #include "outside.h"
 #include "pace.h"
@@ -65,6 +66,12 @@ void give_up(const HChar *cause) {
   VG_(exit)(1);
 }
 
+void doubt(const HChar *cause) {
+  static const HChar *last;
+  if (cause != last) RECORD("doubt %s", cause);
+  last = cause;
+}
+
 void ask_for(const HChar *what) {
   RECORD("needs-%s", what);
   VG_(exit)(1);
@@ -93,6 +100,7 @@ static IRSB *translate(VgCallbackClosure *closure, IRSB *block, const VexGuestLa
   guest_layout = layout;
   if (is_tracking) {
     objects_note_run(span.start, span.end);
+    if (memory_first_secret(span.start, span.end - span.start)) doubt("the harness ran code whose own bytes are secret");
     block = instrument(block, span.start);
   }
   calls_instrument(block, span);

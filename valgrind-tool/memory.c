@@ -4,6 +4,8 @@
 #include "pub_tool_aspacehl.h"
 #include "pub_tool_oset.h"
 
+#include "shared_memory.h"
+
 enum { CHUNK = 1 << 22, WORTH_REMAPPING = 1 << 18 };
 
 /* The starts of the chunks of shadow that are mapped. */
@@ -65,7 +67,7 @@ static void clear(UChar *start, UChar *end) {
   VG_(memset)(last_page, 0, end - last_page);
 }
 
-void memory_fill(Addr start, SizeT size, UChar shadow) {
+static void fill(Addr start, SizeT size, UChar shadow) {
   for (SizeT piece; covered && size; start += piece, size -= piece) {
     piece = first_piece(start, size);
     if (!is_covered(start)) continue;
@@ -73,6 +75,13 @@ void memory_fill(Addr start, SizeT size, UChar shadow) {
     else VG_(memset)(shadow_at(start), shadow, piece);
   }
 }
+
+void memory_fill(Addr start, SizeT size, UChar shadow) {
+  fill(start, size, shadow);
+  shared_note_store(start, size);
+}
+
+void memory_forget(Addr start, SizeT size) { fill(start, size, PUBLIC_BYTE); }
 
 Addr memory_first_secret(Addr start, SizeT size) {
   for (SizeT piece; covered && size; start += piece, size -= piece) {
@@ -86,7 +95,7 @@ Addr memory_first_secret(Addr start, SizeT size) {
 
 void memory_copy(Addr from, Addr to, SizeT size) {
   memory_cover(to, size);
-  memory_fill(to, size, PUBLIC_BYTE);
+  memory_forget(to, size);
   for (SizeT piece; size; from += piece, to += piece, size -= piece) {
     piece = first_piece(from, size);
     if (memory_first_secret(from, piece)) VG_(memcpy)(shadow_at(to), shadow_at(from), piece);

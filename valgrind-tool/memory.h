@@ -23,6 +23,8 @@ void memory_cover(Addr start, SizeT size);
 
 /* These do nothing before there is a secret, and leave out what has no shadow. */
 void memory_fill(Addr start, SizeT size, UChar shadow);
+/* For a range that is mapped or unmapped. Unlike a store, that leaves a shared file as it is. */
+void memory_forget(Addr start, SizeT size);
 void memory_copy(Addr from, Addr to, SizeT size);
 /* The address of the first byte with a secret bit, or 0. */
 Addr memory_first_secret(Addr start, SizeT size);

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "outside.h"
 
-#include "pub_tool_libcfile.h"
-#include "pub_tool_vkiscnums.h"
-
 #include "calls.h"
 #include "checks.h"
 #include "marks.h"
@@ -239,17 +236,10 @@ IRSB *outside_instrument(IRSB *block, Addr start) {
   return result;
 }
 
-static const Rule *rule_for_file(ULong device, ULong inode) {
+const Rule *outside_rule_for_file(ULong device, ULong inode) {
   for (const Rule *rule = rules.each; rule < rules.each + rules.count; rule++)
     if (rule->action == MARK_SECRET_FILE && rule->device == device && rule->inode == inode) return rule;
   return NULL;
-}
-
-const Rule *outside_file_read_by(UInt number, const UWord *arguments) {
-  Bool reads = number == __NR_read || number == __NR_pread64 || number == __NR_readv || number == __NR_preadv ||
-               number == __NR_preadv2;
-  struct vg_stat status;
-  return has_files && reads && !VG_(fstat)(arguments[0], &status) ? rule_for_file(status.dev, status.ino) : NULL;
 }
 
 void outside_mark_file(const Rule *rule, ThreadId thread, Addr instruction, Addr start, SizeT size) {
@@ -260,7 +250,7 @@ void outside_mark_file(const Rule *rule, ThreadId thread, Addr instruction, Addr
 
 void outside_note_mapping(Addr instruction, Addr start, SizeT size) {
   const NSegment *segment = has_files ? VG_(am_find_nsegment)(start) : NULL;
-  const Rule *rule = segment && segment->kind == SkFileC ? rule_for_file(segment->dev, segment->ino) : NULL;
+  const Rule *rule = segment && segment->kind == SkFileC ? outside_rule_for_file(segment->dev, segment->ino) : NULL;
   ULong offset = rule ? segment->offset + (start - segment->start) : 0;
   if (rule && offset < rule->size && VG_(get_running_tid)() != VG_INVALID_THREADID)
     outside_mark_file(rule, VG_(get_running_tid)(), instruction, start, VG_MIN(size, rule->size - offset));

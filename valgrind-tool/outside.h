@@ -9,8 +9,8 @@ void outside_switch_to(ThreadId thread);
 /* Adds to a finished block what must come before it. A hooked function always starts a block. */
 IRSB *outside_instrument(IRSB *block, Addr start);
 
-/* The rule for the secret file that this system call reads, or NULL. */
-const Rule *outside_file_read_by(UInt number, const UWord *arguments);
+/* The rule that makes this file secret, or NULL. */
+const Rule *outside_rule_for_file(ULong device, ULong inode);
 void outside_mark_file(const Rule *rule, ThreadId thread, Addr instruction, Addr start, SizeT size);
 /* Marks new memory if it shows a secret file. */
 void outside_note_mapping(Addr instruction, Addr start, SizeT size);

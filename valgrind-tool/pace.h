@@ -14,6 +14,9 @@ void start_tracking(void);
 /* The quick rules do not tell marks.c of accesses. */
 void slow_down(void);
 
+/* For another change in how code is instrumented. */
+void pace_translate_again(void);
+
 /* After each stretch of generated code. */
 void pace_note_progress(ULong blocks_so_far);
 

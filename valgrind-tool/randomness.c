@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "randomness.h"
 
-#include "pub_tool_libcfile.h"
 #include "pub_tool_vkiscnums.h"
 
 #include "arch.h"
@@ -9,12 +8,10 @@
 #include "marks.h"
 #include "objects.h"
 
-enum { GRND_NONBLOCK = 1, DEV_RANDOM = 0x108, DEV_URANDOM = 0x109 };
+enum { GRND_NONBLOCK = 1, DEV_RANDOM = 0x108, DEV_URANDOM = 0x109, DEV_HWRNG = 0xab7 };
 
-static Bool is_random_device(Int descriptor) {
-  struct vg_stat status;
-  return !VG_(fstat)(descriptor, &status) && VKI_S_ISCHR(status.mode) &&
-         (status.rdev == DEV_RANDOM || status.rdev == DEV_URANDOM);
+static Bool is_random_device(const struct vg_stat *file) {
+  return VKI_S_ISCHR(file->mode) && (file->rdev == DEV_RANDOM || file->rdev == DEV_URANDOM || file->rdev == DEV_HWRNG);
 }
 
 /* glibc draws a word without blocking, for malloc and for the names of temporary files. In a static program, where its
@@ -29,20 +26,19 @@ static Bool is_runtimes_own(ThreadId thread, Addr instruction, SizeT size, UWord
   return chain && object_at(instruction)->is_runtime && object_at(chain->return_address)->is_runtime;
 }
 
-Draw draw_of_syscall(ThreadId thread, Addr instruction, UInt number, const UWord *arguments) {
-  switch (number) {
-    case __NR_getrandom:
-      return is_runtimes_own(thread, instruction, arguments[1], arguments[2]) ? DRAWS_FOR_RUNTIME : DRAWS_FOR_PROGRAM;
-    case __NR_read: case __NR_pread64: case __NR_readv: case __NR_preadv:
-      return is_random_device(arguments[0]) ? DRAWS_FOR_PROGRAM : DRAWS_NOTHING;
-    default: return DRAWS_NOTHING;
-  }
+Draw draw_of_syscall(ThreadId thread, Addr instruction, UInt number, const UWord *arguments, const Source *source) {
+  if (number != __NR_getrandom) return is_random_device(&source->file) ? DRAWS_FOR_PROGRAM : DRAWS_NOTHING;
+  return is_runtimes_own(thread, instruction, arguments[1], arguments[2]) ? DRAWS_FOR_RUNTIME : DRAWS_FOR_PROGRAM;
 }
 
+Bool randomness_is_secret(void) {
+  return options.randomness == RANDOMNESS_SECRET || (options.randomness == RANDOMNESS_AFTER_MARK && marks_have_begun);
+}
+
+/* For a draw that is being made. The log says if any was public. */
 static Bool is_secret_now(void) {
   static Bool has_told;
-  if (options.randomness == RANDOMNESS_SECRET || (options.randomness == RANDOMNESS_AFTER_MARK && marks_have_begun))
-    return True;
+  if (randomness_is_secret()) return True;
   if (!has_told) RECORD("public-randomness");
   has_told = True;
   return False;

@@ -7,6 +7,7 @@
 #include "checks.h"
 #include "marks.h"
 #include "memory.h"
+#include "shared_memory.h"
 
 enum { BITS_DONE = 1, BITS_UNADDRESSABLE = 3, ON_BEHALF_OF_CALLER = 1 /* As in vestigia.c. */ };
 
@@ -35,6 +36,7 @@ static UWord set_bits(ThreadId thread, Addr start, const UChar *bits, SizeT size
     if (is_tracking && *shadow_at(start + i) & ~bits[i]) mark_public(start + i, 1);
     if (bits[i] && note_mark(BY_HARNESS, thread, requesting_instruction, start + i, 1)) *shadow_at(start + i) = bits[i];
   }
+  shared_note_store(start, size);
   return BITS_DONE;
 }
 

@@ -38,6 +38,9 @@ extern const VexGuestLayout *guest_layout;
 
 __attribute__((noreturn)) void give_up(const HChar *cause);
 
+/* Makes the verdict inconclusive: a secret may have gone where taint cannot follow. The run goes on. */
+void doubt(const HChar *cause);
+
 /* Ends the run, for vestigia to repeat it with another option. */
 __attribute__((noreturn)) void ask_for(const HChar *what);
 

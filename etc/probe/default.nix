@@ -21,11 +21,10 @@ let
     (planted "control" "branch")
     (planted "address" "lookup")
     (planted "operand" "divide")
+    (planted "address" "prefetch")
   ];
   # The finding lies in the C library, whose name for `write` varies.
   seenByTaint = [ { kind = "syscall"; callers = [ { function = "output"; } ]; } ];
-  seenByDifferential = [ (planted "address" "prefetch") ];
-  differences = seenByBoth ++ seenByDifferential;
   seenBy = instruments: map (finding: finding // { inherit instruments; });
   outside = [ (planted "outside" "float_divide") ];
 in
@@ -42,36 +41,33 @@ vestigia.auditOf {
       name = "differential-x86_64";
       harness = x86_64;
       inherit runs;
-      expect = differences;
+      expect = seenByBoth;
     })
     (diffOf {
       name = "differential-aarch64";
       harness = aarch64;
       inherit runs;
-      expect = differences;
+      expect = seenByBoth;
     })
     (diffOf {
       name = "intel-doitm";
       harness = x86_64;
       inherit runs;
       contract = "intel-doitm";
-      expect = differences ++ outside;
+      expect = seenByBoth ++ outside;
     })
     (diffOf {
       name = "arm-dit";
       harness = aarch64;
       inherit runs;
       contract = "arm-dit";
-      expect = differences ++ outside;
+      expect = seenByBoth ++ outside;
     })
     (checkOf {
       name = "leaks";
       inherit harness;
       seeds = 2;
-      expect =
-        seenBy [ "taint" "differential" ] seenByBoth
-        ++ seenBy [ "taint" ] seenByTaint
-        ++ seenBy [ "differential" ] seenByDifferential;
+      expect = seenBy [ "taint" "differential" ] seenByBoth ++ seenBy [ "taint" ] seenByTaint;
     })
     (checkOf {
       name = "twins";

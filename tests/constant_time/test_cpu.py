@@ -82,6 +82,13 @@ def test_a_choice_that_is_left_to_glibc_is_no_pass(audit, build, tmp_path):
         assert audit("run", "--cpu", remedy(report), "--", harness, 5)["verdict"] == "pass"
 
 
+@pytest.mark.parametrize("cc", ["gcc", "i686-linux-gnu-gcc"])
+def test_a_stripped_static_program_that_asks_glibc_is_no_pass(audit, build, cc):
+    source = "#include <sys/platform/x86.h>\n" + main("SECRET(k); sink = k; sink = ASKED")
+    for asked, doubts in (("CPU_FEATURE_ACTIVE(AVX512F)", ["unaudited-path"]), ("0", [])):
+        assert audit("run", "--", build(source, f"-DASKED={asked}", "-static", "-s", cc=cc), 5)["doubts"] == doubts
+
+
 def test_a_cpu_of_qemus_keeps_the_features_that_qemu_lacks(audit, build):
     harness = build(AVX512 + main(f"SECRET(k); sink = k; if ({has('avx512f')}) wide(k)"))
     assert remedy(audit("run", "--cpu", "Icelake-Server", "--", harness, 5)) == "Icelake-Server,-avx512f"

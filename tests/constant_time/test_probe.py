@@ -24,7 +24,7 @@ def test_each_planted_leak_is_found_by_the_instruments_that_can_see_it(audit, pr
         ("address", "lookup"): BOTH,
         ("operand", "divide"): BOTH,
         ("syscall", "write"): ["taint"],
-        ("address", "prefetch"): ["differential"],
+        ("address", "prefetch"): BOTH,
         ("outside", "float_divide"): ["differential"],
     }
     assert report["doubts"] == report["unrelated"] == []

@@ -1,12 +1,19 @@
 """glibc on x86, whose own string functions are kept off the features that cannot be audited."""
 
-import mmap
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.binary.locations import Object
 from vestigia_nix.constant_time.cpu.family import Family
+
+# The function behind CPU_FEATURE_ACTIVE, which is linked only into a program that calls it.
+_NAME = b"__x86_get_cpuid_feature_leaf\0"
+# Its code, for a static program that is stripped. It compares the leaf with a small limit, and then returns the address
+# of that leaf's record. Records have 32 bytes and begin at offset 20, so: `shl $5`, then `lea 20(...)` or `add $20`.
+_BOUNDS_CHECK = re.compile(rb"\x83[\xf8-\xff][\x06-\x1f]")
+_RECORD_ADDRESS = re.compile(rb"\xc1[\xe0-\xe7]\x05.{0,16}?(?:\x8d\x44.|\x83\xc0)\x14.{0,12}?\xc3", re.DOTALL)
 
 
 def with_tunables(environment: Mapping[str, str], family: Family) -> dict[str, str]:
@@ -25,15 +32,21 @@ def dispatch_through_glibc(paths: Iterable[str]) -> Iterator[str]:
         folder = path.parents[2] if path.parent.parent.name == "glibc-hwcaps" else path.parent
         if (folder / "glibc-hwcaps/x86-64-v4" / path.name).exists():
             yield f"{path.name} has another build in glibc-hwcaps/x86-64-v4"
-        elif _mentions(path, b"__x86_get_cpuid_feature_leaf\0"):  # Behind CPU_FEATURE_ACTIVE.
+        elif _asks_glibc(path):
             yield f"{path.name} asks <sys/platform/x86.h> about the CPU"
 
 
-def _mentions(path: Path, name: bytes) -> bool:
-    with (
-        suppress(OSError, ValueError),
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-    ):
-        return data.find(name) >= 0
-    return False
+def _asks_glibc(path: Path) -> bool:
+    try:
+        elf = Elf(path)
+    except (OSError, NotElf):
+        return False
+    if elf.content.find(_NAME) >= 0:
+        return True
+    if elf.content.find(b"glibc.cpu.hwcaps\0") < 0:  # glibc is not linked into it.
+        return False
+    return any(
+        _BOUNDS_CHECK.search(code, max(0, found.start() - 48), found.end())
+        for code in map(elf.bytes_of, elf.code)
+        for found in _RECORD_ADDRESS.finditer(code)
+    )

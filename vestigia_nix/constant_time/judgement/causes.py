@@ -9,8 +9,7 @@ from vestigia_nix.report.binary import BinaryFinding
 def _follows(finding: BinaryFinding, earlier: BinaryFinding, *, has_taint: bool) -> bool:
     if has_taint:
         # No secret data reaches it, so it differs only because an earlier leak steered it.
-        is_blind_spot = finding.kind == "outside" or (finding.instruction or "").startswith(("prefetch", "prf"))
-        is_indirect = "taint" not in finding.instruments and not is_blind_spot
+        is_indirect = "taint" not in finding.instruments and finding.kind != "outside"
         return is_indirect and "taint" in earlier.instruments and earlier.kind in ("control", "address")
     # An address probably follows from a branch if the same runs agree on both. If all runs differ, that says nothing.
     groups = finding.groups

@@ -87,6 +87,7 @@ def _execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Ex
         status, reasons = None, [_failure(log, complaints)]
     if "fork" in log.events:
         reasons.append(Reason("forked", "the harness forked, and taint cannot watch all that a child does"))
+    reasons += [Reason("lost-secret", f"{doubt}, which taint cannot follow") for doubt in dict.fromkeys(log.doubts)]
     for each in children:
         log.leaks |= dict.fromkeys(each.leaks, len(log.marks))
     return Execution(

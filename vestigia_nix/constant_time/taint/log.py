@@ -40,6 +40,7 @@ class Log:
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
     illegal: list[Illegal] = field(default_factory=list)
     events: set[str] = field(default_factory=set)  # The lines of one word, such as `end` and `fork`.
+    doubts: list[str] = field(default_factory=list)  # How a secret may have gone where the tool cannot follow.
     failure: str | None = None  # Why the tool gave up.
     complaints: list[str] = field(default_factory=list)  # valgrind's.
 
@@ -105,6 +106,8 @@ class _Reader:
             log.valgrind = rest
         elif word == "illegal":
             log.illegal.append(Illegal(bytes.fromhex(first), tuple(map(self._location, places[1:]))))
+        elif word == "doubt":
+            log.doubts.append(rest)
         elif word == "failure":
             log.failure = rest
         else:
