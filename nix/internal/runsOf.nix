@@ -74,7 +74,7 @@ let
         must-reach = mustReach;
       };
     in
-    run "taint" "run" label "--dir $out/${label} ${rest}" argv;
+    run "taint" "run" label "--keep-only --dir $out/${label} ${rest}" argv;
 
   # Every run is given the public bytes of the first, so that what still differs comes from the secret.
   record =

@@ -181,3 +181,12 @@ def test_other_languages_have_readable_names(check, tmp_path, file, source, comp
     assert check(tmp_path / "harness", "--must-reach", function.partition("(")[0])["verdict"] == "pass"
     (finding,) = check(tmp_path / "harness", more=["leak"])["findings"]
     assert (finding["function"], finding["file"], finding["instruments"]) == (function, file, ["taint", "differential"])
+
+
+@pytest.mark.parametrize("options", [["record", "--dump", "kept"], ["run", "--keep-only", "--dir", "kept"]])
+def test_a_run_that_is_only_stored_does_not_call_a_leak_a_pass(vestigia, build, tmp_path, options):
+    harness = build(main("SECRET(k); fetch(k & 255)"))
+    stored = vestigia(*options, "--", harness, 1, cwd=tmp_path)
+    assert (stored.status, stored.out.splitlines()[-1]) == (0, "harness: recorded, not judged")
+    if options[0] == "run":
+        assert vestigia("read", "kept", cwd=tmp_path).status == 1

@@ -16,6 +16,7 @@ from vestigia_nix.constant_time.outside_marks import parse_marks
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import Refused, require_between
 from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument, Randomness
+from vestigia_nix.report.model import Reason
 
 if TYPE_CHECKING:
     from vestigia_nix.constant_time.differential.record import Settings
@@ -67,6 +68,7 @@ def run(
     command: Sequence[str],
     *,
     folder: Path | None,
+    keep_only: bool,
     seed: int | None,
     secret: Sequence[str] | None,
     public: Sequence[str] | None,
@@ -80,6 +82,8 @@ def run(
     from vestigia_nix.constant_time.taint.run import file_in, keep
     from vestigia_nix.constant_time.taint.track import TaintSettings, taint
 
+    if keep_only and not folder:
+        raise Refused("--keep-only needs --dir, to say where the run is kept")
     if folder:  # If this run is refused, an earlier one must not stand in for it.
         file_in(folder).unlink(missing_ok=True)
     policy = Policy.from_options(**policy_options)
@@ -90,6 +94,9 @@ def run(
     if folder:
         keep(result, folder)
         files.inputs.add(file_in(folder))  # The report must not replace it.
+    if keep_only:
+        coverage = BinaryCoverage(architecture=harness.architecture, contract=None)
+        return _unjudged(harness, result.reasons, coverage)
     return judge("run", [taint_evidence([result], policy.scope)], policy)
 
 
@@ -133,9 +140,12 @@ def record(
     coverage = BinaryCoverage(
         architecture=header.architecture, contract=header.contract, qemu=header.qemu, cpu=header.cpu
     )
-    return BinaryReport(
-        kind="record", subject=harness.path.name, findings=[], reasons=header.reasons, coverage=coverage
-    )
+    return _unjudged(harness, header.reasons, coverage)
+
+
+def _unjudged(harness: Harness, reasons: list[Reason], coverage: BinaryCoverage) -> BinaryReport:
+    """Says only whether a run got to its end."""
+    return BinaryReport(kind="record", subject=harness.path.name, findings=[], reasons=reasons, coverage=coverage)
 
 
 def read(paths: Sequence[Path], *, timeout: float, **policy_options: Any) -> BinaryReport:

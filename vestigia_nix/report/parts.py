@@ -47,6 +47,8 @@ def outcome(report: Report) -> str:
         )
     if report.findings and expectation.wants_failure(report):
         return "fail, but not everything was covered" if report.reasons else "fail, but not as expected"
+    if report.verdict is Verdict.PASS and getattr(report, "kind", None) == "record":
+        return "recorded, not judged"
     return report.verdict
 
 

@@ -16,6 +16,7 @@ def command(
     harness_command: binary.Command,
     *,
     folder: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="Keep the run, for `read`.")] = None,
+    keep_only: Annotated[bool, typer.Option("--keep-only", help="Leave the verdict to `read` or `combine`.")] = False,
     seed: binary.Seed = None,
     **options: Any,
 ) -> Report:
@@ -25,4 +26,4 @@ def command(
     """
     from vestigia_nix.constant_time import verbs
 
-    return verbs.run(harness_command, folder=folder, seed=seed, **options)
+    return verbs.run(harness_command, folder=folder, keep_only=keep_only, seed=seed, **options)
