@@ -185,7 +185,7 @@ def test_other_languages_have_readable_names(check, tmp_path, file, source, comp
 
 @pytest.mark.parametrize("options", [["record", "--dump", "kept"], ["run", "--keep-only", "--dir", "kept"]])
 def test_a_run_that_is_only_stored_does_not_call_a_leak_a_pass(vestigia, build, tmp_path, options):
-    harness = build(main("SECRET(k); fetch(k & 255)"))
+    harness = build(FETCH + main("SECRET(k); fetch(k)"))
     stored = vestigia(*options, "--", harness, 1, cwd=tmp_path)
     assert (stored.status, stored.out.splitlines()[-1]) == (0, "harness: recorded, not judged")
     if options[0] == "run":

@@ -42,7 +42,7 @@ def measure(tmp_path):
 def test_a_page_states_the_verdict_and_refers_to_nothing_outside(each_report):
     report = stored.load(each_report)
     page = render(report, Form.HTML).decode()
-    assert f"<title>{report.verdict}: " in page
+    assert f"<title>{'recorded, not judged' if report.kind == 'record' else report.verdict}: " in page
     targets = {f"#{name}" for name in re.findall(r' id="(.*?)"', page)}
     assert set(re.findall(r'(?:href|src)="(.*?)"', page)) <= targets | {"data:,"}
     assert not re.search(r"<script|url\(|@import", page)
