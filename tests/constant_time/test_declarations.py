@@ -135,3 +135,43 @@ def test_a_function_is_known_by_its_alias(vestigia, tmp_path):
         "run", "--secret", "exported:arg2[1]", "--", compiled(tmp_path, "gcc", "-g", source=PROGRAM + alias)
     )
     assert (done.status, "(key) is passed as word 3" in done.out) == (3, True)
+
+
+def test_a_function_that_gcc_split_shows_its_inlining_without_debug_information(vestigia, tmp_path):
+    loop = 'for (int i = 0; i < size; i++) { sink = size > 1 ? table[key[i]] : key[i]; printf("%d", size); }'
+    source = f"""
+        #include <stdio.h>
+        volatile unsigned char table[256], sink;
+        void use(const unsigned char *key, int size) {{ if (size < 1) return; {loop * 4} }}
+        void (*volatile through_a_pointer)(const unsigned char *, int) = use;
+        __attribute__((noipa)) void other(const unsigned char *key, int size) {{ use(key, size); use(key, size + 1); }}
+        int main(void) {{ unsigned char one[4] = {{1}}, two[4] = {{2}}; through_a_pointer(one, 1); other(two, 2); }}
+    """
+    done = vestigia("run", "--secret", "use:arg1[arg2]", "--", compiled(tmp_path, "gcc", source=source))
+    assert (done.status, "split it for inlining" in done.out) == (3, True)
+
+
+@pytest.mark.parametrize("instrument", ["taint", "differential"])
+def test_a_library_that_is_no_file_may_hold_the_function_too(vestigia, tmp_path, instrument):
+    library = "volatile char sink; void use(const char *key) { sink = *key; }"
+    compiled(tmp_path, "gcc", "-shared", "-fPIC", source=library).rename(tmp_path / "library.so")
+    source = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <sys/sendfile.h>
+        void call(const char *path) { char key = 1; ((void (*)(char *))dlsym(dlopen(path, RTLD_NOW), "use"))(&key); }
+        int main(void) {
+            char path[32];
+            int copy = memfd_create("copy", 0);
+            sendfile(copy, open("library.so", O_RDONLY), NULL, 1 << 20);
+            sprintf(path, "/proc/self/fd/%d", copy);
+            call("./library.so");
+            call(path);
+        }
+    """
+    program = compiled(tmp_path, "gcc", source=source)
+    done = vestigia("check", "--only", instrument, "--secret", "use:arg1[1]", "--", program, cwd=tmp_path)
+    assert (done.status, "cannot be read as a file" in done.out) == (3, True), done.out

@@ -89,6 +89,7 @@ class Hooks:
             if self._architecture.has_software_arithmetic
         }
         self._objects: list[Path] = []
+        self._unreadable: set[Path] = set()
         self._found: set[FunctionMark] = set()
         self._obstacles: dict[FunctionMark, str] = {}
         self._misfits: dict[FunctionMark, str] = {}
@@ -139,7 +140,11 @@ class Hooks:
             return []
         try:
             elf = Elf(path)
-        except (OSError, NotElf):
+        except NotElf:
+            return []
+        except OSError:
+            if path.is_absolute():  # Otherwise it is code that the kernel or the emulator supplies.
+                self._unreadable.add(path)
             return []
         self._objects.append(path)
         entries = [entry for mark in self._function_marks() for entry in self._entries_for(mark, path)]
@@ -181,6 +186,9 @@ class Hooks:
             return
         if not (declaration and declaration.is_defined):
             self._undescribed.add(mark)
+            # gcc splits a function so that its callers can inline the start and call the rest.
+            parts = (start for start, _, name in symbols.matching(mark.function) if ".part." in name)
+            yield from ((start, self._inlinings[mark]) for start in parts)
         for caller in declaration.inlined_into if declaration else ():
             yield from ((start, self._inlinings[mark]) for start, _, _ in symbols.matching(caller))
 
@@ -212,8 +220,11 @@ class Hooks:
             if notice in self._used or mark in self._obstacles:
                 complaints.append(f"{mark.option} missed a call: {self._why_unused(mark)}")
             if self._inlinings[mark] in self._used:
+                cause = "the compiler split it for inlining" if mark in self._undescribed else "a caller has it inlined"
                 remedy = "mark a function that its callers cannot inline"
-                complaints.append(f"{mark.option} may have missed a call, since a caller has it inlined; {remedy}")
+                complaints.append(f"{mark.option} may have missed a call, since {cause}; {remedy}")
+            for path in sorted(self._unreadable):
+                complaints.append(f"{mark.option} may have missed a call in {path}, which cannot be read as a file")
         return [Reason("unused-mark", complaint) for complaint in complaints]
 
     def _why_unused(self, mark: OutsideMark) -> str:
