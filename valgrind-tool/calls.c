@@ -19,6 +19,7 @@ typedef struct {
 
 static CallStack *stacks, *running;
 static VgHashTable *chains;
+static UInt log_number = 1;
 UWord requesting_instruction;
 
 void calls_start(void) {
@@ -173,14 +174,22 @@ const Chain *chain_of(ThreadId thread) {
   return chain;
 }
 
-void record_stack(const HChar *what, UWord number, Addr instruction, const Chain *chain) {
-  object_at(instruction);
-  for (const Chain *link = chain; link; link = link->outer) object_at(link->return_address);
-  VG_(printf)("@%s %lx", what, number);
-  print_place(instruction);
-  for (const Chain *link = chain; link; link = link->outer) {
-    print_place(link->return_address);
-    if (link->is_tail_call) VG_(printf)("+");
+/* From the outermost link that the log lacks. Each line names the one before it, so that a chain costs one line. */
+static void log_chain(const Chain *chain) {
+  while (chain && chain->logged_in != log_number) {
+    Chain *link = (Chain *)chain;
+    while (link->outer && link->outer->logged_in != log_number) link = (Chain *)link->outer;
+    Place place = place_at(link->return_address);
+    RECORD("%s %lx %d:%llx %lx", link->is_tail_call ? "tail-call" : "call", (UWord)link, place.object, place.offset,
+           (UWord)link->outer);
+    link->logged_in = log_number;
   }
-  VG_(printf)("\n");
+}
+
+void calls_log_again(void) { log_number++; }
+
+void record_stack(const HChar *what, UWord number, Addr instruction, const Chain *chain) {
+  log_chain(chain);
+  Place place = place_at(instruction);
+  RECORD("%s %lx %d:%llx %lx", what, number, place.object, place.offset, (UWord)chain);
 }

@@ -10,6 +10,7 @@ typedef struct Chain {
   const struct Chain *outer;
   Addr return_address; /* For a tail call, the end of its jump. */
   Bool is_tail_call;
+  UInt logged_in; /* The number of the log that has it, or 0. */
 } Chain;
 
 void calls_start(void);
@@ -25,5 +26,8 @@ extern UWord requesting_instruction;
 
 const Chain *chain_of(ThreadId thread);
 
-/* Logs a line of a word, a number, an instruction and its callers. A `+` follows each that is a tail call. */
+/* A forked child has a log of its own. */
+void calls_log_again(void);
+
+/* Logs a line of a word, a number, an instruction and the name of its chain, which earlier lines define. */
 void record_stack(const HChar *what, UWord number, Addr instruction, const Chain *chain);

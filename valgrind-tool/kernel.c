@@ -142,7 +142,10 @@ static void on_thread_pause(ThreadId thread, ULong blocks_so_far) { pace_note_pr
 
 static void on_fork_in_parent(ThreadId thread) { RECORD("fork"); }
 
-static void on_fork_in_child(ThreadId thread) { objects_log_again(); }
+static void on_fork_in_child(ThreadId thread) {
+  objects_log_again();
+  calls_log_again();
+}
 
 void kernel_declare(void) {
   VG_(track_new_mem_startup)(on_map);

@@ -55,7 +55,7 @@ void objects_note_run(Addr start, Addr end) {
   object->has_run = True;
 }
 
-void print_place(Addr address) {
+Place place_at(Addr address) {
   const Object *object = object_at(address);
-  VG_(printf)(" %d:%llx", object->number, offset_of(object, address));
+  return (Place){object->number, offset_of(object, address)};
 }

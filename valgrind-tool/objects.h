@@ -22,5 +22,9 @@ void objects_note_run(Addr start, Addr end);
 /* A forked child has a log of its own. */
 void objects_log_again(void);
 
-/* Adds a place to the line that is being logged. Its object must have been looked up before the line began. */
-void print_place(Addr address);
+typedef struct {
+  Int object;
+  ULong offset;
+} Place;
+
+Place place_at(Addr address);

@@ -25,7 +25,12 @@ void derive(uint32_t k, int n) {
 def chains_in(report):
     (finding,) = report["findings"]
     assert finding["instruments"] == ["taint", "differential"]
-    chains = (" ".join(caller["function"] or "?" for caller in chain["callers"]) for chain in finding["chains"])
+
+    def names(index):
+        call = report["calls"][index]
+        return [call["function"] or "?", *([] if call["caller"] is None else names(call["caller"]))]
+
+    chains = (" ".join(names(chain["call"])) for chain in finding["chains"])
     return sorted(chain.replace("even odd even", "even") for chain in chains)  # Unless odd is inlined.
 
 

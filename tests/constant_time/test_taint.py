@@ -147,3 +147,15 @@ def test_a_long_run_computes_its_carries_right(audit, build):
         for (int i = 0; i < 256; i++)
           if (errors(edges[i & 3], edges[i >> 2 & 3], edges[i >> 4 & 3], edges[i >> 6])) return 1"""
     assert audit("run", "--", build(CHAINS + main(body)), 5)["verdict"] == "pass"
+
+
+def test_a_chain_that_many_findings_share_is_stored_once(vestigia, audit, build, tmp_path):
+    lookups = "".join(f"sink = table[k + {n} & 255];" for n in range(50))
+    layers = "".join(f"AUDITED void f{n + 1}(uint32_t k) {{ f{n}(k);\n f{n}(k); }}\n" for n in range(5))
+    harness = build(f"AUDITED void f0(uint32_t k) {{ {lookups} }}\n{layers}" + main("SECRET(k); f5(k)"))
+    report = audit("run", "--dir", tmp_path / "kept", "--out", tmp_path / "report.json", "--", harness, 5)
+    assert ([len(each["chains"]) for each in report["findings"]], len(report["calls"])) == ([32] * 50, 63)
+    assert (tmp_path / "kept/run.jsonl").stat().st_size < 50 * 32 * 50
+    assert audit("read", tmp_path / "kept")["calls"] == report["calls"]
+    for form, text, count in (("text", "called from f1", 6), ("html", "and 11 more", 1), ("sarif", '"f3"', 100)):
+        assert vestigia("report", "--format", form, tmp_path / "report.json").out.count(text) >= count

@@ -54,6 +54,8 @@ class Scope:
 
     def covers(self, stack: Stack) -> bool:
         """A library answers for all that it calls. The program calls everything, so it answers only for the runtime."""
+        if not self.objects:
+            return True
         objects = [location.object for location in stack]
         client = next((elf_object for elf_object in objects if not elf_object.is_runtime), objects[0])
         libraries = (elf_object for elf_object in objects if not elf_object.is_program and not elf_object.is_runtime)

@@ -36,12 +36,20 @@ class Backtrace(Frame):
 
 
 @dataclass(kw_only=True)
+class Call(Frame):
+    """A node of the call tree, which all chains of callers share."""
+
+    caller: Annotated[int | None, "The index in `calls` of the call that leads to this one. It is a lower index."]
+
+
+@dataclass(kw_only=True)
 class Chain:
     """One chain of calls by which an instruction leaks."""
 
-    callers: Annotated[list[Frame], "From the innermost."]
+    call: Annotated[int | None, "The index of its innermost call in the report's `calls`, if it has any."] = None
     fingerprint: Annotated[str, Matching("[0-9a-f]+"), "Of the instruction and the chain; --baseline compares it."]
     is_known: Annotated[bool | None, "If it is accepted or in the baseline, though another chain is not."] = None
+    callers: Annotated[list[Frame] | None, "In place of `call`, in older reports. From the innermost."] = None
 
 
 @dataclass(kw_only=True)
@@ -146,6 +154,7 @@ class BinaryReport(Report):
     coverage: BinaryCoverage
     accepted: list[AcceptedFinding] = field(default_factory=list)
     in_baseline: Annotated[list[BinaryFinding], "Findings that --baseline has too."] = field(default_factory=list)
+    calls: Annotated[list[Call], "The call tree of the findings' chains."] = field(default_factory=list)
     stale: list[StaleEntry] = field(default_factory=list)
     unrelated: Annotated[list[Note], "Errors of memcheck that the secret did not cause."] = field(default_factory=list)
     faults: Annotated[list[Note], "Memory faults."] = field(default_factory=list)
@@ -154,6 +163,15 @@ class BinaryReport(Report):
     uncompared: Annotated[list[Note], "What could not be compared in full."] = field(default_factory=list)
     outside_objects: Annotated[int, "How many leaking instructions --object left out."] = 0
     downstream: Annotated[dict[str, int] | None, "Instructions that differ only because of a finding."] = None
+
+    def callers_in(self, chain: Chain) -> list[Frame]:
+        """From the innermost."""
+        callers, index, bound = list(chain.callers or ()), chain.call, len(self.calls)
+        while index is not None and 0 <= index < bound:  # The bound keeps a damaged report from making a cycle.
+            callers.append(self.calls[index])
+            bound = index
+            index = self.calls[index].caller
+        return callers
 
     @property
     def notes(self) -> dict[str, list[Note]]:

@@ -126,10 +126,9 @@ def _result(analysis: Report, finding: Finding, cause: Finding | None, excuse: s
         innermost = [] if isinstance(finding, BinaryFinding) and finding.inlined else [finding]
         stack = [{"location": _location(frame, analysis.subject, with_source=False)} for frame in (*innermost, *frames)]
         result["stacks"] = [{"frames": stack}]
-    if isinstance(finding, BinaryFinding):
-        others = [chain.callers for chain in finding.chains if not chain.is_known][1:_MOST_STACKS]
-        for callers in others:
-            places = (*(finding.inlined or [finding]), *callers)
+    if isinstance(finding, BinaryFinding) and isinstance(analysis, BinaryReport):
+        for chain in [chain for chain in finding.chains if not chain.is_known][1:_MOST_STACKS]:
+            places = (*(finding.inlined or [finding]), *analysis.callers_in(chain))
             stack = [{"location": _location(frame, analysis.subject, with_source=False)} for frame in places]
             result.setdefault("stacks", []).append({"frames": stack})
     if steps := wording.steps(finding):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from vestigia_nix.constant_time.binary.frames import Frames, without_start_up
 from vestigia_nix.constant_time.evidence import Evidence, Leak
 from vestigia_nix.constant_time.judgement.causes import causes_first
-from vestigia_nix.constant_time.judgement.findings import Located, locate_all, sites_of
+from vestigia_nix.constant_time.judgement.findings import CallTree, Located, locate_all, sites_of
 from vestigia_nix.report.binary import AcceptedFinding, Backtrace, BinaryReport, Instrument, Note
 from vestigia_nix.report.model import Reason
 
@@ -50,6 +50,10 @@ def describe(
         from vestigia_nix.constant_time.judgement.draft import add_drafts
 
         add_drafts(policy.write_accept, located, doubtful, has_taint=has_taint)
+    tree = CallTree(frames, report.calls)
+    for each in located:
+        for chain, stack in zip(each.finding.chains, each.stacks, strict=True):
+            chain.call = tree.node_of(stack[1:])
     remaining = _set_aside_known(report, located, policy)
     report.findings = causes_first(remaining, has_taint=has_taint)
     _note_other_inputs(report, doubtful, policy)
@@ -90,7 +94,7 @@ def _set_aside_known(report: BinaryReport, located: Sequence[Located], policy: "
         if new:
             for chain in finding.chains:
                 chain.is_known = chain.fingerprint in known or None
-            finding.callers = new[0].callers
+            finding.callers = each.frames.describe_callers(each.stacks[finding.chains.index(new[0])])
             remaining.append(each)
         elif policy.accept and all(chain.fingerprint in accepted for chain in finding.chains):
             report.accepted.append(AcceptedFinding(**vars(finding), reason=policy.accept.reason_for(each)))

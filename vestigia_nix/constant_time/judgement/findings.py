@@ -13,7 +13,7 @@ from vestigia_nix.constant_time.differential.dependence import GRANULARITIES
 from vestigia_nix.constant_time.evidence import Leak
 from vestigia_nix.constant_time.judgement.signatures import Key, Signatures, Steps, fingerprint, library_name
 from vestigia_nix.constant_time.judgement.sources import excerpt_of, text_of
-from vestigia_nix.report.binary import BinaryFinding, Chain, Instrument, LeakKind
+from vestigia_nix.report.binary import BinaryFinding, Call, Chain, Instrument, LeakKind
 
 # In order of precedence, for an instruction that leaks in several ways.
 _MESSAGES: dict[LeakKind, str] = {
@@ -45,10 +45,29 @@ class Located:
     key: Key
     stacks: list[Stack]  # For each of the finding's chains, as are the steps.
     steps: list[Steps]
+    frames: Frames
     signatures: Signatures
     first_key: Key  # As version 1 of the accept-list has it: by the enclosing function, and a line or a mnemonic.
     order: int | None
     function_start: int | None  # Known also where the name is stripped.
+
+
+class CallTree:
+    """Gives each distinct chain of callers a node, so that a report states it once however many findings have it."""
+
+    def __init__(self, frames: Frames, calls: list[Call]) -> None:
+        self._frames, self._calls = frames, calls
+        self._nodes: dict[tuple[Location, int | None], int] = {}
+        self.node_of = cache(self._add)
+
+    def _add(self, callers: Stack) -> int | None:
+        node = None
+        for caller in reversed(callers):
+            if (caller, node) not in self._nodes:
+                self._nodes[caller, node] = len(self._calls)
+                self._calls.append(Call(**vars(self._frames.describe(caller, is_return=True)), caller=node))
+            node = self._nodes[caller, node]
+        return node
 
 
 def _address(location: Location) -> Address:
@@ -112,16 +131,13 @@ def _located(site: Site, frames: Frames, signatures: Signatures, key_kind: str |
         cause=None,
         marks=[frames.describe(mark) for mark in dict.fromkeys(mark for _, leak in site.leaks for mark in leak.marks)],
         cpus=list(dict.fromkeys(leak.cpu for _, leak in site.leaks if leak.cpu)) or None,
-        chains=[
-            Chain(callers=frames.describe_callers(stack), fingerprint=fingerprint(*key, each))
-            for stack, each in zip(stacks, steps, strict=True)
-        ],
+        chains=[Chain(fingerprint=fingerprint(*key, each)) for each in steps],
     )
     code = text_of(source) or (instruction and instruction.split()[0])
     first_key = Key(key.kind, library_name(top.object), finding.function, code)
     extent = function_around(top.object, top.offset)
     return Located(
-        finding, top, key, stacks, steps, signatures, first_key, telling.order, extent.start if extent else None
+        finding, top, key, stacks, steps, frames, signatures, first_key, telling.order, extent.start if extent else None
     )
 
 

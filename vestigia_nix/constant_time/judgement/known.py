@@ -75,9 +75,9 @@ def _is_unambiguous(entries: Sequence[OldEntry], alike: Sequence[Located]) -> bo
     for each in alike:
         # Two chains through one call count twice, since the entry cannot say that it knew of both.
         names: Counter[str] = Counter()
-        for chain, stack in zip(each.finding.chains, each.stacks, strict=True):
-            calls = [frame for frame, place in zip(chain.callers, stack[1:], strict=True) if not place.is_tail_call]
-            names.update(nearest_caller(calls))
+        for stack in each.stacks:
+            calls = tuple(place for place in stack if not place.is_tail_call)
+            names.update(nearest_caller(each.frames.describe_callers(calls)))
         if names - callers:
             return False
     return len(alike) <= instructions and (bool(alike[0].finding.source) or _candidates(alike[0]) <= instructions)

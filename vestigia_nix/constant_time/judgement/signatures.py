@@ -49,7 +49,7 @@ def _place_in_code(elf_object: Object, address: int) -> str:
 class Signatures:
     def __init__(self, frames: Frames) -> None:
         self._frames = frames
-        self._steps_of_call = cache(self._call)
+        self._steps_of_call, self._steps_of_callers = cache(self._call), cache(self._callers)
 
     def key(self, kind: str, top: Location) -> Key:
         line = self._frames.source_lines(top)[0]
@@ -59,12 +59,12 @@ class Signatures:
         return Key(kind, library_name(top.object), line.function, code or None)
 
     def steps(self, stack: Stack) -> Steps:
+        return self._steps_of_call(stack[0], False)[1:] + self._steps_of_callers(stack[1:])
+
+    def _callers(self, callers: Stack) -> Steps:
         """The C runtime's frames are left out, since they change with its version and the CPU."""
-        steps = list(self._steps_of_call(stack[0], False)[1:])
-        for caller in stack[1:]:
-            if not caller.object.is_runtime:
-                steps += self._steps_of_call(caller, True)
-        return tuple(steps)
+        calls = (caller for caller in callers if not caller.object.is_runtime)
+        return tuple(step for caller in calls for step in self._steps_of_call(caller, True))
 
     def steps_without_tail_calls(self, stack: Stack) -> Steps:
         """As version 2 of the accept-list has them: with a tail call only if it leaves the object that was called."""

@@ -57,6 +57,7 @@ class _Reader:
         self.log = Log()
         self._program = program
         self._paths = {"0": ""}  # By the tool's numbers for objects.
+        self._chains: dict[str, Stack] = {"0": ()}  # By the tool's names for them.
         self._location, self._code_of, self._object = cache(self._locate), cache(_code_of), cache(self._identify)
 
     def _identify(self, path: str) -> Object:
@@ -72,8 +73,11 @@ class _Reader:
         return path, offset
 
     def _locate(self, place: str) -> Location:
-        path, address = self._address(place.removesuffix("+"))
-        return Location(self._object(path), address, is_tail_call=place.endswith("+"))
+        path, address = self._address(place)
+        return Location(self._object(path), address)
+
+    def _stack(self, place: str, chain: str) -> Stack:
+        return self._location(place), *self._chains[chain]
 
     def _place_of_mark(self, word: str, stack: Stack) -> Location:
         """Past vestigia_secret, and past the C runtime's wrappers of a system call."""
@@ -87,11 +91,14 @@ class _Reader:
     def take(self, word: str, rest: str) -> None:
         log, (first, *places) = self.log, rest.split(" ")
         if word in _LEAKS:
-            log.leaks[word, tuple(map(self._location, places))] = int(first, 16)
+            log.leaks[word, self._stack(*places)] = int(first, 16)
+        elif word in ("call", "tail-call"):
+            caller = self._location(places[0])._replace(is_tail_call=word == "tail-call")
+            self._chains[first] = caller, *self._chains[places[1]]
         elif word in ("mark", "mark-by-caller", "random"):
-            log.marks[first] = Mark(first, self._place_of_mark(word, tuple(map(self._location, places))))
+            log.marks[first] = Mark(first, self._place_of_mark(word, self._stack(*places)))
         elif word in ("bad-mark", "bad-mark-by-caller"):
-            log.bad_marks.append(self._place_of_mark(word, tuple(map(self._location, places))))
+            log.bad_marks.append(self._place_of_mark(word, self._stack(*places)))
         elif word == "read":
             log.in_play.append(log.marks.get(first) or Mark(first, Location(Object(""), 0)))  # Marked before a fork.
         elif word in ("redundant", "wiped", "constant"):
@@ -105,7 +112,7 @@ class _Reader:
         elif word == "start":
             log.valgrind = rest
         elif word == "illegal":
-            log.illegal.append(Illegal(bytes.fromhex(first), tuple(map(self._location, places[1:]))))
+            log.illegal.append(Illegal(bytes.fromhex(first), self._stack(*places[1:])))
         elif word == "doubt":
             log.doubts.append(rest)
         elif word == "failure":

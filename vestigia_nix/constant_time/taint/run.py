@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ from vestigia_nix.constant_time.taint.xml import Error, Frame, read_xml
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
 
-SCHEMA = "vestigia/taint-run-v2"
-_FIRST_SCHEMA = "vestigia/taint-run-v1"  # Its fields are among those of v2.
+SCHEMA = "vestigia/taint-run-v3"
+# These spell out each sighting's locations, and their fields are among those of v3.
+_EARLIER_SCHEMAS = ["vestigia/taint-run-v1", "vestigia/taint-run-v2"]
 _FILE = "run.jsonl"
 # The errors of memcheck that an undefined value causes, as kinds of finding. Any other error is a fault.
 _UNDEFINED = {"UninitCondition": "control", "UninitValue": "address", "SyscallParam": "syscall"}
@@ -64,34 +66,47 @@ def file_in(folder: Path) -> Path:
     return folder / _FILE
 
 
-def _with_names(run: TaintRun) -> TaintRun:
-    """Adds each location's function and line, so that a kept run can be read when its files are gone."""
+def _stored_fields(run: TaintRun) -> dict[str, object]:
+    """Each location gains its function and line, so that a kept run can be read when its files are gone.
+
+    Sightings share most of their locations, so those are in a table, `locations`, and lists of indices into it are in
+    another, `stacks`. A sighting is its kind, its words, and the indices of three stacks: top, callers and marks.
+    """
     if not run.sightings and not run.bad_marks and all(is_read for _, _, is_read in run.marks):
-        return run
+        return vars(run)
     from vestigia_nix.constant_time.binary.frames import Frames
 
     places = [(place,) for place in (*(place for _, place, _ in run.marks), *run.bad_marks)]
     frames = Frames([*places, *(sighting.stack for sighting in run.sightings)], Path(run.program))
+    locations: dict[Location, int] = {}
+    stacks: list[list[int]] = []
 
-    def named(location: Location, depth: int = 0) -> Location:
-        function, file, line = frames.source_of(location, is_return=depth > 0)
+    @cache
+    def named(location: Location, is_return: bool = False) -> Location:
+        function, file, line = frames.source_of(location, is_return=is_return)
         return location._replace(function=function, file=file, line=line)
 
-    return replace(
-        run,
-        sightings=[
-            Sighting(kind, what, tuple(map(named, stack, range(len(stack)))), tuple(map(named, marks)))
+    @cache
+    def index_of(stack: Stack, is_return: bool = False) -> int:
+        stacks.append([locations.setdefault(named(each, is_return), len(locations)) for each in stack])
+        return len(stacks) - 1
+
+    return vars(run) | {
+        "sightings": [
+            (kind, what, index_of(stack[:1]), index_of(stack[1:], True), index_of(marks))
             for kind, what, stack, marks in run.sightings
         ],
-        marks=[(key, named(place), is_read) for key, place, is_read in run.marks],
-        bad_marks=list(map(named, run.bad_marks)),
-    )
+        "locations": list(locations),
+        "stacks": stacks,
+        "marks": [(key, named(place), is_read) for key, place, is_read in run.marks],
+        "bad_marks": list(map(named, run.bad_marks)),
+    }
 
 
 def keep(run: TaintRun, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     run.builds = {path.name: digest_of(path) for path in map(Path, run.objects_run or ()) if path.is_file()}
-    stored.store(file_in(folder), SCHEMA, stored.json_line(vars(_with_names(run))))
+    stored.store(file_in(folder), SCHEMA, stored.json_line(_stored_fields(run)))
 
 
 def _location(fields: list[Any]) -> Location:
@@ -109,11 +124,19 @@ def load(path: Path) -> TaintRun:
     if not file_in(path).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
     with stored.parsing(file_in(path)):
-        _, content = stored.load(file_in(path), SCHEMA, "a kept run", earlier=[_FIRST_SCHEMA])
+        schema, content = stored.load(file_in(path), SCHEMA, "a kept run", earlier=_EARLIER_SCHEMAS)
         fields = json.loads(content)
+        locations = dict(enumerate(map(_location, fields.pop("locations", ()))))
+        stacks = {index: tuple(locations[each] for each in row) for index, row in enumerate(fields.pop("stacks", ()))}
         run = TaintRun(**fields)
         run.reasons = [Reason(*reason) for reason in fields["reasons"]]
-        run.sightings = [_sighting(*sighting) for sighting in fields["sightings"]]
+        if schema == SCHEMA:
+            run.sightings = [
+                Sighting(kind, what, stacks[top] + stacks[callers], stacks[marks])
+                for kind, what, top, callers, marks in fields["sightings"]
+            ]
+        else:
+            run.sightings = [_sighting(*sighting) for sighting in fields["sightings"]]
         run.marks = [(key, _location(place), is_read) for key, place, is_read in fields.get("marks", ())]
         run.bad_marks = list(map(_location, fields.get("bad_marks", ())))
     return run

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vestigia_nix.report import expectation, matrix, parts, wording
-from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Frame
+from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Chain
 from vestigia_nix.report.codec import Json
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, MergedReport, Report
@@ -40,10 +40,10 @@ def tally(report: Report) -> str:
     return "Proved for runs of any length" if report.level == "law" else f"No findings{accepted}"
 
 
-def other_chains(finding: Finding) -> list[list[Frame]]:
+def other_chains(finding: Finding) -> list[Chain]:
     """The new chains of callers, after the one that the finding shows."""
     chains = finding.chains if isinstance(finding, BinaryFinding) else []
-    return [chain.callers for chain in chains if not chain.is_known][1:]
+    return [chain for chain in chains if not chain.is_known][1:]
 
 
 def listing(finding: Finding) -> list[tuple[int, str]]:

@@ -21,11 +21,12 @@ def _shared_length(first: list[str], second: list[str]) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def _chains(finding: BinaryFinding) -> Iterator[str]:
+def _chains(report: BinaryReport, finding: BinaryFinding) -> Iterator[str]:
     """Each is shown as far as it takes to tell it from the others."""
-    new = [chain.callers for chain in finding.chains if not chain.is_known] or [finding.callers]
-    chains = [list(map(_named, callers)) for callers in new[:_MOST_LISTED]]
-    known_chains = [list(map(_named, chain.callers)) for chain in finding.chains if chain.is_known]
+    new = [chain for chain in finding.chains if not chain.is_known]
+    listed = list(map(report.callers_in, new[:_MOST_LISTED])) or [finding.callers]
+    chains = [list(map(_named, callers)) for callers in listed]
+    known_chains = [list(map(_named, report.callers_in(chain))) for chain in finding.chains if chain.is_known]
     rows = []
     for names in filter(None, chains):
         shared = (_shared_length(names, other) for other in (*chains, *known_chains) if other != names)
@@ -38,7 +39,7 @@ def _chains(finding: BinaryFinding) -> Iterator[str]:
         yield f"    besides {counted(known, 'known chain')} of callers"
 
 
-def _cause(finding: BinaryFinding) -> Iterator[str]:
+def _cause(report: BinaryReport, finding: BinaryFinding) -> Iterator[str]:
     function = f" in {finding.function}" if finding.function else ""
     yield f"{finding.where}: {finding.kind}{function}: {finding.message}"
     if finding.source:
@@ -48,7 +49,7 @@ def _cause(finding: BinaryFinding) -> Iterator[str]:
         yield f"    at {finding.object}+{finding.offset}: {finding.instruction}{reach}"
     if inlined := [frame.function for frame in finding.inlined if frame.function]:
         yield f"    inlined from {', '.join(inlined)}"
-    yield from _chains(finding)
+    yield from _chains(report, finding)
     if marks := finding.marks:
         yield f"    the secret comes from {', '.join(map(_named, marks))}"
     if finding.cpus:
@@ -117,7 +118,7 @@ def lines(report: BinaryReport) -> Iterator[str]:
 
     for cause, consequences in by_cause(report.findings):
         yield ""
-        yield from _cause(cause)
+        yield from _cause(report, cause)
         if consequences:
             yield from _consequences(consequences)
     if report.findings:
