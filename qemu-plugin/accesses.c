@@ -16,7 +16,7 @@ static void note_sum(unsigned thread, void *data) {
     if (term->size == 4) value = term->is_signed ? (uint64_t)(int32_t)value : (uint32_t)value;
     address += value << term->shift;
   }
-  trace_access(thread, 0, guest->word_size == 4 ? (uint32_t)address : address, sum->slot);
+  trace_address(sum->slot, guest->word_size == 4 ? (uint32_t)address : address);
 }
 
 /* Records an address that is computed from the registers as they are before `insn`. */
@@ -33,7 +33,7 @@ typedef struct {
 /* An access that does not happen counts as one to address 0, so that runs with equal totals still differ. */
 static void note_skipped(unsigned thread, void *data) {
   Guarded *access = data;
-  if (thread == recorded_thread && !access->guard.holds(access->guard.condition)) trace_access(thread, 0, 0, access->slot);
+  if (thread == recorded_thread && !access->guard.holds(access->guard.condition)) trace_address(access->slot, 0);
 }
 
 static void watch_guard(struct qemu_plugin_insn *insn, Guard guard, Block *block, uint64_t place) {

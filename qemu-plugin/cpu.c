@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MOST_ANSWERS = 64, STATE_LEAF = 13, EVEX = 0x62, HWPROBE_NUMBER = 258 };
+enum { MOST_ANSWERS = 64, STATE_LEAF = 13, HWPROBE_NUMBER = 258 };
 static const uint64_t ANY_DETAIL = 0xffffffff;
 
 typedef struct {
@@ -17,13 +17,6 @@ static unsigned answer_count;
 static bool has_answers;
 static const char *cpuinfo;
 static __thread Answer asked;
-
-typedef struct {
-  uint64_t address, place;
-} Instruction;
-
-static __thread Instruction last_translated;
-static Instruction first_avx512; /* It is illegal even if the guest catches the signal, and goes on. */
 
 void cpu_configure(const char *text) {
   uint64_t *number = (uint64_t *)answers, *end = (uint64_t *)(answers + MOST_ANSWERS);
@@ -63,7 +56,7 @@ void cpu_answer_hwprobe(uint64_t pairs, uint64_t count) {
   }
 }
 
-void cpu_hear(const Decoded *decoded) {
+void cpu_note_question(const Decoded *decoded) {
   asked = (Answer){.question = decoded->role == ROLE_ENABLED_STATE ? STATE_LEAF : decoded->question};
   if (asked.question) return;
   asked.question = (uint32_t)guest_read(decoded->operands[0].reg); /* cpuid takes them in eax and ecx. */
@@ -76,13 +69,6 @@ void cpu_answer(const Decoded *decoded) {
   for (unsigned i = 0; i < decoded->operand_count; i++) guest_write(decoded->operands[i].reg, answer.words[i]);
 }
 
-void cpu_note_translated(struct qemu_plugin_insn *last, uint64_t place) {
-  uint8_t first_byte = 0;
-  last_translated = (Instruction){last ? qemu_plugin_insn_vaddr(last) : 0, place};
-  if (last && guest->has_cpuid) qemu_plugin_insn_data(last, &first_byte, 1);
-  if (first_byte == EVEX && !first_avx512.address) first_avx512 = last_translated;
-}
-
 void cpu_describe(GString *json) {
   g_string_append(json, "\"answers_of_qemu\":[");
   for (unsigned i = 0; !has_answers && i < answer_count; i++) {
@@ -91,10 +77,5 @@ void cpu_describe(GString *json) {
       g_string_append_printf(json, "%s%" PRIu64, n ? "," : i ? ",[" : "[", numbers[n]);
     g_string_append(json, "]");
   }
-  Instruction suspect = first_avx512.address ? first_avx512 : last_translated;
-  g_string_append_printf(json, "],\"suspect\":[%s,%" PRIu64 ",\"", first_avx512.address ? "true" : "false", suspect.place);
-  uint8_t byte;
-  for (unsigned i = 0; suspect.address && i < 15 && guest_load(suspect.address + i, &byte, 1); i++)
-    g_string_append_printf(json, "%02x", byte);
-  g_string_append(json, "\"],");
+  g_string_append(json, "],");
 }

@@ -14,9 +14,6 @@ void cpu_answer_hwprobe(uint64_t pairs, uint64_t count);
 /* For an entry of the auxiliary vector. Returns the value that the guest is to see. */
 uint64_t cpu_capabilities(uint64_t type, uint64_t value);
 /* Just before and just after an instruction that asks about the CPU. */
-void cpu_hear(const Decoded *decoded);
+void cpu_note_question(const Decoded *decoded);
 void cpu_answer(const Decoded *decoded);
-/* An illegal instruction ends its block, so it is the last that its thread had translated when the signal came.
- * `last` is NULL if it is known to be legal. */
-void cpu_note_translated(struct qemu_plugin_insn *last, uint64_t place);
 void cpu_describe(GString *json);

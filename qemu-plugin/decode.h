@@ -31,6 +31,7 @@ typedef enum {
   ROLE_SYSCALL,
   ROLE_COUNTER,
   ROLE_CPU_NUMBER,
+  ROLE_RANDOM,        /* rdrand, rdseed or RNDR. The operand takes the number. */
   ROLE_CPUID,         /* Or a read of one of Arm's registers of identity. The operands take the answer. */
   ROLE_ENABLED_STATE, /* xgetbv */
 } Role;

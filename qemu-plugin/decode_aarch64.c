@@ -81,6 +81,10 @@ static Role role_of(uint32_t word, Decoded *decoded) {
     add_general(decoded, target, 8, false);
     return ROLE_COUNTER;
   }
+  if (IS(0xffffffc0, 0xd53b2400)) { /* rndr, rndrrs */
+    add_general(decoded, target, 8, false);
+    return ROLE_RANDOM;
+  }
   if (IS(0xfffff800, 0xd5380000)) { /* midr_el1 and the id_*_el1 */
     add_general(decoded, target, 8, false);
     decoded->question = word & ~31u;

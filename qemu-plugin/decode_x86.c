@@ -208,10 +208,10 @@ static Role role_of(const Fields *f, Decoded *decoded) {
       add_operand(decoded, general(RCX), 4);
       add_operand(decoded, general(RDX), 4);
       return ROLE_CPUID;
-    case 0x1c7: /* rdpid */
-      if (in_memory || f->digit != 7 || !f->repeats) return ROLE_NONE;
-      add_operand(decoded, general(f->rm), 8);
-      return ROLE_CPU_NUMBER;
+    case 0x1c7: /* rdrand, rdseed and rdpid */
+      if (in_memory || f->digit < 6) return ROLE_NONE;
+      add_operand(decoded, general(f->rm), f->rex & REX_W ? 8 : f->is_16_bit ? 2 : 4);
+      return f->repeats ? ROLE_CPU_NUMBER : ROLE_RANDOM;
     case 0x101: /* xgetbv and rdtscp */
       if (!in_memory && f->digit == 2 && f->rm == 0) {
         add_operand(decoded, general(RAX), 4);

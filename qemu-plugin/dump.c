@@ -3,10 +3,14 @@
 
 #include <stdio.h>
 
+#include "cpu.h"
+#include "illegal.h"
+#include "intercept.h"
 #include "layout.h"
 #include "marks.h"
+#include "randomness.h"
+#include "syscalls.h"
 #include "threads.h"
-#include "world.h"
 
 enum { INSTRUCTIONS, CONTEXTS, SITES, IMPLIED, UNRECORDED, TABLE_COUNT };
 
@@ -39,7 +43,8 @@ static void list_contexts(GArray *table, GArray *sites) {
     Context *context = contexts->pdata[c];
     uint64_t used = 0;
     g_ptr_array_sort(context->sites, by_id);
-    for (guint s = 0; s < context->sites->len; s++) {
+    context->is_allocator |= context->caller && context->caller->is_allocator;
+    for (guint s = 0; s < context->sites->len && !context->is_allocator; s++) {
       Site *site = context->sites->pdata[s];
       if (site->count) g_array_append_vals(sites, site, sizeof *site / sizeof(uint64_t)), used++;
     }
@@ -62,7 +67,12 @@ void dump_write(const char *path) {
 
   GString *json = g_string_new("{");
   marks_describe(json);
-  world_describe(json);
+  secrets_describe(json);
+  randomness_describe(json);
+  cpu_describe(json);
+  illegal_describe(json);
+  syscalls_describe(json);
+  intercept_describe(json);
   layout_describe(json);
   g_string_append_printf(json, "\"is_threaded\":%s,", is_threaded ? "true" : "false");
   g_string_append(json, "\"tables\":[");

@@ -4,7 +4,7 @@
 
 #include "guest.h"
 
-typedef enum { MARK_SECRET, MARK_PUBLIC, MARK_SECRET_FILE, CHECK_OPERANDS, NOTICE } Action;
+typedef enum { MARK_SECRET, MARK_PUBLIC, MARK_SECRET_FILE, CHECK_OPERANDS, NOTICE, ALLOCATE } Action;
 
 typedef struct {
   uint64_t action, argument, size, size_argument, at_return, device, inode;

@@ -8,7 +8,9 @@ enum {
   MAKE_MEM_NOACCESS = 0x4d430000,
   MAKE_MEM_UNDEFINED = 0x4d430001,
   MAKE_MEM_DEFINED = 0x4d430002,
+  SET_VBITS = 0x4d430009,
   MAKE_MEM_DEFINED_IF_ADDRESSABLE = 0x4d43000b,
+  ON_BEHALF_OF_CALLER = 1, /* As in vestigia.c. */
   LONGEST_MARK = 1 << 30,
 };
 
@@ -98,17 +100,39 @@ static bool replace_bytes(uint64_t address, const void *bytes, uint64_t size) {
   return guest_store(address, bytes, size);
 }
 
-void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size) {
+/* `mask` has a 1 for each secret bit, or is NULL if all are. */
+static void mark_bits(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t size,
+                      const uint8_t *mask) {
   if (!size || !begin_mark(thread, block, is_secret, size)) return;
   g_autofree uint8_t *bytes = size <= LONGEST_MARK ? g_malloc(size) : NULL;
   if (!bytes || !guest_load(address, bytes, size)) {
     unreadable = true;
     return;
   }
+  bool is_redundant = is_secret && secrets_are_marked(address, bytes, size);
   /* By address, so that marking the same bytes again leaves them as they are. */
   for (uint64_t i = 0; is_secret && options.mutation && i < size; i++)
-    bytes[i] = scramble(fold(scramble(options.mutation), address + i));
+    bytes[i] ^= (bytes[i] ^ scramble(fold(scramble(options.mutation), address + i))) & (mask ? mask[i] : 0xff);
   if (end_mark(is_secret, address, bytes, size) && !replace_bytes(address, bytes, size)) unreadable |= is_secret;
+  if (is_secret) secrets_add(marker, address, bytes, size, is_redundant);
+  else secrets_note_end(address, size);
+}
+
+void marks_bytes(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t size) {
+  mark_bits(thread, block, marker, is_secret, address, size, NULL);
+}
+
+/* VALGRIND_SET_VBITS. It declassifies only if it leaves no bit secret. */
+static void set_bits(unsigned thread, Block *block, Marker marker, uint64_t address, uint64_t mask_address, uint64_t size) {
+  if (!size) return;
+  g_autofree uint8_t *mask = size <= LONGEST_MARK ? g_malloc(size) : NULL;
+  if (!mask || !guest_load(mask_address, mask, size)) {
+    unreadable = true;
+    return;
+  }
+  bool is_secret = false;
+  for (uint64_t i = 0; i < size; i++) is_secret |= mask[i];
+  mark_bits(thread, block, marker, is_secret, address, size, mask);
 }
 
 /* We do not know a value's type, so it keeps its sign and grows no wider: a flag stays a flag, and a byte a byte. */
@@ -119,20 +143,24 @@ static uint64_t mutated(uint64_t value) {
   return (value & ~mask) | (bits & mask);
 }
 
-uint64_t marks_value(unsigned thread, Block *block, bool is_secret, uint64_t value) {
+uint64_t marks_value(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t value) {
   if (!begin_mark(thread, block, is_secret, sizeof value)) return value;
   if (is_secret && options.mutation) value = mutated(value);
   end_mark(is_secret, 0, &value, sizeof value);
+  if (is_secret) secrets_add(marker, address, (uint8_t *)&value, guest->word_size, false);
   return value;
 }
 
 static uint64_t draw_count, draws_digest;
 
-void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *bytes, uint64_t size) {
+void marks_note_draw(unsigned thread, Block *block, const uint8_t *bytes, uint64_t size) {
   if (!is_recording()) trace_start(thread, block);
   draw_count++;
   draws_digest = fold_bytes(draws_digest, bytes, size);
+  secrets_add((Marker){block->place, DRAWN}, 0, bytes, size, false);
 }
+
+uint64_t marks_digest(void) { return secrets_digest; }
 
 static bool has_preamble(uint64_t address) {
   uint8_t before[guest->request.preamble_size];
@@ -145,17 +173,23 @@ static bool has_preamble(uint64_t address) {
 static void answer(unsigned thread, void *data) {
   Request *request = data;
   if (!has_preamble(request->address)) return;
-  uint64_t words = guest_read(guest_register(guest->request.question));
-  struct { uint64_t code, address, size; } asked = {
-      guest_load_word(words), guest_load_word(words + guest->word_size), guest_load_word(words + 2 * guest->word_size)};
+  uint64_t words[4], at = guest_read(guest_register(guest->request.question));
+  for (unsigned i = 0; i < G_N_ELEMENTS(words); i++) words[i] = guest_load_word(at + i * guest->word_size);
+  Block *block = request->block;
+  Marker marker = {block->place + (request->address - address_of_place(block->place)), NO_RULE};
 
   Register result = guest_register(guest->request.answer);
-  switch (asked.code) {
+  switch (words[0]) {
     case RUNNING_ON_VALGRIND: guest_write(result, 1); break;
+    case SET_VBITS:
+      set_bits(thread, block, marker, words[1], words[2], words[3]);
+      guest_write(result, 1);
+      break;
     case MAKE_MEM_UNDEFINED:
     case MAKE_MEM_DEFINED:
     case MAKE_MEM_DEFINED_IF_ADDRESSABLE:
-      marks_bytes(thread, request->block, asked.code == MAKE_MEM_UNDEFINED, asked.address, asked.size);
+      if (words[3] == ON_BEHALF_OF_CALLER && trace_return_place()) marker.place = trace_return_place() - 1;
+      marks_bytes(thread, block, marker, words[0] == MAKE_MEM_UNDEFINED, words[1], words[2]);
       /* fall through */
     case MAKE_MEM_NOACCESS: guest_write(result, -1);
   }

@@ -2,7 +2,7 @@
 /* Answers valgrind's client requests as memcheck would, and starts recording at the first secret. */
 #pragma once
 
-#include "trace.h"
+#include "secrets.h"
 
 /* The bytes at each mark of one kind, in order. One run saves them to a file, and another goes on with them. */
 typedef struct {
@@ -20,9 +20,11 @@ void marks_configure(MarkOptions options);
 void marks_watch(struct qemu_plugin_insn *insn, Block *block);
 /* Marked bytes are never replaced in a mapping that would write them to a file. */
 void marks_note_mapping(uint64_t address, uint64_t size, bool is_shared_file);
-void marks_bytes(unsigned thread, Block *block, bool is_secret, uint64_t address, uint64_t size);
-/* Marks a word that a function takes or gives, and returns the value to go on with. */
-uint64_t marks_value(unsigned thread, Block *block, bool is_secret, uint64_t value);
+void marks_bytes(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t size);
+/* Marks a word that a function takes or gives, and returns the value to go on with. `address` is 0 for a register. */
+uint64_t marks_value(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t value);
 /* These bytes are secret randomness. Where the harness marks nothing, they are the secret. */
-void marks_note_draw(unsigned thread, Block *block, uint64_t address, uint8_t *bytes, uint64_t size);
+void marks_note_draw(unsigned thread, Block *block, const uint8_t *bytes, uint64_t size);
+/* Of all the secret bytes that have been marked so far. */
+uint64_t marks_digest(void);
 void marks_describe(GString *json);

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "heap.h"
 #include "marks.h"
 
 enum { HASHES = 1021 };
@@ -47,19 +48,32 @@ static uint64_t value_at(Place place) {
   return place.register_name ? guest_read(guest_register(place.register_name)) : guest_load_word(place.address);
 }
 
+uint64_t outside_argument(unsigned number) { return value_at(place_of(number)); }
+
+static Marker marker_of(const Block *block, const Rule *rule) { return (Marker){block->place, rule - rules.each}; }
+
 static void mark_value(unsigned thread, Block *block, const Rule *rule) {
   Place place = place_of(rule->argument);
-  uint64_t old = value_at(place), value = marks_value(thread, block, rule->action == MARK_SECRET, old);
+  uint64_t old = value_at(place);
+  uint64_t value = marks_value(thread, block, marker_of(block, rule), rule->action == MARK_SECRET, place.address, old);
   if (value == old) return;
   if (place.register_name) guest_write(guest_register(place.register_name), value);
   else guest_store(place.address, &value, guest->word_size);
 }
 
+static void note_allocation(const Call *call) {
+  if (!call->rule->size_argument) return; /* free */
+  uint64_t result = value_at(place_of(0));
+  if (call->rule->argument) result = (uint32_t)result ? 0 : guest_load_word(call->start); /* posix_memalign */
+  heap_add_block(result, call->size, fold(trace_callers_digest(), call->return_address));
+}
+
 static void apply(unsigned thread, Block *block, const Call *call) {
   const Rule *rule = call->rule;
+  if (rule->action == ALLOCATE) return note_allocation(call);
   uint64_t start = rule->argument ? call->start : value_at(place_of(0));
   if (!rule->size && !rule->size_argument) mark_value(thread, block, rule);
-  else if (start && call->size) marks_bytes(thread, block, rule->action == MARK_SECRET, start, call->size);
+  else if (start && call->size) marks_bytes(thread, block, marker_of(block, rule), rule->action == MARK_SECRET, start, call->size);
   else return; /* An optional buffer that was left out. */
   hooks_note_use(rule);
 }
@@ -117,6 +131,8 @@ static void enter_function(unsigned thread, void *data) {
       if (thread == recorded_thread) note_operands(rule, stop->operands_slot);
     } else {
       Call call = call_for(rule);
+      if (rule->action == ALLOCATE && trace_context()) trace_context()->is_allocator = true;
+      if (rule->action == ALLOCATE && rule->size) call.size *= value_at(place_of(rule->size));
       if (open_call(thread, call) && !rule->at_return) on_entry[count++] = call;
     }
   }
@@ -159,14 +175,14 @@ const Rule *outside_file(int descriptor) {
 void outside_mark_file(const Rule *rule, unsigned thread, Block *block, uint64_t address, uint64_t size) {
   if (!size) return;
   hooks_note_use(rule);
-  marks_bytes(thread, block, true, address, size);
+  marks_bytes(thread, block, marker_of(block, rule), true, address, size);
 }
 
 void outside_configure(int socket) {
   hooks_connect(socket);
   awaited = qemu_plugin_scoreboard_new(HASHES * sizeof(uint64_t));
   for (const Rule *rule = rules.each; rule < rules.each + rules.count; rule++) {
-    has_function_marks |= rule->action == MARK_SECRET || rule->action == MARK_PUBLIC;
+    has_function_marks |= rule->action == MARK_SECRET || rule->action == MARK_PUBLIC || rule->action == ALLOCATE;
     has_files |= rule->action == MARK_SECRET_FILE;
   }
 }

@@ -4,20 +4,22 @@
  * It records every thread from the first secret mark on. Of forked processes it notes only that there were some.
  *
  * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
- * cpu=ANSWERS, cpuinfo=FILE, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public, entropy=SEED (of secret randomness). */
+ * cpu=ANSWERS, cpuinfo=FILE, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public,
+ * entropy=SEED (of secret randomness), reads=all (secrets.h), addresses=relative (heap.h). */
 #include <unistd.h>
 
 #include "accesses.h"
 #include "contract.h"
 #include "cpu.h"
 #include "dump.h"
+#include "illegal.h"
+#include "intercept.h"
 #include "layout.h"
 #include "marks.h"
 #include "operands.h"
 #include "outside.h"
 #include "randomness.h"
 #include "threads.h"
-#include "world.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
@@ -30,8 +32,8 @@ static void watch_role(struct qemu_plugin_insn *insn, const Decoded *decoded, Bl
     operands_watch(insn, decoded, trace_add_slot(block, place, SITE_DIVISION));
   else if (decoded->role == ROLE_REQUEST)
     marks_watch(insn, block);
-  else if (world_asks(decoded->role))
-    world_watch(insn, decoded);
+  else if (is_intercepted(decoded->role))
+    intercept_instruction(insn, decoded);
   else if (outside && decoded->role == ROLE_NONE)
     operands_watch(insn, &outside->inputs, trace_add_slot(block, place, outside->kind));
 }
@@ -40,7 +42,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   static bool has_started;
   size_t count = qemu_plugin_tb_n_insns(tb);
   struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, 0);
-  if (!has_started) world_watch_entry(first);
+  if (!has_started) intercept_entry(first);
   has_started = true;
   if (getpid() == first_process) contract_prepare(tb); /* A child must not talk over its parent. */
 
@@ -52,11 +54,13 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   uint64_t to_last = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, count - 1)) - qemu_plugin_insn_vaddr(first);
   block->first = hooks_region_at(block->object, block->file_offset);
   block->last = hooks_region_at(block->object, block->file_offset + to_last);
+  illegal_watch(tb);
   qemu_plugin_register_vcpu_tb_exec_cb(tb, block->first.is_entry ? trace_entry : trace_block, QEMU_PLUGIN_CB_NO_REGS,
                                        block);
 
   Mode mode = guest->mode ? guest->mode() : 0;
-  bool follows_question = world_may_ask_before(qemu_plugin_tb_vaddr(tb), mode);
+  bool follows_intercepted = intercept_may_precede(qemu_plugin_tb_vaddr(tb), mode);
+  bool watches_secrets = secrets_want_block();
   Pointers pointers = {0};
   for (size_t i = 0; i < count; i++) {
     struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
@@ -67,12 +71,13 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
     block->end += qemu_plugin_insn_size(insn);
     block->exit = decoded.exit;
 
-    if (follows_question) world_watch_result(insn, block);
-    follows_question = world_asks(decoded.role);
+    if (follows_intercepted) intercept_result(insn, block);
+    follows_intercepted = is_intercepted(decoded.role);
     if (outside_watch(insn, block, place)) pointers.count = 0;
     accesses_watch(insn, &decoded, block, place, &pointers);
     watch_role(insn, &decoded, block, place);
-    cpu_note_translated(decoded.exit == EXIT_ANYWHERE && decoded.role == ROLE_NONE ? insn : NULL, place);
+    if (watches_secrets) secrets_watch(insn);
+    block->may_end_illegally = decoded.exit == EXIT_ANYWHERE && decoded.role != ROLE_SYSCALL;
   }
 }
 
@@ -105,6 +110,8 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "cpuinfo"))) cpu_replace_cpuinfo(value);
     else if ((value = value_of(argv[i], "hooks"))) outside_configure(atoi(value));
     else if ((value = value_of(argv[i], "contract"))) contract_connect(atoi(value));
+    else if (!strcmp(argv[i], "addresses=relative")) trace_relative_to_heap();
+    else if (!strcmp(argv[i], "reads=all")) secrets_watch_every_access();
     else if (!strcmp(argv[i], "randomness=secret")) randomness = ALWAYS_SECRET;
     else if (!strcmp(argv[i], "randomness=public")) randomness = ALWAYS_PUBLIC;
     else if ((value = value_of(argv[i], "entropy"))) entropy = g_ascii_strtoull(value, NULL, 10);

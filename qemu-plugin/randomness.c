@@ -21,16 +21,25 @@ static bool is_runtimes_own(const Block *block, uint64_t size, uint64_t flags) {
   return strstr(block->object, "/libc.so") && layout_object_at(trace_return_place()) == block->object;
 }
 
-void randomness_replace(unsigned thread, Block *block, uint64_t address, uint64_t size, uint64_t flags) {
+static void fill(uint8_t *bytes, uint64_t size, uint64_t stream) {
   static uint64_t drawn; /* Threads take turns, so they can share it. */
+  for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(++drawn + stream);
+}
+
+void randomness_draw(unsigned thread, Block *block, uint8_t *bytes, uint64_t size) {
+  bool is_secret = rule == ALWAYS_SECRET || (rule == SECRET_AFTER_MARK && is_recording());
+  has_public |= !is_secret;
+  /* Runs that take their keys from a file or the environment share a seed, but not their marked bytes. */
+  fill(bytes, size, is_secret ? scramble(seed + 1) ^ marks_digest() : 0);
+  if (is_secret) marks_note_draw(thread, block, bytes, size);
+}
+
+void randomness_replace(unsigned thread, Block *block, uint64_t address, uint64_t size, uint64_t flags) {
   if (!size) return;
-  bool is_programs = !is_runtimes_own(block, size, flags);
-  bool is_secret = is_programs && (rule == ALWAYS_SECRET || (rule == SECRET_AFTER_MARK && is_recording()));
-  has_public |= is_programs && !is_secret;
   g_autofree uint8_t *bytes = g_malloc(size);
-  for (uint64_t i = 0; i < size; i++) bytes[i] = scramble(++drawn + (is_secret ? scramble(seed + 1) : 0));
+  if (is_runtimes_own(block, size, flags)) fill(bytes, size, 0);
+  else randomness_draw(thread, block, bytes, size);
   guest_store(address, bytes, size);
-  if (is_secret) marks_note_draw(thread, block, address, bytes, size);
 }
 
 void randomness_describe(GString *json) {

@@ -1,54 +1,157 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#define _GNU_SOURCE
 #include "syscalls.h"
 
-enum { NONE = -1 };
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
-/* A column for each Numbering: generic, x86_64, i386, Arm. On the last two, MMAP is mmap2. */
-static const int16_t numbers[SYSCALL_COUNT][NUMBERING_COUNT] = {
-    [OTHER] = {NONE, NONE, NONE, NONE},
-    [READ] = {63, 0, 3, 3},
-    [PREAD] = {67, 17, 180, 180},
-    [READV] = {65, 19, 145, 145},
-    [PREADV] = {69, 295, 333, 361},
-    [PREADV2] = {286, 327, 378, 392},
-    [GETRANDOM] = {278, 318, 355, 384},
-    [CLOCK_GETTIME] = {113, 228, 265, 263},
-    [GETTIMEOFDAY] = {169, 96, 78, 78},
-    [TIME] = {NONE, 201, 13, NONE},
-    [TIMES] = {153, 100, 43, 43},
-    [GETRUSAGE] = {165, 98, 77, 77},
-    [GETCPU] = {168, 309, 318, 345},
-    [GETPID] = {172, 39, 20, 20},
-    [GETPPID] = {173, 110, 64, 64},
-    [GETTID] = {178, 186, 224, 224},
-    [TGKILL] = {131, 234, 270, 268},
-    [TGSIGQUEUEINFO] = {240, 297, 335, 363},
-    [CLONE] = {220, 56, 120, 120},
-    [FORK] = {NONE, 57, 2, 2},
-    [VFORK] = {NONE, 58, 190, 190},
-    [MMAP] = {222, 9, 192, 192},
-    [OPEN] = {NONE, 2, 5, 5},
-    [OPENAT] = {56, 257, 295, 322},
-    [HWPROBE] = {258, NONE, NONE, NONE}, /* Only riscv64 has it. */
-    [FUTEX] = {98, 202, 240, 240},
-    [EXIT] = {93, 60, 1, 1},
-    [EXIT_GROUP] = {94, 231, 252, 248},
-    [SCHED_YIELD] = {124, 24, 158, 158},
-    [NANOSLEEP] = {101, 35, 162, 162},
-    [CLOCK_NANOSLEEP] = {115, 230, 267, 265},
-    [EPOLL_WAIT] = {NONE, 232, 256, 252},
-    [EPOLL_PWAIT] = {22, 281, 319, 346},
+#include "clock.h"
+#include "cpu.h"
+#include "illegal.h"
+#include "layout.h"
+#include "marks.h"
+#include "outside.h"
+#include "randomness.h"
+
+enum {
+  FIXED_PID = 0x3ffffd37, /* Above any real one, so that it names no other process. */
+  LAST_ERROR = 4095,
 };
 
-/* Every 32-bit architecture has these variants, under the same numbers, for times of 64 bits. */
-static Syscall with_wide_time(int64_t number) {
-  return number == 403 ? CLOCK_GETTIME : number == 407 ? CLOCK_NANOSLEEP : number == 422 ? FUTEX : OTHER;
+/* The call that this thread is making. */
+static __thread struct {
+  Syscall syscall;
+  unsigned time_size;
+  uint64_t arguments[6];
+} call;
+
+static GArray *real_ids; /* Of the threads, in order of creation. */
+static unsigned forks;
+
+static Register argument_register(unsigned index) { return guest_register(guest->syscall.arguments[index]); }
+
+static Register result_register(void) { return guest_register(guest->result); }
+
+/* The guest's first thread has the id FIXED_PID, its parent the next, and further threads those below. */
+static uint64_t fixed_id(uint64_t real) {
+  for (guint i = real_ids->len; i--;)
+    if (g_array_index(real_ids, pid_t, i) == (pid_t)real) return FIXED_PID - i;
+  return real;
 }
 
-Syscall syscall_of(int64_t number) {
-  for (Syscall known = OTHER; known < SYSCALL_COUNT; known++)
-    if (numbers[known][guest->syscall.numbering] == number) return known;
-  return guest->word_size == 4 ? with_wide_time(number) : OTHER;
+/* Puts the real ids in the arguments that held fixed ones, so that raise() and pthread_kill() work, or else puts the
+ * fixed ones back. */
+static void swap_ids(bool to_real) {
+  unsigned count = call.syscall == TGKILL || call.syscall == TGSIGQUEUEINFO ? 2 : 1;
+  for (unsigned i = 0; i < count; i++) {
+    uint64_t index = FIXED_PID - call.arguments[i];
+    if (index >= real_ids->len || (!to_real && argument_register(i) == result_register())) continue;
+    guest_write(argument_register(i), to_real ? g_array_index(real_ids, pid_t, index) : call.arguments[i]);
+  }
 }
 
-unsigned syscall_time_size(int64_t number) { return with_wide_time(number) ? 8 : guest->word_size; }
+/* The kernel also stores a new thread's id in memory. From 2.39 glibc prints that id into the name of the thread's
+ * stack, so it must be the fixed one too. */
+static uint64_t note_thread(pid_t real) {
+  g_array_append_val(real_ids, real);
+  pid_t fixed = fixed_id(real);
+  if (call.arguments[0] & CLONE_PARENT_SETTID) guest_store(call.arguments[2], &fixed, sizeof fixed);
+  return fixed;
+}
+
+static const Rule *mapped_secret_file(void) {
+  const uint64_t *arguments = call.arguments;
+  return call.syscall == MMAP && !(arguments[3] & MAP_ANONYMOUS) ? outside_file(arguments[4]) : NULL;
+}
+
+void syscalls_before(void) {
+  if (!real_ids) real_ids = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &(pid_t){getpid()}, 1);
+  int64_t number = guest_read(guest_register(guest->syscall.number));
+  call.syscall = syscall_of(number);
+  call.time_size = syscall_time_size(number);
+  for (unsigned i = 0; i < G_N_ELEMENTS(call.arguments); i++)
+    call.arguments[i] = guest_read(argument_register(i));
+  swap_ids(true);
+  /* The bytes that replace a secret must not reach its file. */
+  if (mapped_secret_file()) guest_write(argument_register(3), (call.arguments[3] & ~MAP_TYPE) | MAP_PRIVATE);
+}
+
+static bool is_random_device(int descriptor) {
+  struct stat status;
+  return !fstat(descriptor, &status) && S_ISCHR(status.st_mode) &&
+         (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
+}
+
+static void store_zeros(uint64_t address, size_t size) {
+  static const uint8_t zeros[144];
+  if (address) guest_store(address, zeros, size);
+}
+
+static void note_read(unsigned thread, Block *block, int descriptor, uint64_t address, uint64_t size) {
+  const Rule *secret_file = outside_file(descriptor);
+  secrets_note_end(address, size);
+  if (secret_file) outside_mark_file(secret_file, thread, block, address, size);
+  else if (is_random_device(descriptor)) randomness_replace(thread, block, address, size, 0);
+}
+
+static void note_mapping(unsigned thread, Block *block, uint64_t address) {
+  const uint64_t *arguments = call.arguments, offset = arguments[5] * guest->syscall.map_offset_unit;
+  const Rule *secret_file = mapped_secret_file();
+  layout_may_have_changed();
+  marks_note_mapping(address, arguments[1], !secret_file && arguments[3] & MAP_SHARED && !(arguments[3] & MAP_ANONYMOUS));
+  if (secret_file && arguments[2] & PROT_READ && offset < secret_file->size)
+    outside_mark_file(secret_file, thread, block, address, MIN(arguments[1], secret_file->size - offset));
+}
+
+void syscalls_after(unsigned thread, Block *block) {
+  const uint64_t *arguments = call.arguments, word = guest->word_size;
+  uint64_t result = guest_read(result_register()), replaced = result;
+  swap_ids(false);
+  if (mapped_secret_file()) guest_write(argument_register(3), arguments[3]);
+  if (result >= (word == 4 ? (uint32_t)-LAST_ERROR : (uint64_t)-LAST_ERROR)) return;
+  switch (call.syscall) {
+    case READ: case PREAD: note_read(thread, block, arguments[0], arguments[1], result); break;
+    case READV: case PREADV: case PREADV2:
+      for (uint64_t left = result, i = 0; left && i < arguments[2]; i++) {
+        uint64_t vector = arguments[1] + 2 * word * i, size = MIN(left, guest_load_word(vector + word));
+        note_read(thread, block, arguments[0], guest_load_word(vector), size);
+        left -= size;
+      }
+      break;
+    case GETRANDOM:
+      secrets_note_end(arguments[0], result);
+      randomness_replace(thread, block, arguments[0], result, arguments[2]);
+      break;
+    case CLOCK_GETTIME: clock_store(arguments[1], call.time_size, NANOSECONDS); break;
+    case GETTIMEOFDAY: clock_store(arguments[0], call.time_size, MICROSECONDS); break;
+    case TIME:
+      replaced = clock_read_seconds();
+      if (arguments[0]) guest_store(arguments[0], &replaced, word);
+      break;
+    case TIMES: store_zeros(arguments[0], 4 * word), replaced = clock_read(); break;
+    case GETRUSAGE: store_zeros(arguments[1], 18 * word); break;
+    case GETCPU: store_zeros(arguments[0], 4), store_zeros(arguments[1], 4); break;
+    case GETPID: case GETTID: replaced = fixed_id(result); break;
+    case GETPPID: replaced = fixed_id(result) == FIXED_PID ? FIXED_PID : FIXED_PID + 1; break;
+    case CLONE:
+      if (arguments[0] & CLONE_THREAD) replaced = note_thread(result);
+      else forks++;
+      break;
+    case FORK: case VFORK: forks++; break;
+    case OPEN: cpu_note_opening(arguments[0], result); break;
+    case OPENAT: cpu_note_opening(arguments[1], result); break;
+    case HWPROBE: cpu_answer_hwprobe(arguments[0], arguments[1]); break;
+    case SIGACTION:
+      if (arguments[0] == SIGILL && arguments[1]) illegal_note_handler(guest_load_word(arguments[1]));
+      break;
+    case MMAP: note_mapping(thread, block, result); break;
+    default: break;
+  }
+  if (replaced != result) guest_write(result_register(), replaced);
+}
+
+void syscalls_describe(GString *json) { g_string_append_printf(json, "\"forks\":%u,", forks); }

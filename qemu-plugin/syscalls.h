@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The system calls that the plugin knows, whatever their numbers on the guest. */
+/* Deterministic system calls. After the kernel has answered, times, process ids and public randomness are replaced by
+ * values that are the same in every run. Reads of a secret file become marks, and forks are counted. */
 #pragma once
 
-#include "guest.h"
+#include "syscall_numbers.h"
+#include "trace.h"
 
-typedef enum {
-  OTHER, READ, PREAD, READV, PREADV, PREADV2, GETRANDOM, CLOCK_GETTIME, GETTIMEOFDAY, TIME, TIMES, GETRUSAGE, GETCPU,
-  GETPID, GETPPID, GETTID, TGKILL, TGSIGQUEUEINFO, CLONE, FORK, VFORK, MMAP, OPEN, OPENAT, HWPROBE,
-  FUTEX, EXIT, EXIT_GROUP, SCHED_YIELD, NANOSLEEP, CLOCK_NANOSLEEP, EPOLL_WAIT, EPOLL_PWAIT, SYSCALL_COUNT
-} Syscall;
-
-Syscall syscall_of(int64_t number);
-/* The size of each field in the times that this call takes or gives. */
-unsigned syscall_time_size(int64_t number);
+/* Just before and just after the instruction that makes a call. */
+void syscalls_before(void);
+void syscalls_after(unsigned thread, Block *block);
+void syscalls_describe(GString *json);

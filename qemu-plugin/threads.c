@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "trace.h"
-#include "world.h"
 
 enum {
   QUANTUM = 1 << 20,      /* In blocks. It ends the turn of a thread that spins. */
@@ -65,6 +65,7 @@ static atomic_bool is_over;
 static __thread Thread *self;
 static __thread int quantum_left;
 static __thread guint threads_before_clone;
+static __thread Timeout timeout; /* Of its present system call. */
 static __thread bool was_interrupted; /* In its last timed call. */
 
 static void join_threads(State state) {
@@ -239,34 +240,20 @@ static void release_all(void) {
   g_mutex_unlock(&lock);
 }
 
-static bool is_futex_wait(uint64_t operation) {
-  return (operation & FUTEX_CMD_MASK) == FUTEX_WAIT || (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
-}
-
-/* The duration is negative if the call has no time-out. */
-static TimedCall timed_call(Syscall syscall, uint64_t a1, uint64_t a2, uint64_t a3, uint64_t a4) {
-  TimedCall call = {.duration = -1, .descriptor = -1};
-  if (syscall == NANOSLEEP) {
-    call.duration = world_duration(a1, false);
-  } else if (syscall == CLOCK_NANOSLEEP) {
-    call.duration = world_duration(a3, a2 & TIMER_ABSTIME);
-  } else if (syscall == FUTEX && is_futex_wait(a2) && a4) {
-    call.duration = world_duration(a4, (a2 & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
-    call.futex = a1, call.value = a3;
-  } else if ((syscall == EPOLL_WAIT || syscall == EPOLL_PWAIT) && (int32_t)a4 > 0) {
-    call.duration = (int32_t)a4 * INT64_C(1000);
-    call.descriptor = a1;
-  }
+static TimedCall timed_call(Syscall syscall, const uint64_t *arguments) {
+  TimedCall call = {.duration = timeout.duration, .descriptor = -1};
+  if (syscall == FUTEX) call.futex = arguments[0], call.value = arguments[2];
+  else if (syscall == EPOLL_WAIT || syscall == EPOLL_PWAIT) call.descriptor = arguments[0];
+  else if (syscall != NANOSLEEP && syscall != CLOCK_NANOSLEEP) call.duration = NO_TIMEOUT; /* It blocks like any other. */
   return call;
 }
 
-static void before_syscall(SYSCALL_PARAMETERS) {
-  Syscall syscall = syscall_of(number);
-  bool makes_thread = syscall == CLONE && a1 & CLONE_THREAD;
+static void schedule_call(Syscall syscall, const uint64_t *arguments) {
+  bool makes_thread = syscall == CLONE && arguments[0] & CLONE_THREAD;
   if (makes_thread && !is_threaded) start_scheduling();
   if (!is_threaded || is_over) return;
   quantum_left -= SYSCALL_COST;
-  self->call = timed_call(syscall, a1, a2, a3, a4);
+  self->call = timed_call(syscall, arguments);
   if (makes_thread) {
     threads_before_clone = threads->len;
   } else if (syscall == EXIT_GROUP) {
@@ -278,11 +265,20 @@ static void before_syscall(SYSCALL_PARAMETERS) {
     self->patience = PATIENCE + self->call.duration;
   } else {
     self->patience = 0;
-    if (syscall == EXIT || (syscall == FUTEX && is_futex_wait(a2))) g_cond_broadcast(&news);
+    if (syscall == EXIT || (syscall == FUTEX && is_futex_wait(arguments[1]))) g_cond_broadcast(&news);
   }
 }
 
+static void before_syscall(SYSCALL_PARAMETERS) {
+  uint64_t arguments[] = {a1, a2, a3, a4, a5, a6};
+  for (unsigned i = 0; guest->word_size == 4 && i < G_N_ELEMENTS(arguments); i++) arguments[i] &= UINT32_MAX;
+  timeout = clock_timeout_of(number, arguments);
+  schedule_call(syscall_of(number), arguments);
+  clock_begin_wait(&timeout);
+}
+
 static void after_syscall(SYSCALL_RESULT_PARAMETERS) {
+  clock_end_wait(&timeout, result);
   if (!is_threaded || is_over) return;
   if (threads_before_clone && result > 0) { /* The order of turns must not depend on how soon the child starts. */
     self->progress++;

@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#include "heap.h"
+#include "secrets.h"
 #include "threads.h"
 
 enum {
@@ -13,8 +15,6 @@ enum {
   MOST_FRAMES = 1 << 16,   /* Frames that longjmp or an exception abandons would otherwise pile up. */
   DEEPEST_UNWIND = 1 << 10,
 };
-
-static const uint64_t TAIL_CALL = 1ULL << KIND_SHIFT;
 
 /* A block in one context. */
 typedef struct Visit {
@@ -48,7 +48,14 @@ GPtrArray *contexts, *blocks_in_order;
 unsigned recorded_thread = UINT_MAX;
 
 static unsigned only_thread = UINT_MAX; /* The recorded thread, unless the guest has had others. */
+static unsigned fast_thread = UINT_MAX; /* The recorded thread, unless its accesses need more than their digests. */
+static bool reports_accesses, is_relative;
 static Position now;                    /* Of the thread whose turn it is. */
+
+static void set_recorded_thread(unsigned thread) {
+  recorded_thread = thread;
+  fast_thread = reports_accesses || is_relative ? UINT_MAX : thread;
+}
 
 typedef struct {
   Context *context;
@@ -255,7 +262,7 @@ static void switch_to(unsigned thread) {
   if (own == active) return;
   *active = now;
   now = *(active = own);
-  if (is_recording()) recorded_thread = thread;
+  if (is_recording()) set_recorded_thread(thread);
 }
 
 static G_GNUC_NO_INLINE void trace_any_block(unsigned thread, Block *block) {
@@ -304,22 +311,58 @@ void trace_start(unsigned thread, Block *block) {
   blocks_in_order = g_ptr_array_new();
   start_thread_at(block);
   threads_restart_quantum();
-  recorded_thread = thread;
+  set_recorded_thread(thread);
   if (!is_threaded) only_thread = thread;
 }
 
-uint64_t trace_return_place(void) { return now.context ? now.context->return_place & ~TAIL_CALL : 0; }
+uint64_t trace_return_place(void) { return now.depth ? now.frames[now.depth - 1].return_place & ~TAIL_CALL : 0; }
 
-void trace_stop(void) { recorded_thread = UINT_MAX; }
+uint64_t trace_callers_digest(void) {
+  uint64_t digest = 0;
+  for (unsigned i = 0; i < now.depth; i++) digest = fold(digest, now.frames[i].return_place);
+  return digest;
+}
+
+const Block *trace_running_block(void) { return now.current ? now.current->block : now.previous; }
+
+Context *trace_context(void) { return now.context; }
+
+void trace_report_accesses(bool is_wanted) {
+  reports_accesses = is_wanted;
+  set_recorded_thread(recorded_thread);
+}
+
+void trace_relative_to_heap(void) { is_relative = true; }
+
+void trace_stop(void) { set_recorded_thread(UINT_MAX); }
 
 void trace_leave_fast_path(void) { only_thread = UINT_MAX; }
 
-void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
-  if (G_UNLIKELY(thread != recorded_thread)) return;
+static inline void note_address(void *slot, uint64_t address) {
   Site *site = now.current->sites[(uintptr_t)slot];
   site->lines = fold(site->lines, address >> 6);
   site->pages = fold(site->pages, address >> 12);
   note(site, address);
+}
+
+void trace_address(void *slot, uint64_t address) {
+  if (!is_relative) return note_address(slot, address);
+  Site *site = now.current->sites[(uintptr_t)slot];
+  uint64_t relative = heap_relative(address);
+  site->address_sum += relative;
+  site->heap_count += relative != address;
+  note(site, relative);
+}
+
+static G_GNUC_NO_INLINE void trace_any_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
+  if (thread != recorded_thread) return;
+  secrets_note_access(info, address);
+  trace_address(slot, address);
+}
+
+void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
+  if (G_LIKELY(thread == fast_thread)) note_address(slot, address);
+  else trace_any_access(thread, info, address, slot);
 }
 
 void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {

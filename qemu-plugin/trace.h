@@ -8,6 +8,7 @@
 
 /* A place is an address, with bits above it that tell apart objects that were loaded there in turn. */
 enum { KIND_SHIFT = 60, GENERATION_SHIFT = 52 };
+static const uint64_t TAIL_CALL = 1ULL << KIND_SHIFT;
 
 typedef enum { SITE_BRANCH, SITE_TARGET, SITE_ADDRESS, SITE_DIVISION, SITE_OUTSIDE, SITE_PARTLY_OUTSIDE } SiteKind;
 
@@ -17,6 +18,7 @@ typedef struct {
   uint64_t digest; /* Of all its values, in order. */
   union {
     struct { uint64_t lines, pages; };      /* Of an address: the digests of its cache lines and of its pages. */
+    struct { uint64_t address_sum, heap_count; }; /* Instead, of one that is relative to its block of the heap. */
     struct { uint64_t total, first_taken; }; /* Of a successor: an orderless sum, and a bit for each early decision. */
   };
   /* Executions 1, 2, 4 and 16. Runs that reached one by the same path can be compared there, even if counts differ. */
@@ -24,9 +26,10 @@ typedef struct {
 } Site;
 
 typedef struct Context {
-  uint64_t key, return_place; /* For a tail call, the end of its jump, plus 1 << KIND_SHIFT. */
+  uint64_t key, return_place; /* For a tail call, the end of its jump, plus TAIL_CALL. */
   struct Context *caller;
   GPtrArray *sites;
+  bool is_allocator; /* Known only where the heap is followed. Its sites are then left out of the dump. */
 } Context;
 
 /* A translated block. Its instructions' callbacks find their sites by slot number. */
@@ -34,6 +37,7 @@ typedef struct Block {
   uint64_t place, end, count;
   struct Visit *latest; /* In the context where it last ran. */
   Exit exit;
+  bool may_end_illegally; /* Its last instruction is no known branch and no system call. */
   const char *object; /* The file that holds it, and where. */
   uint64_t file_offset;
   Region first, last;   /* Of its first instruction and of its last. */
@@ -48,12 +52,26 @@ extern unsigned recorded_thread;
 
 static inline bool is_recording(void) { return contexts; }
 
+static inline uint64_t address_of_place(uint64_t place) { return place % (UINT64_C(1) << GENERATION_SHIFT); }
+
+static inline uint64_t last_place(const Block *block) {
+  return g_array_index(block->instructions, uint64_t, block->instructions->len - 1);
+}
+
 /* Reserves a slot, and returns it as the data of a callback. */
 void *trace_add_slot(Block *block, uint64_t place, SiteKind kind);
 void trace_start(unsigned thread, Block *block);
 void trace_stop(void);
 /* Where the running function will return to, or 0. */
 uint64_t trace_return_place(void);
+uint64_t trace_callers_digest(void);
+/* Those of the thread whose turn it is. The context is NULL before the first mark. */
+const Block *trace_running_block(void);
+Context *trace_context(void);
+/* Whether each recorded access is also passed to secrets_note_access, which is slower. */
+void trace_report_accesses(bool is_wanted);
+/* Records each address in the heap as an offset in its block. */
+void trace_relative_to_heap(void);
 /* From now on, each block first waits for its thread's turn. */
 void trace_leave_fast_path(void);
 
@@ -62,4 +80,6 @@ void trace_block(unsigned thread, void *block);
 void trace_entry(unsigned thread, void *block);
 void trace_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
 void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot);
+/* For an address that is computed but not accessed. */
+void trace_address(void *slot, uint64_t address);
 void trace_value(void *slot, uint64_t value);

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from constant_time.sources import main
+from constant_time.sources import COMPILERS, main
 
 FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
 SCRATCH = "AUDITED void scratch(void) { volatile char *p = malloc(64); *p = 1; free((void *)p); }\n"
@@ -71,15 +71,43 @@ def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, buil
         ('__asm__ volatile("test $1, %0; .p2align 4; .nops 14; jz 1f; .nops 16; 1:" : : "r"(seed))', "main"),
         ("if (k == seed) fetch(k & 0xf0)", "fetch"),
         ("if (k == seed) sink = strlen((char *)table + (k & 0xf0))", "__strlen"),
+        ("fetch(seed & 0xf0)", "fetch"),
+        ("volatile char *rows = malloc(4096); sink = rows[seed & 0xf00]", "main"),
+        ("char *p = malloc(16); sink = (long)memcpy(p, (char *)table + (seed & 0xf00), 14 + argc); puts(p)", "__mem"),
+        ("char *t = malloc(128); fill(t, seed); sink = memcmp(t, t + 64, 62 + argc)", "__memcmp"),
+        ("volatile char *a = malloc(8); volatile char *b = malloc(8); sink = *(a + (b - a) * (seed & 1))", "main"),
     ],
-    ids=["a look-up by a copy", "a branch on a copy", "what the replay skips", "likewise in the runtime"],
+    ids=[
+        "a look-up by a copy",
+        "a branch on a copy",
+        "what the replay skips",
+        "likewise in the runtime",
+        "rows as far apart as blocks",
+        "rows in the heap",
+        "rows that the runtime copies",
+        "a comparison in the runtime",
+        "a choice of block",
+    ],
 )
 def test_another_heap_excuses_only_what_it_can_explain(compare, build, rest, function):
     start = """uint32_t seed = atoi(argv[1]); void *volatile parsed = malloc(200 + (seed & 0xf0));
         SECRET(k); scratch(); sink = k;"""
-    report = compare(build(FETCH + SCRATCH + main(start + rest)), "--seeds", 2)
+    fill = "AUDITED void fill(volatile char *t, int bit) { for (int i = 0; i < 128; i++) t[i] = bit & (i == 0); }\n"
+    report = compare(build(FETCH + SCRATCH + fill + main(start + rest)), "--seeds", 2)
     assert "other-input" in report["doubts"]
     assert report["not_from_secret"][0]["function"].startswith(function)
+
+
+@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+def test_blocks_of_every_allocator_may_move(compare, build, cc):
+    body = """void *volatile parsed = malloc(200 + (atoi(argv[1]) & 0x30)); char *early = calloc(9, 100);
+        SECRET(k); sink = k; void *aligned; posix_memalign(&aligned, 16, 900);
+        char *blocks[] = {early, aligned, realloc(malloc(1), 900), aligned_alloc(16, 912)};
+        for (int i = 0; i < 4; i++) { memset(blocks[i], 1, 898 + argc); ((volatile char *)blocks[i])[899] = 0; }
+        memcpy(blocks[0], blocks[1], 898 + argc); sink = strlen(blocks[0])"""
+    report = compare(build(main(body), cc=cc), "--seeds", 2)
+    assert report["verdict"] == "pass"
+    assert "main" in [each["function"] for each in report["not_from_secret"]]
 
 
 @pytest.mark.parametrize("ending", ["abort()", "return 1"])

@@ -60,7 +60,7 @@ def test_an_address_says_how_far_it_moves(compare, build, stride, granularity):
     ],
 )
 def test_unusual_instructions_leak_too(compare, build, statement, kind):
-    source = f"AUDITED void odd(uint32_t k) {{ {statement}; }}\n" + main("SECRET(k); odd(argc > 2 ? 5 : k)")
+    source = f"AUDITED void odd(uint32_t k) {{ {statement}; }}\n" + main("SECRET(k); sink = k; odd(argc > 2 ? 5 : k)")
     harness = build(source)
     assert compare(harness, "--seeds", 2)["found"] == [(kind, "odd")]
     assert compare(harness, "--seeds", 2, more=["clean"])["verdict"] == "pass"
@@ -86,7 +86,7 @@ uint64_t counter(void) {
   uint64_t ticks; __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks)); return ticks;
 #endif
 }
-""" + main("""SECRET(k); uint64_t word; struct timespec now; struct timeval day;
+""" + main("""SECRET(k); sink = k; uint64_t word; struct timespec now; struct timeval day;
     clock_gettime(CLOCK_MONOTONIC, &now); use(now.tv_nsec); gettimeofday(&day, NULL); use(day.tv_usec);
     use(time(NULL)); use(clock()); use(counter()); use(getpid());
     use((uintptr_t)malloc(1 << 20)); use((uintptr_t)&word);
@@ -104,7 +104,7 @@ def test_clocks_pids_entropy_and_addresses_are_the_same_in_every_run(compare, bu
 
 
 def test_an_instruction_that_differs_in_the_control_is_inconclusive(audit, build, record):
-    harness = build(FETCH + main('SECRET(k); fetch(*getenv("NOISE"))'))
+    harness = build(FETCH + main('SECRET(k); sink = k; fetch(*getenv("NOISE"))'))
     first, second, control = (
         record(harness, secret, name=noise, env=os.environ | {"NOISE": noise})
         for secret, noise in ((1, "a"), (2, "b"), (1, "c"))
@@ -150,7 +150,7 @@ def test_a_secret_compared_with_itself_is_no_pass(audit, build, record):
 
 
 def test_the_cpu_model_chooses_the_features(compare, build):
-    harness = build(FETCH + main('SECRET(k); if (!__builtin_cpu_supports("avx2")) fetch(k & 255)'))
+    harness = build(FETCH + main('SECRET(k); sink = k; if (!__builtin_cpu_supports("avx2")) fetch(k & 255)'))
     assert compare(harness, "--seeds", 2)["verdict"] == "pass"
     report = compare(harness, "--seeds", 2, "--cpu", "Westmere")
     assert report["found"] == [("address", "fetch")]

@@ -10,7 +10,8 @@ from typing import Any
 from vestigia_nix import tools
 from vestigia_nix.constant_time.differential.dump import Dump
 from vestigia_nix.constant_time.differential.evidence import differential_evidence
-from vestigia_nix.constant_time.differential.record import Recording, Settings, record
+from vestigia_nix.constant_time.differential.execution import Settings
+from vestigia_nix.constant_time.differential.record import Recording, record
 from vestigia_nix.constant_time.evidence import Evidence, Scope, each_that_can_run
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
 from vestigia_nix.constant_time.seeds import Seeds
@@ -39,13 +40,15 @@ def gather(
     on_progress: Callable[[int, int], None],
 ) -> list[Evidence]:
     runs = [harness.seeded(number).evened_out() for number in range(1, seeds + 1)]
+    has_taint = "taint" in instruments
+    settings = replace(settings, confirms_reads=not has_taint)
     # The first run keeps the harness's own secret, and is repeated as the control.
     unchanged = replace(settings, mutate=False)
     later_runs = [*((run, settings) for run in runs[1:]), (runs[0], unchanged)]
     other_seeds = runs[1:] if harness.takes_seed else []
     tracking = TaintSettings(scope.must_reach, settings.randomness)
     compared = Seeds()
-    total, done = ("taint" in instruments) + (seeds + 1) * ("differential" in instruments), count(1)
+    total, done = has_taint + (seeds + 1) * ("differential" in instruments), count(1)
     on_progress(0, total)
 
     pool = ThreadPoolExecutor(tools.cores())
@@ -59,7 +62,7 @@ def gather(
         first = _dump_of(lead)
         others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in later_runs]
         *declared, control = map(_dump_of, others)
-        return differential_evidence(compared.noting([first, *declared]), [], [control], scope)
+        return differential_evidence(compared.noting([first, *declared]), [], [control], scope, has_taint=has_taint)
 
     def tracked(lead: Future[TaintRun]) -> Evidence:
         nonlocal total
@@ -74,7 +77,7 @@ def gather(
         steps: dict[Instrument, Callable[[], Evidence]] = {}
         if "differential" in instruments:
             steps["differential"] = partial(differential, start(partial(record, runs[0], unchanged, deadline)))
-        if "taint" in instruments:
+        if has_taint:
             steps["taint"] = partial(tracked, start(partial(taint, runs[0], tracking, deadline)))
         return each_that_can_run(steps, (Refused, ToolFailure))
     finally:

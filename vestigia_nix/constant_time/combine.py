@@ -32,7 +32,9 @@ def gather(kept: Sequence[Path], dumps: Sequence[Path], controls: Sequence[Path]
             if cpu in compared:
                 raise Refused(f"the dumps of the CPU {cpu} must follow each other")
             own_repeats = [each for each in repeats if each.header.cpu == cpu]
-            compared[cpu] = differential_evidence(seeds[cpu].noting(declared), [], own_repeats, scope)
+            compared[cpu] = differential_evidence(
+                seeds[cpu].noting(declared), [], own_repeats, scope, has_taint=cpu in runs
+            )
         if any(each.header.cpu not in compared for each in repeats):
             raise Refused("a control had a CPU model that no dump had")
         return merged(compared)

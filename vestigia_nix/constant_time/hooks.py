@@ -46,6 +46,9 @@ class Action(IntEnum):
     SECRET_FILE = 2
     CHECK_OPERANDS = 3  # The first `size` arguments must not depend on a secret.
     NOTICE = 4  # Only say that the function ran.
+    # The result, or what `argument` then points at, is a block of the heap. Its size is `size_argument`, times the
+    # argument whose number is `size`, if there is one. Only the differential is given such rules.
+    ALLOCATE = 5
 
 
 class Rule(NamedTuple):
@@ -63,6 +66,17 @@ class Hook(NamedTuple):
     rule: int
 
 
+ALLOCATORS = {
+    "free": Rule(Action.ALLOCATE),  # It gives no block, but its work is the allocator's too.
+    "malloc": Rule(Action.ALLOCATE, size_argument=1, at_return=True),
+    "calloc": Rule(Action.ALLOCATE, size=1, size_argument=2, at_return=True),
+    "realloc": Rule(Action.ALLOCATE, size_argument=2, at_return=True),
+    "memalign": Rule(Action.ALLOCATE, size_argument=2, at_return=True),
+    "aligned_alloc": Rule(Action.ALLOCATE, size_argument=2, at_return=True),
+    "posix_memalign": Rule(Action.ALLOCATE, argument=1, size_argument=3, at_return=True),
+}
+
+
 def _rule_of(mark: OutsideMark) -> Rule:
     if isinstance(mark, FileMark):
         return Rule(Action.SECRET_FILE, size=mark.size, device=mark.device, inode=mark.inode)
@@ -78,7 +92,7 @@ def _table(rows: Sequence[Sequence[int]]) -> bytes:
 class Hooks:
     """The hooks of one run."""
 
-    def __init__(self, harness: Harness) -> None:
+    def __init__(self, harness: Harness, *, follows_heap: bool = False) -> None:
         self._marks, self._architecture = harness.marks, ARCHITECTURES[harness.architecture]
         self._rules = [_rule_of(mark) for mark in harness.marks]  # A mark's rule has the mark's index.
         self._notices = {mark: self._add(Rule(Action.NOTICE)) for mark in self._function_marks()}
@@ -88,6 +102,7 @@ class Hooks:
             for size, names in _SOFTWARE_ARITHMETIC.items()
             if self._architecture.has_software_arithmetic
         }
+        self._allocators = {name: self._add(rule) for name, rule in ALLOCATORS.items() if follows_heap}
         self._objects: list[Path] = []
         self._unreadable: set[Path] = set()
         self._found: set[FunctionMark] = set()
@@ -136,7 +151,7 @@ class Hooks:
     def _hooks_in(self, path: Path) -> list[Hook]:
         # The C library's own copies of the routines serve only itself.
         has_arithmetic = bool(self._arithmetic) and (not Object(str(path)).is_runtime or "libgcc" in path.name)
-        if not has_arithmetic and not self._function_marks():
+        if not (has_arithmetic or self._allocators or self._function_marks()):
             return []
         try:
             elf = Elf(path)
@@ -150,6 +165,8 @@ class Hooks:
         entries = [entry for mark in self._function_marks() for entry in self._entries_for(mark, path)]
         if has_arithmetic:
             entries += self._arithmetic_in(path)
+        if self._allocators:
+            entries += self._allocators_in(path)
         offsets = ((elf.file_offset_of(address), rule) for address, rule in entries)
         return sorted({Hook(offset, rule) for offset, rule in offsets if offset is not None})
 
@@ -198,6 +215,12 @@ class Hooks:
         for address, _, name in symbols_of(path).functions:
             if name.startswith(b"__"):
                 yield from ((address, rule) for names, rule in self._arithmetic.items() if names.fullmatch(name))
+
+    def _allocators_in(self, path: Path) -> Iterator[tuple[int, int]]:
+        from vestigia_nix.constant_time.binary.symbols import symbols_of
+
+        rules = {name.encode(): rule for name, rule in self._allocators.items()}
+        return ((address, rules[name]) for address, _, name in symbols_of(path).functions if name in rules)
 
     def outcomes(self, status: int | None) -> MarkOutcomes:
         """`status` is the run's, and None if it did not get to its end."""

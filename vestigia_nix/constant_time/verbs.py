@@ -19,7 +19,7 @@ from vestigia_nix.report.binary import BinaryCoverage, BinaryReport, Instrument,
 from vestigia_nix.report.model import Reason
 
 if TYPE_CHECKING:
-    from vestigia_nix.constant_time.differential.record import Settings
+    from vestigia_nix.constant_time.differential.execution import Settings
 
 _INSTRUMENTS: tuple[Instrument, ...] = ("taint", "differential")
 
@@ -168,7 +168,7 @@ def diff(
     policy = Policy.from_options(**policy_options)
     with Deadline(timeout).interrupting():
         declared, unusual, repeats = (map(Dump.load, paths) for paths in (dumps, designed, controls))
-        return judge("diff", [differential_evidence(declared, unusual, repeats, policy.scope)], policy)
+        return judge("diff", [differential_evidence(declared, unusual, repeats, policy.scope, has_taint=False)], policy)
 
 
 def combine(
@@ -186,17 +186,19 @@ def combine(
 def watch(command: Sequence[str], *, contract: str, out: Path, cpu: str, timeout: float) -> str:
     """Writes the list, and returns a line that sums it up."""
     from vestigia_nix.constant_time.differential.contract_server import ContractServer
-    from vestigia_nix.constant_time.differential.record import Settings
+    from vestigia_nix.constant_time.differential.execution import Settings
     from vestigia_nix.constant_time.differential.watch import write_watch
 
     deadline = Deadline(timeout)
     harness = on_cpu(Harness.from_command(command).seeded(1), cpu, deadline)
-    count = write_watch(harness, ContractServer(contract, harness.architecture), Settings(), deadline, out)
+    count = write_watch(
+        harness, ContractServer(contract, harness.architecture), Settings(confirms_reads=False), deadline, out
+    )
     return f"{harness.path.name}: {count:,} instructions are outside {contract}"
 
 
 def _settings(harness: Harness, contract: str | None, watch: Path | None, *, mutate: bool) -> "Settings":
-    from vestigia_nix.constant_time.differential.record import Settings
+    from vestigia_nix.constant_time.differential.execution import Settings
 
     if watch:
         from vestigia_nix.constant_time.differential.watch import read_watch

@@ -52,11 +52,16 @@ def on_cpu(harness: Harness, name: str, deadline: Deadline) -> Harness:
 
 def _model_of_qemu(harness: Harness, name: str, deadline: Deadline) -> Model:
     """Runs the harness on a CPU that only QEMU knows, to hear what it is told."""
-    from vestigia_nix.constant_time.differential.record import Settings, record
+    from vestigia_nix.constant_time.differential.execution import Settings
+    from vestigia_nix.constant_time.differential.record import record
 
     family = harness.cpu.family
     unanswered = Cpu(name, family, Model(frozenset(), {}), name)
-    recording = record(replace(harness if harness.seed else harness.seeded(1), cpu=unanswered), Settings(), deadline)
+    recording = record(
+        replace(harness if harness.seed else harness.seeded(1), cpu=unanswered),
+        Settings(confirms_reads=False),
+        deadline,
+    )
     rows, complaints = recording.answers, recording.complaints
     if not recording.dump.header.mappings:
         raise ToolFailure(recording.dump.header.reasons[0].message)

@@ -6,8 +6,11 @@ first run's arguments with this run's secret bytes. A difference is a leak if th
                                   the replays ran it alike       they did not run it, or there are none
     the heap may explain it       listed, and harmless           in doubt
     it may not                    in doubt                       a leak
+
+To be harmless, a difference must be shown to come from the heap (heap.py). To be in doubt, it need only look so.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -15,13 +18,14 @@ from vestigia_nix.constant_time.binary.frames import function_around, symbol_at
 from vestigia_nix.constant_time.binary.locations import Location, Stack
 from vestigia_nix.constant_time.differential.comparison import Comparison, Difference, SiteKey
 from vestigia_nix.constant_time.differential.dependence import COUNT, DIGEST, Witness, witness_among
-from vestigia_nix.constant_time.differential.dump import Dump, Kind
+from vestigia_nix.constant_time.differential.dump import Dump, Kind, Residue
 from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
+from vestigia_nix.constant_time.hooks import ALLOCATORS
 from vestigia_nix.report.binary import LeakKind
 from vestigia_nix.report.model import Reason
 
 _LEAK_KINDS: tuple[LeakKind, ...] = ("control", "control", "address", "operand", "outside", "outside")  # By Kind.
-_ALLOCATOR = {"malloc", "calloc", "realloc", "free", "cfree", "memalign", "aligned_alloc", "posix_memalign"}
+_ALLOCATOR = {*ALLOCATORS, "cfree"}
 _ALIGNMENT = 16  # Of malloc's blocks.
 _UNSTEADY = Reason(
     "unsteady", "the control run differs from the run that it repeats, so some instructions could not be compared"
@@ -31,6 +35,12 @@ _UNSTEADY = Reason(
 @cache
 def _is_allocator(location: Location) -> bool:
     return (symbol_at(location.object, location.offset) or "").removeprefix("__libc_") in _ALLOCATOR
+
+
+@cache
+def _is_comparison(location: Location) -> bool:
+    """Alignment hardly ever steers memcmp, while a copy of a key does."""
+    return bool(re.search("memcmp|bcmp", symbol_at(location.object, location.offset) or ""))
 
 
 def _runtime_frames(stack: Stack) -> int:
@@ -82,6 +92,8 @@ class Experiment:
         self._replays: Comparison | None = None
         self._unreplayed = {0}  # The first run, and those that differ from it and have no replay.
         self._has_moved_secret = False
+        # Whether each may be due to alignment. None once a run lacks them, though it differs from its replay.
+        self._residues: dict[SiteKey, bool] | None = {}
         self._are_replays_exact = True  # Whether each is just like its run, as when only the secret has the seed in it.
 
     def add(self, dump: Dump, *, is_designed: bool) -> None:
@@ -96,11 +108,21 @@ class Experiment:
                 self._replays.runs += [run for index, run in enumerate(earlier) if index not in self._unreplayed]
             replay.name = dump.name
             self._replays.add(replay, is_designed=is_designed)
-            self._are_replays_exact &= replay.has_tables_of(dump)
+            if not replay.has_tables_of(dump):
+                self._are_replays_exact = False
+                self._add_residues(dump.header.residues)
         elif not dump.has_tables_of(first):
             self._unreplayed.add(len(earlier))
         elif self._replays:  # A run that is like the first needs no replay.
             self._replays.add(dump, is_designed=is_designed)
+
+    def _add_residues(self, residues: list[Residue] | None) -> None:
+        if residues is None or self._residues is None:
+            self._residues = None
+            return
+        for context, site_id, may_be_alignment in residues:
+            site = SiteKey(context, site_id)
+            self._residues[site] = self._residues.get(site, True) and may_be_alignment
 
     def weigh(self, scope: Scope, evidence: Evidence) -> None:
         runs, replays = self.runs, self._replays
@@ -123,7 +145,7 @@ class Experiment:
             stack = runs.stack_at(difference.site)
             is_cleared = self._is_cleared(difference, stack)
             may_be_heap = is_heap_unlike and (_runtime_frames(stack) > 0 or _keeps_alignment(difference))
-            if is_cleared and may_be_heap:
+            if is_cleared and self._is_from_heap(difference.site, stack):
                 elf_object, offset = stack[0][:2]
                 from_heap.setdefault((elf_object, function_around(elf_object, offset) or offset), stack)
             elif is_cleared or may_be_heap:
@@ -146,6 +168,14 @@ class Experiment:
             return self._replays.is_alike_in_all(difference.site)
         # Another heap takes other paths through the runtime, so it is enough that the replays made the call.
         return self._replays.has_in_all(self.runs.outer_context(difference.site.context, depth - 1))
+
+    def _is_from_heap(self, site: SiteKey, stack: Stack) -> bool:
+        """Whether it is the allocator's own work, or is explained by where the blocks lie."""
+        if self._residues is None:
+            return False
+        if site not in self._residues:
+            return True
+        return self._residues[site] and stack[0].object.is_runtime and not _is_comparison(stack[0])
 
     def _is_heap_unlike(self, differences: list[Difference]) -> bool:
         """Whether the heap was in another state. With no replay, that must show before any branch that may cause it."""

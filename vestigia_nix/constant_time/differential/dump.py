@@ -6,6 +6,7 @@ If it has a replay (causality.py), that lies in the same form between the two.
 import hashlib
 import json
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
@@ -20,6 +21,7 @@ SCHEMA = "vestigia/dump-v2"
 _FIRST_SCHEMA = "vestigia/dump-v1"
 KIND_SHIFT = 60
 PLACE_MASK = (1 << KIND_SHIFT) - 1
+DRAWN = -2  # In place of a rule, for the system's randomness.
 SITE = struct.Struct("<5Q4Q")
 
 
@@ -43,12 +45,41 @@ class Table(IntEnum):
 ROW_SIZES = (16, 32, SITE.size, 16, 8)  # By table.
 
 
+class Use(IntEnum):
+    UNREAD = 0
+    READ = 1
+    REDUNDANT = 2  # An earlier mark covers its bytes.
+    WIPED = 3  # Overwritten before the function that marked it returned.
+
+
+class Mark(NamedTuple):
+    """The secret marks that one instruction made through one chain of callers, or that one option made."""
+
+    key: int
+    place: int
+    rule: int  # The index of a mark from outside, DRAWN, or -1 for a mark in the source.
+    digest: int
+    use: Use
+
+
+class Residue(NamedTuple):
+    """A site that differs between a run and its replay, even with addresses relative to the heap's blocks."""
+
+    context: int
+    site: int
+    may_be_alignment: bool  # Its call used the heap, and may have suited itself to a block's alignment.
+
+
 class Mapping(NamedTuple):
     start: int
     size: int
     offset: int  # The address of its start in the file.
     path: str
     digest: str | None
+
+
+def marks_in(rows: Iterable[list[int]]) -> list[Mark]:
+    return [Mark(key, place, rule, digest, Use(use)) for key, place, rule, digest, use in rows]
 
 
 @dataclass
@@ -68,6 +99,7 @@ class Header:
     features: list[str] = field(default_factory=list)  # Of the CPU that the harness was shown.
     version: int = 2  # Version 1 recorded one thread, and no tail call.
     replay_size: int = 0
+    residues: list[Residue] | None = None  # None if they were not looked for.
     outside_marks: MarkOutcomes = field(default_factory=dict)
     without_debug_information: list[str] = field(default_factory=list)  # Functions that are marked from outside.
     # The rest is the plugin's, and missing if it wrote nothing.
@@ -75,6 +107,7 @@ class Header:
     first_secret: int = 0
     secrets: int = 0
     mark_sequence: int = 0
+    marks: list[Mark] = field(default_factory=list)  # Version 1 has none.
     bad_mark: bool = False
     has_public_randomness: bool = False
     forks: int = 0
@@ -135,6 +168,9 @@ class Dump:
         line = content[: content.find(b"\n") + 1]
         header = Header(**(fields := json.loads(line)))
         header.mappings = [Mapping(*mapping) for mapping in header.mappings]
+        header.marks = marks_in(fields.get("marks", ()))
+        if header.residues:
+            header.residues = [Residue(*residue) for residue in header.residues]
         if any(isinstance(each, int) for each in header.features):
             header.features = features_in_words(header.architecture, fields["features"])
         header.reasons = [Reason(*reason) for reason in header.reasons]

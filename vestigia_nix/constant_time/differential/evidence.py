@@ -10,6 +10,7 @@ from vestigia_nix.constant_time.differential.causality import Experiment
 from vestigia_nix.constant_time.differential.comparable import require_comparable, require_repeat
 from vestigia_nix.constant_time.differential.comparison import Comparison
 from vestigia_nix.constant_time.differential.dump import Dump, Kind
+from vestigia_nix.constant_time.differential.marks import Marks
 from vestigia_nix.constant_time.evidence import Evidence, Scope
 from vestigia_nix.constant_time.harness import refuse_unmarked
 from vestigia_nix.constant_time.outside_marks import unused_marks
@@ -79,9 +80,12 @@ def _weigh_coverage(comparison: Comparison, scope: Scope, coverage: Differential
 
 
 def differential_evidence(
-    declared: Iterable[Dump], designed: Iterable[Dump], controls: Iterable[Dump], scope: Scope
+    declared: Iterable[Dump], designed: Iterable[Dump], controls: Iterable[Dump], scope: Scope, *, has_taint: bool
 ) -> Evidence:
-    """The dumps are taken one at a time, so they need not all be in memory."""
+    """The dumps are taken one at a time, so they need not all be in memory.
+
+    Taint judges the marks if it runs too, and audits one that never varies as well as any other.
+    """
     roles: dict[Role, Iterable[Dump]] = {"declared": declared, "designed": designed, "control": controls}
     dumps = ((role, dump) for role, group in roles.items() for dump in group)
     first_role, first = next(dumps)
@@ -94,7 +98,7 @@ def differential_evidence(
     runs: list[RecordedRun] = []
     secrets: set[int] = set()
     paths: set[str] = set()
-    outside_marks = []
+    outside_marks, marks = [], Marks()
     for role, dump in chain([(first_role, first)], dumps):
         if not dump.header.secret_marks:
             refuse_unmarked(dump.header.status)
@@ -114,6 +118,7 @@ def differential_evidence(
             experiment.add(dump, is_designed=role == "designed")
         elif experiment.runs.first is first:
             experiment.runs.add_control(dump)
+        marks.add(dump, is_declared=role == "declared")
         if role == "declared":
             secrets.add(dump.header.secrets)
 
@@ -129,6 +134,8 @@ def differential_evidence(
     ):
         evidence.reasons.append(_SAME_SECRET)
     if experiment and experiment.runs.runs:
+        if not has_taint and not evidence.reasons:  # A run that ended early might have gone on to read them.
+            evidence.reasons += marks.doubts(experiment.runs)
         if len(secrets) > 1 or any(run.is_designed for run in experiment.runs.runs):
             experiment.weigh(scope, evidence)
         if header.contract:

@@ -14,9 +14,11 @@ class Publics(NamedTuple):
     values: bytes  # At each public mark: a size of eight bytes, then that many bytes.
     arguments: list[str] | None = None
     tables_digest: str | None = None
+    read_marks: tuple[int, ...] = ()  # The keys of those that the first run read, which others need not show again.
 
     def save(self, path: Path) -> None:
-        stored.store(path, SCHEMA, stored.json_line([self.arguments, self.tables_digest]) + self.values)
+        line = stored.json_line([self.arguments, self.tables_digest, self.read_marks])
+        stored.store(path, SCHEMA, line + self.values)
 
     @classmethod
     def load(cls, path: Path) -> "Publics":
@@ -25,5 +27,5 @@ class Publics(NamedTuple):
             return cls(content)
         line, _, values = content.partition(b"\n")
         with stored.parsing(path):
-            arguments, tables_digest = json.loads(line)
-            return cls(values, list(map(str, arguments)), tables_digest)
+            arguments, tables_digest, read_marks = json.loads(line)
+            return cls(values, list(map(str, arguments)), tables_digest, tuple(map(int, read_marks)))

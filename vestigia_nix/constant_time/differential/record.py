@@ -1,209 +1,103 @@
-"""Runs a harness under QEMU and the plugin."""
+"""Records one run of a harness, and repeats it where a comparison will need more than one execution shows."""
 
-import os
-import re
-import signal
 import tempfile
 import zlib
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote_to_bytes
+from typing import NamedTuple
 
-import orjson
-
-from vestigia_nix import tools
-from vestigia_nix.constant_time.binary.elf import Elf, NotElf, digest_of
-from vestigia_nix.constant_time.binary.locations import Location, Object
-from vestigia_nix.constant_time.cpu.fallback import Attempt, Illegal, with_fallback
-from vestigia_nix.constant_time.differential import plugin
-from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping
+from vestigia_nix.constant_time.differential.dump import Dump, Use
+from vestigia_nix.constant_time.differential.execution import Execution, Settings, execute
 from vestigia_nix.constant_time.differential.publics import Publics
-from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
-from vestigia_nix.constant_time.hooks import Hooks
-from vestigia_nix.constant_time.outside_marks import refuse_unused
+from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.deadline import Deadline
-from vestigia_nix.errors import MissingTool, Refused
-from vestigia_nix.report.binary import Randomness
-from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE
 
-if TYPE_CHECKING:
-    from vestigia_nix.constant_time.differential.contract_server import ContractServer
-
-_STACK_SIZE = 8 << 20  # QEMU would take the caller's limit, which would move everything that lies below the stack.
-_REPLAY_SECONDS, _REPLAY_FACTOR = 10, 20  # A replay's time: so much, and so many times that of its run.
-_digest_of = cache(digest_of)
-
-
-@dataclass(frozen=True)
-class Settings:
-    contract_server: "ContractServer | None" = None
-    mutate: bool = False
-    randomness: Randomness | None = None
+_REPLAY_SECONDS, _REPLAY_FACTOR = 10, 20  # A replay may take these seconds, plus this many times its run's time.
 
 
 class Recording(NamedTuple):
     dump: Dump
     publics: Publics  # Its own, unless it was given another run's.
     complaints: list[str]
-    answers: list[list[int]]  # Those that QEMU gave about its CPU, if the plugin was given none.
-
-
-class _Execution(NamedTuple):
-    dump: Dump
-    complaints: list[str]
-    answers: list[list[int]]
-
-
-@cache
-def _version(qemu: Path) -> str:
-    found = re.search(rb"version (\S+)", tools.run([qemu, "--version"], timeout=60).stdout)
-    return found[1].decode() if found else "unknown"
-
-
-def _mapping(start: int, size: int, file_offset: int, quoted_path: str) -> Mapping:
-    path = Path(os.fsdecode(unquote_to_bytes(quoted_path)))
-    try:
-        elf = Elf(path)
-    except (OSError, NotElf):
-        return Mapping(start, size, start, "", None)
-    segment = next((each for each in elf.code if each.file_offset + each.size > file_offset), elf.code[-1])
-    return Mapping(start, size, file_offset - segment.file_offset + segment.address, str(path), _digest_of(path))
-
-
-def _failure(complaints: list[str], harness: Harness) -> Reason:
-    said = " ".join(complaints)
-    if "unable to find CPU model" in said or re.search(r"Property '?\S+'? not found", said):
-        raise Refused(f"QEMU knows no CPU {harness.cpu.name}; its `-cpu help` lists the models")
-    if "plugin" in said and "qemu-plugin:" not in said:
-        raise MissingTool(f"QEMU cannot load the plugin ({said}): {tools.TOOLS['qemu-x86_64'].remedy}")
-    if "Could not open" in said:
-        raise MissingTool(
-            f"{said}; for a foreign harness, VESTIGIA_SYSROOT_<ARCHITECTURE> names the folder of its libraries"
-        )
-    cause = complaints[-1] if complaints else "it was killed, or the harness replaced itself with another program"
-    return Reason(TOOL_FAILURE, f"QEMU did not finish: {cause}")
+    answers: list[list[int]]  # As in Execution.
 
 
 def record(harness: Harness, settings: Settings, deadline: Deadline, publics: Publics | None = None) -> Recording:
     """Without `publics`, this is the first run. A later one that differs from it is replayed (causality.py)."""
     # The secrets go no further than this folder, so that they reach neither a dump nor the Nix store.
     with tempfile.TemporaryDirectory(prefix="vestigia-") as folder:
-        scratch = Path(folder).resolve()
-        values, secrets = scratch / "publics", scratch / "secrets"
-        shared = {
+        recorder = _Recorder(harness, settings, deadline, Path(folder).resolve())
+        return recorder.later_run(publics) if publics else recorder.first_run()
+
+
+class _Recorder:
+    def __init__(self, harness: Harness, settings: Settings, deadline: Deadline, scratch: Path) -> None:
+        self._harness, self._settings, self._deadline = harness, settings, deadline
+        self._publics, self._secrets = scratch / "publics", scratch / "secrets"
+        self._common: dict[str, object] = {
             "dump": scratch / "dump",
             "randomness": settings.randomness,
-            "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),  # Also its replay's.
+            "entropy": zlib.crc32(repr((harness.seed, harness.arguments)).encode()),
         }
+        self._own: dict[str, object] = {"mutate": harness.seed if settings.mutate else None}  # Not its replay's.
 
-        def execute(run: Harness, options: dict[str, object], limit: Deadline = deadline) -> _Execution:
-            attempt = partial(_attempt, settings=settings, deadline=limit, plugin_options=shared | options)
-            execution, reasons = with_fallback(run, "differential", attempt)
-            execution.dump.header.reasons = reasons
-            return execution
+    def _run(self, options: dict[str, object]) -> Execution:
+        return execute(self._harness, self._settings, self._deadline, self._common | self._own | options)
 
-        mutate = harness.seed if settings.mutate else None
-        if publics is None:
-            dump, complaints, answers = execute(harness, {"mutate": mutate, "save-publics": values})
-            saved = values.read_bytes() if values.exists() else b""
-            return Recording(dump, Publics(saved, list(harness.arguments), dump.tables_digest), complaints, answers)
+    def _replay(self, arguments: list[str], seconds: float, options: dict[str, object]) -> Dump:
+        """A secret that does not fit the first run's arguments may send the harness into an endless loop."""
+        first, limit = replace(self._harness, arguments=tuple(arguments)), Deadline(min(self._deadline.left, seconds))
+        tapes = {"publics": self._publics, "secrets": self._secrets}
+        return execute(first, self._settings, limit, self._common | tapes | options).dump
 
-        values.write_bytes(publics.values)
-        left_before = deadline.left
-        dump, complaints, answers = execute(harness, {"mutate": mutate, "publics": values, "save-secrets": secrets})
+    def _note_bad_luck(self, dump: Dump, repeat: Dump) -> None:
+        """The verdict must not silently depend on a repeat that QEMU or the command's time-out cut short."""
+        kinds = (TOOL_FAILURE,) if self._deadline.left else (TOOL_FAILURE, TIMEOUT)
+        dump.header.reasons += [each for each in repeat.header.reasons if each.kind in kinds]
+
+    def first_run(self) -> Recording:
+        dump, complaints, answers = self._run({"save-publics": self._publics})
+        values = self._publics.read_bytes() if self._publics.exists() else b""
+        self._confirm_reads(dump, ())
+        read = tuple(mark.key for mark in dump.header.marks if mark.use == Use.READ)
+        publics = Publics(values, list(self._harness.arguments), dump.tables_digest, read)
+        return Recording(dump, publics, complaints, answers)
+
+    def later_run(self, publics: Publics) -> Recording:
+        self._publics.write_bytes(publics.values)
+        self._own["publics"] = self._publics
+        left_before = self._deadline.left
+        dump, complaints, answers = self._run({"save-secrets": self._secrets})
+        seconds = _REPLAY_SECONDS + _REPLAY_FACTOR * (left_before - self._deadline.left)
+        self._confirm_reads(dump, set(publics.read_marks))
         has_other_causes = dump.header.is_threaded or publics.arguments != dump.header.arguments
         is_unlike = dump.is_whole and dump.tables_digest != publics.tables_digest
         if publics.arguments is not None and has_other_causes and is_unlike:
-            first = replace(harness, arguments=tuple(publics.arguments))
-            # A secret that does not fit the rest of the first run may send the harness into an endless loop.
-            limit = Deadline(min(deadline.left, _REPLAY_SECONDS + _REPLAY_FACTOR * (left_before - deadline.left)))
-            dump.replay = execute(first, {"publics": values, "secrets": secrets}, limit).dump
-            bad_luck = (TOOL_FAILURE,) if deadline.left else (TOOL_FAILURE, TIMEOUT)
-            dump.header.reasons += [each for each in dump.replay.header.reasons if each.kind in bad_luck]
+            dump.replay = self._replay(publics.arguments, seconds, {})
+            self._note_bad_luck(dump, dump.replay)
+            if dump.replay.is_whole and not dump.replay.has_tables_of(dump):
+                self._find_residues(dump, publics.arguments, seconds)
         return Recording(dump, publics, complaints, answers)
 
+    def _confirm_reads(self, dump: Dump, read_by_first: Collection[int]) -> None:
+        """An ordinary run can miss a read (qemu-plugin/secrets.h)."""
+        header = dump.header
+        header.marks = [mark._replace(use=Use.READ) if mark.key in read_by_first else mark for mark in header.marks]
+        unread = {mark.key for mark in header.marks if mark.use == Use.UNREAD}
+        if unread and header.status == 0 and self._settings.confirms_reads:
+            repeat = self._run({"reads": "all"}).dump
+            self._note_bad_luck(dump, repeat)
+            uses = {mark.key: mark.use for mark in repeat.header.marks if mark.key in unread}
+            header.marks = [mark._replace(use=uses.get(mark.key, mark.use)) for mark in header.marks]
 
-def _illegal(header: Header, suspect: tuple[bool, int, str]) -> list[Illegal]:
-    is_certain, place, code = suspect
-    if not code or not (is_certain or header.status == -signal.SIGILL):
-        return []
-    location = Location(Object(""), place)
-    for start, size, offset, path, digest in header.mappings:
-        if path and start <= place < start + size:
-            location = Location(Object(path, digest, digest == header.digest), place - start + offset)
-    return [Illegal(bytes.fromhex(code), (location,))]
+    def _find_residues(self, dump: Dump, first_arguments: list[str], seconds: float) -> None:
+        from vestigia_nix.constant_time.differential.heap import residues
 
-
-def _attempt(
-    harness: Harness, *, settings: Settings, deadline: Deadline, plugin_options: dict[str, object]
-) -> Attempt[_Execution]:
-    emulator, server = harness.emulator(), settings.contract_server
-    library = plugin.build(Path(emulator[0]))
-    output = Path(str(plugin_options["dump"]))
-    output.unlink(missing_ok=True)
-    hooks = Hooks(harness)
-    with server.serving() if server else nullcontext() as socket, hooks.serving() as hooks_socket:
-        options = {
-            "file": library,
-            "cpu": harness.cpu.answers(),
-            "cpuinfo": harness.cpu.write_cpuinfo(output.parent),
-            **plugin_options,
-        }
-        options |= {"contract": socket, "hooks": hooks_socket}
-        joined = ",".join(f"{name}={value}".replace(",", ",,") for name, value in options.items() if value is not None)
-        flags = [
-            "-U",
-            "MALLOC_ARENA_MAX",
-            "-cpu",
-            harness.cpu.emulated_as,
-            "-seed",
-            "0",
-            "-s",
-            str(_STACK_SIZE),
-            "-plugin",
-            joined,
-        ]
-        # A thread of QEMU's would otherwise map an arena among the guest's memory, sooner or later under load.
-        environment = harness.environment | {"MALLOC_ARENA_MAX": "1"}
-        command = [*emulator, *flags, harness.path, *harness.arguments]
-        sockets = [each for each in (socket, hooks_socket) if each]
-        with launched(command, environment, pass_fds=sockets) as (child, complaints):
-            status = child.wait(deadline.left)
-        line, _, body = (output.read_bytes() if output.exists() and status is not None else b"").partition(b"\n")
-
-    header = Header(
-        program=str(harness.path),
-        digest=_digest_of(harness.path),
-        architecture=harness.architecture,
-        arguments=list(harness.arguments),
-        seed=harness.seed,
-        is_mutated=settings.mutate,
-        environment=[
-            len(harness.environment),
-            sum(len(os.fsencode("=".join(pair))) for pair in harness.environment.items()),
-        ],
-        cpu=harness.cpu.name,
-        features=harness.cpu.features,
-        contract=server.contract.name if server else None,
-        qemu=_version(Path(emulator[0])),
-        status=status,
-        reasons=doubts_about(status, "QEMU") + hooks.doubts(),
-        outside_marks=hooks.outcomes(status),
-        without_debug_information=hooks.without_debug_information(),
-    )
-    facts = orjson.loads(line) if line.endswith(b"]}") else None
-    answers, suspect = [], (False, 0, "")
-    if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
-        answers, suspect = facts.pop("answers_of_qemu"), facts.pop("suspect")
-        header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
-    elif status is not None:
-        header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
-    if not header.secret_marks:
-        refuse_unused(header.status, header.outside_marks)
-    execution = _Execution(Dump(str(harness.seed), header, body), complaints, answers)
-    return Attempt(
-        execution, header.status, header.reasons, _illegal(header, suspect), [each.path for each in header.mappings]
-    )
+        relative: dict[str, object] = {"addresses": "relative"}
+        run, replay = self._run(relative).dump, self._replay(first_arguments, seconds, relative)
+        self._note_bad_luck(dump, run)
+        self._note_bad_luck(dump, replay)
+        if run.is_whole and replay.is_whole:
+            dump.header.residues = residues(run, replay)

@@ -9,7 +9,8 @@ from vestigia_nix.constant_time.binary.disassembly import sweep
 from vestigia_nix.constant_time.binary.elf import Elf
 from vestigia_nix.constant_time.binary.symbols import symbols_of
 from vestigia_nix.constant_time.differential.contract_server import INSIDE, ContractServer
-from vestigia_nix.constant_time.differential.record import Settings, record
+from vestigia_nix.constant_time.differential.execution import Settings
+from vestigia_nix.constant_time.differential.record import record
 from vestigia_nix.constant_time.harness import Harness
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.errors import Refused, ToolFailure

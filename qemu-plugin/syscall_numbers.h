@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The system calls that the plugin knows, whatever their numbers on the guest. */
+#pragma once
+
+#include "guest.h"
+
+typedef enum {
+  OTHER, READ, PREAD, READV, PREADV, PREADV2, GETRANDOM, CLOCK_GETTIME, GETTIMEOFDAY, TIME, TIMES, GETRUSAGE, GETCPU,
+  GETPID, GETPPID, GETTID, TGKILL, TGSIGQUEUEINFO, CLONE, FORK, VFORK, MMAP, OPEN, OPENAT, HWPROBE,
+  FUTEX, EXIT, EXIT_GROUP, SCHED_YIELD, NANOSLEEP, CLOCK_NANOSLEEP, EPOLL_WAIT, EPOLL_PWAIT, POLL, PPOLL, SELECT, PSELECT,
+  SIGACTION, SYSCALL_COUNT
+} Syscall;
+
+Syscall syscall_of(int64_t number);
+/* The size of each field in the times that this call takes or gives. */
+unsigned syscall_time_size(int64_t number);
+bool is_futex_wait(uint64_t operation);

@@ -1,0 +1,74 @@
+"""What the plugin does about time and signals."""
+
+import pytest
+from constant_time.sources import COMPILERS, main
+
+WAITS = """\
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/select.h>
+#include <time.h>
+static struct timespec end;
+static struct timespec *soon(clockid_t clock) {
+  clock_gettime(clock, &end);
+  end.tv_nsec += 20000000;
+  end.tv_sec += end.tv_nsec / 1000000000, end.tv_nsec %= 1000000000;
+  return &end;
+}
+static void expect(int holds) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  if (!holds || (now.tv_sec - end.tv_sec) * 1e9 + now.tv_nsec - end.tv_nsec < 0) exit(1);
+  sink = table[now.tv_nsec / 1000000];
+}
+static void *wait_in_each_way(void *unused) {
+  sem_t empty;
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+  sem_init(&empty, 0, 0), pthread_mutex_lock(&mutex);
+  expect(!clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, soon(CLOCK_MONOTONIC), NULL));
+  expect(sem_timedwait(&empty, soon(CLOCK_REALTIME)) && errno == ETIMEDOUT);
+  expect(pthread_cond_clockwait(&never, &mutex, CLOCK_MONOTONIC, soon(CLOCK_MONOTONIC)) == ETIMEDOUT);
+  soon(CLOCK_MONOTONIC), expect(!usleep(20000));
+  soon(CLOCK_MONOTONIC), expect(!poll(NULL, 0, 20));
+  soon(CLOCK_MONOTONIC), expect(!select(0, NULL, NULL, NULL, &(struct timeval){0, 20000}));
+  return NULL;
+}
+""" + main("""SECRET(k); sink = k; wait_in_each_way(NULL);
+    pthread_t thread; pthread_create(&thread, NULL, wait_in_each_way, NULL); pthread_join(thread, NULL)""")
+
+
+@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+def test_each_wait_ends_and_the_clock_has_then_passed_its_deadline(compare, build, cc):
+    harness = build(WAITS, "-pthread", "-D_GNU_SOURCE", cc=cc)
+    assert compare(harness, "--seeds", 2, "--timeout", 100)["verdict"] == "pass"
+
+
+PROBE = """#include <setjmp.h>
+#include <signal.h>
+sigjmp_buf back;
+void lacks(int signal) { siglongjmp(back, 1); }
+AUDITED void probe(void) { __asm__ volatile("%s"); }
+""" + main("""signal(SIGILL, lacks); if (!sigsetjmp(back, 1)) argc > 2 ? raise(SIGILL) : (probe(), 0);
+    SECRET(k); sink = k""")
+
+
+def test_a_feature_that_is_tested_by_catching_the_signal_must_be_given_up_by_name(compare, build):
+    harness = build(PROBE % "gf2p8mulb %xmm0, %xmm1")
+    report = compare(harness, "--seeds", 2)
+    assert report["doubts"] == ["unaudited-path"]
+    assert report["reasons"][0]["message"].endswith("--cpu max,-gfni")
+    assert compare(harness, "--seeds", 2, "--cpu", "max,-gfni")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"), [("i686", "ud2"), ("aarch64", "udf #7"), ("arm", "udf #7"), ("riscv64", "unimp")]
+)
+def test_a_caught_instruction_of_no_known_feature_is_no_pass(compare, build, target, instruction):
+    harness = build(PROBE % instruction, cc=COMPILERS[target])
+    (reason,) = compare(harness, "--seeds", 2)["reasons"]
+    assert "illegal instruction" in reason["message"]
+    assert "in probe" in reason["message"]
+    assert compare(harness, "--seeds", 2, more=["raised"])["verdict"] == "pass"
