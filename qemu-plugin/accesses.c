@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "accesses.h"
 
+#include "operands.h"
+
 typedef struct {
   Decoded terms;
   void *slot;
@@ -68,7 +70,9 @@ static bool is_implied(Pointer pointer, Block *block, uint64_t place, Pointers *
 
 void accesses_watch(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place, Pointers *seen) {
   watch_stack(insn, decoded, block, place);
-  if (decoded->guard.holds) watch_guard(insn, decoded->guard, block, place);
+  if (decoded->guard.holds && decoded->role != ROLE_DIVISION) watch_guard(insn, decoded->guard, block, place);
+  if (decoded->has_hidden_accesses)
+    operands_watch_addresses(insn, decoded, trace_add_slot(block, place, SITE_HIDDEN_ACCESSES));
   if (decoded->role == ROLE_PREFETCH) watch_sum(insn, decoded, block, place);
   if (decoded->access == ACCESS_ANY ||
       (decoded->access == ACCESS_POINTER && !is_implied(decoded->pointer, block, place, seen)))

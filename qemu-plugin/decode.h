@@ -42,6 +42,7 @@ typedef struct {
   uint16_t offset, size;
   uint8_t shift;
   bool is_signed;
+  uint64_t ignored; /* These bits of each eight bytes have no effect. */
 } Operand;
 
 /* The registers that make an address. Two are the same if their `form` is. */
@@ -49,7 +50,13 @@ typedef struct {
   uint32_t form, registers;
 } Pointer;
 
-/* The condition on which an access happens, as on 32-bit Arm. `holds` is NULL if there is none. */
+/* Operands whose extent is known only when the instruction runs, as with RISC-V's vectors. */
+typedef struct {
+  uint64_t (*digest)(uint32_t word); /* NULL if there are none. */
+  uint32_t word;
+} Vectors;
+
+/* The condition on which an access or a division happens, as on 32-bit Arm. `holds` is NULL if there is none. */
 typedef struct {
   bool (*holds)(unsigned condition);
   unsigned condition;
@@ -60,6 +67,9 @@ enum { MOST_OPERANDS = 12 };
 typedef struct Decoded {
   Exit exit;
   Access access;
+  /* QEMU reports only some of its accesses, or a mask decides which happen. The operands then are the registers that
+   * choose the addresses which go unreported. */
+  bool has_hidden_accesses;
   Guard guard;
   Role role;
   Mode next_mode;
@@ -69,6 +79,7 @@ typedef struct Decoded {
   bool moves_stack; /* Likewise. */
   int64_t displacement;
   uint32_t question; /* Which register of identity. */
+  Vectors vectors;
   unsigned operand_count;
   Operand operands[MOST_OPERANDS];
 } Decoded;

@@ -3,7 +3,7 @@
 
 #include "decode.h"
 
-enum { SP_OR_ZERO = 31 };
+enum { SP_OR_ZERO = 31, LONGEST_VECTOR = 256 };
 
 #define IS(mask, value) ((word & (mask)) == (value))
 
@@ -14,6 +14,52 @@ static Operand *add_general(Decoded *decoded, unsigned number, unsigned size, bo
   if (number == SP_OR_ZERO) return is_base ? add_operand(decoded, guest_register("sp"), size) : &zero;
   snprintf(name, sizeof name, "x%u", number);
   return add_operand(decoded, guest_register(name), size);
+}
+
+/* `bank` is z for SVE's vectors, and p for its predicates. A CPU without them will not run the instruction. */
+static void add_scalable(Decoded *decoded, char bank, unsigned number) {
+  char name[8];
+  snprintf(name, sizeof name, "%c%u", bank, number);
+  if (guest_has_register(name)) add_operand(decoded, guest_register(name), LONGEST_VECTOR);
+}
+
+typedef enum { CONTIGUOUS, SCALAR, SCALAR_PLUS_SCALAR, SCALAR_PLUS_VECTOR, VECTOR, VECTOR_PLUS_SCALAR } Addressing;
+
+/* Of one of SVE's memory instructions. SCALAR and SCALAR_PLUS_SCALAR are prefetches. */
+static Addressing sve_addressing(uint32_t word) {
+  unsigned group = word >> 29 & 3, form = word >> 21 & 3, operation = word >> 13 & 7;
+  bool has_narrow_elements = group == 0;
+  if (group == 1) return CONTIGUOUS;
+  if (group == 3) { /* Stores */
+    if (operation == 1) return VECTOR_PLUS_SCALAR;
+    if (operation == 5 && form >= 2) return VECTOR;
+    return operation >= 4 && operation <= 6 ? SCALAR_PLUS_VECTOR : CONTIGUOUS;
+  }
+  if (operation < 4 && has_narrow_elements && IS(0x01800000, 0x01800000)) return form >= 2 ? SCALAR : CONTIGUOUS;
+  if (operation < 4) return SCALAR_PLUS_VECTOR;
+  if (form >= 2) return has_narrow_elements ? CONTIGUOUS : SCALAR_PLUS_VECTOR;
+  if (form == 1 || operation == 7) return VECTOR;
+  return has_narrow_elements && operation == 6 ? SCALAR_PLUS_SCALAR : VECTOR_PLUS_SCALAR;
+}
+
+/* QEMU reports none of the accesses of a gather, a scatter, or an instruction that copies or fills memory. */
+static void decode_hidden_accesses(uint32_t word, Decoded *decoded) {
+  unsigned target = word & 31, base = word >> 5 & 31, index = word >> 16 & 31;
+  if (IS(0x3b200c00, 0x19000400)) { /* cpy and set, where `base` holds the length */
+    decoded->has_hidden_accesses = true;
+    add_general(decoded, target, 8, false);
+    add_general(decoded, base, 8, false);
+    if (!IS(0x00c00000, 0x00c00000)) add_general(decoded, index, 8, false);
+  } else if (IS(0x9e000000, 0x84000000)) {
+    decoded->has_hidden_accesses = true;
+    Addressing addressing = sve_addressing(word);
+    if (addressing == CONTIGUOUS) return;
+    add_scalable(decoded, 'p', word >> 10 & 7);
+    if (addressing >= VECTOR) add_scalable(decoded, 'z', base);
+    else add_general(decoded, base, 8, true);
+    if (addressing == SCALAR_PLUS_VECTOR) add_scalable(decoded, 'z', index);
+    if (addressing == SCALAR_PLUS_SCALAR || addressing == VECTOR_PLUS_SCALAR) add_general(decoded, index, 8, false);
+  }
 }
 
 static Exit exit_of(uint32_t word) {
@@ -61,6 +107,12 @@ static Role role_of(uint32_t word, Decoded *decoded) {
     add_general(decoded, second, word >> 31 ? 8 : 4, false);
     return ROLE_DIVISION;
   }
+  if (IS(0xffbce000, 0x04940000)) { /* In SVE */
+    add_scalable(decoded, 'p', word >> 10 & 7);
+    add_scalable(decoded, 'z', target);
+    add_scalable(decoded, 'z', first);
+    return ROLE_DIVISION;
+  }
   if (IS(0xffc00000, 0xf9800000) || IS(0xffe00c00, 0xf8800000)) {
     add_general(decoded, first, 8, true);
     decoded->displacement = word >> 24 & 1 ? (int32_t)(word >> 10 & 0xfff) * 8 : (int32_t)(word << 11) >> 23;
@@ -99,6 +151,7 @@ Decoded decode_aarch64(const uint8_t *bytes, Mode unused) {
   memcpy(&word, bytes, sizeof word);
   Decoded decoded = {.exit = exit_of(word), .plain_form = plain_form_of(word)};
   decode_data_flow(word, &decoded);
+  decode_hidden_accesses(word, &decoded);
   decoded.role = role_of(word, &decoded);
   return decoded;
 }

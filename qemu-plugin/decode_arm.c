@@ -134,7 +134,8 @@ Decoded decode_arm(const uint8_t *bytes, Mode mode) {
   decoded.role = mode & THUMB ? thumb_role(word, &decoded) : a32_role(word, &decoded);
   if (condition < ALWAYS) {
     /* Whether a conditional pop of the program counter happens is recorded as the branch that it is. */
-    if (decoded.access == ACCESS_ANY && decoded.exit == EXIT_ANYWHERE) decoded.guard = (Guard){flags_meet, condition};
+    if ((decoded.access == ACCESS_ANY && decoded.exit == EXIT_ANYWHERE) || decoded.role == ROLE_DIVISION)
+      decoded.guard = (Guard){flags_meet, condition};
     decoded.exit = made_conditional(decoded.exit);
   }
   return decoded;

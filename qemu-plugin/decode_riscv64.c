@@ -30,6 +30,27 @@ static Decoded decode_compressed(uint16_t word) {
   return decoded;
 }
 
+/* Folds in the first `vl` elements of a group of vector registers. */
+static uint64_t fold_group(uint64_t digest, unsigned number) {
+  uint64_t left = guest_read(guest_register("vl")) << (guest_read(guest_register("vtype")) >> 3 & 7);
+  for (; left && number < 32; number++) {
+    char name[8];
+    snprintf(name, sizeof name, "v%u", number);
+    const GByteArray *bytes = guest_read_bytes(guest_register(name));
+    size_t size = MIN(left, bytes->len);
+    digest = fold_bytes(digest, bytes->data, size);
+    left -= size;
+  }
+  return digest;
+}
+
+static bool has_scalar_divisor(uint32_t word) { return word >> 14 & 1; }
+
+static uint64_t digest_of_division(uint32_t word) {
+  uint64_t digest = fold_group(0, word >> 20 & 31);
+  return has_scalar_divisor(word) ? digest : fold_group(digest, word >> 15 & 31);
+}
+
 static Role role_of(uint32_t word, Decoded *decoded) {
   unsigned first = word >> 15 & 31;
   if (IS(0xfe004077, 0x02004033)) {
@@ -37,7 +58,12 @@ static Role role_of(uint32_t word, Decoded *decoded) {
     add_general(decoded, word >> 20 & 31, IS(0x7f, OP_32) ? 4 : 8);
     return ROLE_DIVISION;
   }
-  if (IS(0x01c07fff, 0x00006013) || IS(0xffc07fff, 0x0000200f)) { /* prefetch, and cbo but for cbo.zero */
+  if (IS(0xf000307f, 0x80002057) && guest_has_register("vl")) { /* vdiv and vrem */
+    decoded->vectors = (Vectors){digest_of_division, word};
+    if (has_scalar_divisor(word)) add_general(decoded, first, 8);
+    return ROLE_DIVISION;
+  }
+  if (IS(0x01c07fff, 0x00006013) || IS(0xff807fff, 0x0000200f)) { /* prefetch and cbo */
     add_general(decoded, first, 8);
     return ROLE_PREFETCH;
   }
@@ -60,6 +86,7 @@ Decoded decode_riscv64(const uint8_t *bytes, Mode unused) {
     case JALR: decoded.exit = exit_through(word >> 15 & 31, word >> 7 & 31); break;
     default: decoded.access = ACCESS_ANY;
   }
+  decoded.has_hidden_accesses = IS(0x5f, 0x07) && (IS(0x7000, 0) || (word >> 12 & 7) >= 5); /* A vector's, which a mask selects. */
   decoded.role = role_of(word, &decoded);
   return decoded;
 }

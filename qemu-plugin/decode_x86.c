@@ -6,7 +6,7 @@ enum { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RBP = 5 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 typedef struct {
-  bool is_64_bit, repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_modrm;
+  bool is_64_bit, repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_vex_w, has_modrm;
   unsigned rex, map, opcode, vex_register;
   unsigned mod, digit, reg, rm; /* `digit` is the bare reg field, which extends some opcodes. */
   const uint8_t *rest;
@@ -47,6 +47,7 @@ static Fields split(const uint8_t *at, bool is_64_bit) {
   if ((*at == 0xc4 || *at == 0xc5) && (is_64_bit || at[1] >= 0xc0)) {
     bool is_long = *at == 0xc4;
     f.is_vex = true;
+    f.has_vex_w = is_long && at[2] >> 7;
     f.rex = is_64_bit ? ~at[1] >> 5 & (is_long ? 7 : REX_R) : 0;
     f.map = is_long ? at[1] & 31 : 1;
     f.vex_register = ~at[1 + is_long] >> 3 & (is_64_bit ? 15 : 7);
@@ -87,6 +88,41 @@ static Address address_of(const Fields *f) {
   return address;
 }
 
+static bool is_masked_load(const Fields *f) {
+  unsigned code = f->map << 8 | f->opcode;
+  return f->is_vex && (code == 0x22c || code == 0x22d || code == 0x28c);
+}
+
+/* Each element has a bit that says whether it is accessed. Gathers are among them. */
+static bool is_masked(const Fields *f) {
+  unsigned code = f->map << 8 | f->opcode;
+  return code == 0x1f7 || (f->is_vex && ((code & 0xffc) == 0x22c || (code & 0xffd) == 0x28c || (code & 0xffc) == 0x290));
+}
+
+/* QEMU carries out x87's long formats, fxsave and xsave in helpers, whose accesses it does not report. */
+static bool is_unreported(const Fields *f) {
+  unsigned code = f->map << 8 | f->opcode;
+  if (f->is_vex || f->mod == 3) return false;
+  if ((code & 0xff9) == 0xd9) return f->digit >= 4;
+  if (code == 0x1ae) return f->digit < 2 || (f->digit >= 4 && f->digit <= 6 && !f->is_16_bit);
+  return code == 0x1c7 && f->digit >= 3 && f->digit <= 5;
+}
+
+static void decode_hidden_accesses(const Fields *f, Decoded *decoded) {
+  decoded->has_hidden_accesses = is_masked(f) || is_unreported(f);
+  if (decoded->has_hidden_accesses) decoded->access = ACCESS_ANY;
+  if (is_masked_load(f)) { /* QEMU loads every element. It shows the lower half of the mask, whose signs decide. */
+    char name[8];
+    snprintf(name, sizeof name, "xmm%u", f->vex_register);
+    bool has_wide_elements = f->opcode == 0x2d || (f->opcode == 0x8c && f->has_vex_w);
+    add_operand(decoded, guest_register(name), 16)->ignored = has_wide_elements ? INT64_MAX : 0x7fffffff7fffffff;
+  } else if (is_unreported(f)) {
+    Address address = address_of(f);
+    if (address.base >= 0) add_operand(decoded, general(address.base), 8);
+    if (address.index >= 0) add_operand(decoded, general(address.index), 8);
+  }
+}
+
 static Access access_of(const Fields *f, Pointer *pointer) {
   unsigned code = f->map << 8 | f->opcode;
   if (!f->has_modrm) {
@@ -94,10 +130,8 @@ static Access access_of(const Fields *f, Pointer *pointer) {
     return is_push_or_pop || code == 0xe8 || code == 0xc3 ? ACCESS_FIXED : ACCESS_ANY;
   }
   bool is_bit_test = (code & 0xfe7) == 0x1a3; /* The bit number moves the address. */
-  bool is_masked = code == 0x1f7 || (f->is_vex && ((code & 0xffc) == 0x22c || (code & 0xffd) == 0x28c));
-  bool is_gather = f->is_vex && (code & 0xffc) == 0x290;
   bool is_pushed_or_popped = code == 0x8f || (code == 0xff && f->digit > 1 && f->mod != 3);
-  if (is_bit_test || is_masked || is_gather || is_pushed_or_popped || f->has_short_address) return ACCESS_ANY;
+  if (is_bit_test || is_pushed_or_popped || f->has_short_address) return ACCESS_ANY;
   bool is_only_computed = code == 0x8d || (code & 0xff8) == 0x118 || code == 0x10d || code == 0x1ae;
   if (f->mod == 3) return ACCESS_FIXED;
   Address address = address_of(f);
@@ -235,6 +269,7 @@ static Decoded decode_x86(const uint8_t *bytes, bool is_64_bit) {
   decoded.moves_stack = decoded.changed >> RSP & 1;
   decoded.access = access_of(&fields, &decoded.pointer);
   decoded.role = role_of(&fields, &decoded);
+  if (decoded.role == ROLE_NONE) decode_hidden_accesses(&fields, &decoded);
   return decoded;
 }
 

@@ -13,6 +13,7 @@ enum { LONGEST_INTERCEPTED = 5 }; /* In bytes of code. */
 typedef struct {
   Decoded decoded;
   uint64_t next;
+  void *slot; /* Of a system call's arguments. */
 } Intercepted;
 
 typedef struct {
@@ -25,7 +26,7 @@ static uint64_t entry_stack;
 
 static void before(unsigned thread, void *data) {
   pending = data;
-  if (pending->decoded.role == ROLE_SYSCALL) syscalls_before();
+  if (pending->decoded.role == ROLE_SYSCALL) syscalls_before(thread, pending->slot);
   if (pending->decoded.role >= ROLE_CPUID) cpu_note_question(&pending->decoded);
 }
 
@@ -84,8 +85,9 @@ bool intercept_may_precede(uint64_t address, Mode mode) {
   return false;
 }
 
-void intercept_instruction(struct qemu_plugin_insn *insn, const Decoded *decoded) {
+void intercept_instruction(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
   Intercepted data = {*decoded, qemu_plugin_insn_vaddr(insn) + qemu_plugin_insn_size(insn)};
+  if (decoded->role == ROLE_SYSCALL) data.slot = trace_add_slot(block, place, SITE_SYSCALL);
   qemu_plugin_register_vcpu_insn_exec_cb(insn, before, QEMU_PLUGIN_CB_RW_REGS, g_memdup2(&data, sizeof data));
 }
 

@@ -10,7 +10,7 @@ static inline bool is_intercepted(Role role) { return role >= ROLE_SYSCALL; }
 
 /* Whether the bytes before this address could be such an instruction. */
 bool intercept_may_precede(uint64_t address, Mode mode);
-void intercept_instruction(struct qemu_plugin_insn *insn, const Decoded *decoded);
+void intercept_instruction(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place);
 void intercept_result(struct qemu_plugin_insn *next, Block *block);
 /* For the program's first instruction, where the auxiliary vector is corrected. */
 void intercept_entry(struct qemu_plugin_insn *first);

@@ -136,9 +136,13 @@ static void set_bits(unsigned thread, Block *block, Marker marker, uint64_t addr
 }
 
 /* We do not know a value's type, so it keeps its sign and grows no wider: a flag stays a flag, and a byte a byte. */
-static uint64_t mutated(uint64_t value) {
+static uint64_t significant_bits(uint64_t value) {
   int64_t extended = guest->word_size == 4 ? (int32_t)value : (int64_t)value;
-  uint64_t mask = UINT64_MAX >> __builtin_clzll((extended < 0 ? ~extended : extended) | 1);
+  return UINT64_MAX >> __builtin_clzll((extended < 0 ? ~extended : extended) | 1);
+}
+
+static uint64_t mutated(uint64_t value) {
+  uint64_t mask = significant_bits(value);
   uint64_t bits = scramble(options.mutation) << 2 | (options.mutation & 3); /* Seeds differ in their lowest bits. */
   return (value & ~mask) | (bits & mask);
 }
@@ -146,6 +150,7 @@ static uint64_t mutated(uint64_t value) {
 uint64_t marks_value(unsigned thread, Block *block, Marker marker, bool is_secret, uint64_t address, uint64_t value) {
   if (!begin_mark(thread, block, is_secret, sizeof value)) return value;
   if (is_secret && options.mutation) value = mutated(value);
+  if (marker.rule == options.flipped_rule) value ^= significant_bits(value) | 0xff;
   end_mark(is_secret, 0, &value, sizeof value);
   if (is_secret) secrets_add(marker, address, (uint8_t *)&value, guest->word_size, false);
   return value;

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
   Tape publics, secrets;
   uint64_t mutation; /* If not zero, the seed of bytes that replace each secret. */
+  int flipped_rule;  /* The rule whose marked values are changed, to see if that has an effect; or NO_RULE. */
 } MarkOptions;
 
 void marks_configure(MarkOptions options);

@@ -164,6 +164,8 @@ bool outside_watch(struct qemu_plugin_insn *insn, Block *block, uint64_t place) 
   return true;
 }
 
+bool outside_has_files(void) { return has_files; }
+
 const Rule *outside_file(int descriptor) {
   struct stat status;
   if (!has_files || fstat(descriptor, &status)) return NULL;

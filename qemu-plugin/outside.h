@@ -12,6 +12,7 @@ bool outside_watch(struct qemu_plugin_insn *insn, Block *block, uint64_t place);
 /* At a function's first instruction, the word that it takes. They count from 1. */
 uint64_t outside_argument(unsigned number);
 
+bool outside_has_files(void);
 /* The rule for the secret file that is open as this descriptor, or NULL. */
 const Rule *outside_file(int descriptor);
 void outside_mark_file(const Rule *rule, unsigned thread, Block *block, uint64_t address, uint64_t size);

@@ -5,7 +5,7 @@
  *
  * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
  * cpu=ANSWERS, cpuinfo=FILE, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public,
- * entropy=SEED (of secret randomness), reads=all (secrets.h), addresses=relative (heap.h). */
+ * entropy=SEED (of secret randomness), reads=all (secrets.h), flip=RULE (marks.h), addresses=relative (heap.h). */
 #include <unistd.h>
 
 #include "accesses.h"
@@ -33,7 +33,7 @@ static void watch_role(struct qemu_plugin_insn *insn, const Decoded *decoded, Bl
   else if (decoded->role == ROLE_REQUEST)
     marks_watch(insn, block);
   else if (is_intercepted(decoded->role))
-    intercept_instruction(insn, decoded);
+    intercept_instruction(insn, decoded, block, place);
   else if (outside && decoded->role == ROLE_NONE)
     operands_watch(insn, &outside->inputs, trace_add_slot(block, place, outside->kind));
 }
@@ -95,7 +95,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
   guest = architecture_named(info->target_name);
   if (info->system_emulation || !guest) give_up("this is no user-mode QEMU for one of vestigia's targets");
 
-  MarkOptions marks = {0};
+  MarkOptions marks = {.flipped_rule = NO_RULE};
   Randomness randomness = SECRET_AFTER_MARK;
   uint64_t entropy = 0;
   for (int i = 0; i < argc; i++) {
@@ -106,6 +106,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
     else if ((value = value_of(argv[i], "save-secrets"))) marks.secrets.save_to = value;
     else if ((value = value_of(argv[i], "secrets"))) marks.secrets.replace_from = value;
     else if ((value = value_of(argv[i], "mutate"))) marks.mutation = g_ascii_strtoull(value, NULL, 10);
+    else if ((value = value_of(argv[i], "flip"))) marks.flipped_rule = atoi(value);
     else if ((value = value_of(argv[i], "cpu"))) cpu_configure(value);
     else if ((value = value_of(argv[i], "cpuinfo"))) cpu_replace_cpuinfo(value);
     else if ((value = value_of(argv[i], "hooks"))) outside_configure(atoi(value));

@@ -10,7 +10,7 @@ enum {
   WATCHED_BLOCKS = 4,
 };
 
-typedef enum { UNREAD, READ, REDUNDANT, WIPED } Use; /* As differential/dump.py names them. */
+typedef enum { UNREAD, READ, REDUNDANT, WIPED, IN_REGISTER } Use; /* As differential/dump.py names them. */
 
 typedef struct {
   uint64_t start, end, digest;
@@ -29,6 +29,7 @@ static GHashTable *marks_by_key;
 static GPtrArray *marks, *waiting; /* All in their order, and those that have unread spans. */
 static Span bounds;                /* Of all unread spans. */
 static bool sees_every_access;
+static uint64_t stores_digest;
 static unsigned blocks_to_watch = WATCHED_BLOCKS;
 static struct { Span span; uint8_t *bytes; } recent[MOST_RECENT];
 
@@ -106,7 +107,11 @@ void secrets_note_end(uint64_t address, uint64_t size) {
 }
 
 static void note_any_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *unused) {
-  if (thread == recorded_thread) secrets_note_access(info, address);
+  if (thread != recorded_thread) return;
+  secrets_note_access(info, address);
+  if (!sees_every_access || !qemu_plugin_mem_is_store(info)) return;
+  qemu_plugin_mem_value value = qemu_plugin_mem_get_value(info);
+  stores_digest = fold_bytes(stores_digest, (uint8_t *)&value.data, 1u << qemu_plugin_mem_size_shift(info));
 }
 
 void secrets_watch_every_access(void) { sees_every_access = true; }
@@ -153,9 +158,9 @@ void secrets_add(Marker marker, uint64_t address, const uint8_t *bytes, uint64_t
   uint64_t digest = fold_bytes(0, bytes, size);
   bool is_new = !mark->digest;
   mark->digest = scramble(mark->digest ^ digest) + 1;
-  if (!address) mark->use = READ;
+  if (!address) mark->use = marker.rule == DRAWN ? READ : IN_REGISTER;
   if (address && !is_redundant && size <= LONGEST_RECENT) remember(address, bytes, size);
-  if (mark->use == READ) return;
+  if (!address || mark->use == READ) return;
   if (is_redundant && marker.rule == NO_RULE) {
     if (is_new) mark->use = REDUNDANT;
     return;
@@ -167,7 +172,7 @@ void secrets_add(Marker marker, uint64_t address, const uint8_t *bytes, uint64_t
 }
 
 void secrets_describe(GString *json) {
-  g_string_append(json, "\"marks\":[");
+  g_string_append_printf(json, "\"stores\":%" PRIu64 ",\"marks\":[", stores_digest);
   for (guint i = 0; marks && i < marks->len; i++) {
     const Mark *mark = marks->pdata[i];
     /* Half of the digest tells secrets apart, and says little about one. */

@@ -3,7 +3,8 @@
  * that has the same bytes in every run, has been audited in name only.
  *
  * Most accesses have no callback (accesses.h), so by default a read can be missed, though never imagined. If a mark
- * seems unread, vestigia repeats the run with a callback on every access. */
+ * seems unread, vestigia repeats the run with a callback on every access. That run also keeps a digest of all the
+ * values that are stored, which shows whether a marked register has any effect. */
 #pragma once
 
 #include "trace.h"
@@ -23,7 +24,7 @@ void secrets_watch(struct qemu_plugin_insn *insn);
 
 /* Whether an earlier mark left just these bytes here. Marking them again adds nothing. */
 bool secrets_are_marked(uint64_t address, const uint8_t *bytes, uint64_t size);
-/* `address` is 0 for bytes that are not in memory, which count as read. */
+/* `address` is 0 for a register, and for randomness. */
 void secrets_add(Marker marker, uint64_t address, const uint8_t *bytes, uint64_t size, bool is_redundant);
 void secrets_note_access(qemu_plugin_meminfo_t info, uint64_t address);
 /* These bytes were declassified, or the kernel wrote to them. */

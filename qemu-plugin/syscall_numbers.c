@@ -5,7 +5,7 @@
 
 enum { NONE = -1 };
 
-/* A column for each Numbering: generic, x86_64, i386, Arm. On the last two, MMAP is mmap2. */
+/* A column for each Numbering: generic, x86_64, i386, Arm. On the last two, MMAP is mmap2, and LSEEK is _llseek. */
 static const int16_t numbers[SYSCALL_COUNT][NUMBERING_COUNT] = {
     [OTHER] = {NONE, NONE, NONE, NONE},
     [READ] = {63, 0, 3, 3},
@@ -45,6 +45,19 @@ static const int16_t numbers[SYSCALL_COUNT][NUMBERING_COUNT] = {
     [SELECT] = {NONE, 23, 142, 142},
     [PSELECT] = {72, 270, 308, 335},
     [SIGACTION] = {134, 13, 174, 174},
+    [WRITE] = {64, 1, 4, 4},
+    [PWRITE] = {68, 18, 181, 181},
+    [WRITEV] = {66, 20, 146, 146},
+    [LSEEK] = {62, 8, 140, 140},
+    [SENDTO] = {206, 44, 369, 290},
+    [RECVFROM] = {207, 45, 371, 292},
+    [SENDFILE] = {71, 40, 187, 187},
+    [SENDFILE64] = {NONE, NONE, 239, 239},
+    [SPLICE] = {76, 275, 313, 340},
+    [COPY_FILE_RANGE] = {285, 326, 377, 391},
+    [MREMAP] = {216, 25, 163, 163},
+    [IO_SUBMIT] = {2, 209, 248, 246},
+    [IO_URING_ENTER] = {426, 426, 426, 426},
 };
 
 /* Every 32-bit architecture has these variants, under the same numbers, for times of 64 bits. */

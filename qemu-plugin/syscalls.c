@@ -20,6 +20,7 @@
 enum {
   FIXED_PID = 0x3ffffd37, /* Above any real one, so that it names no other process. */
   LAST_ERROR = 4095,
+  PAGE = 4096,
 };
 
 /* The call that this thread is making. */
@@ -31,6 +32,8 @@ static __thread struct {
 
 static GArray *real_ids; /* Of the threads, in order of creation. */
 static unsigned forks;
+static GArray *secret_mappings;      /* Where each starts and ends. */
+static bool has_unmarked_transfer; /* Bytes of a secret file may have reached the program without a mark. */
 
 static Register argument_register(unsigned index) { return guest_register(guest->syscall.arguments[index]); }
 
@@ -68,13 +71,34 @@ static const Rule *mapped_secret_file(void) {
   return call.syscall == MMAP && !(arguments[3] & MAP_ANONYMOUS) ? outside_file(arguments[4]) : NULL;
 }
 
-void syscalls_before(void) {
+/* A bit for each argument that is a plain number. No other can be compared: a register that a call does not use may
+ * hold a secret, and a pointer moves with the heap. */
+static unsigned numeric_arguments(Syscall syscall) {
+  unsigned offset = guest->syscall.numbering == ARM_NUMBERS ? 1 << 4 : 1 << 3; /* Arm aligns a pair of registers. */
+  switch (syscall) {
+    case READ: case WRITE: case READV: case WRITEV: case SENDTO: case RECVFROM: return 1 << 0 | 1 << 2;
+    case PREAD: case PWRITE: return 1 << 0 | 1 << 2 | offset;
+    case LSEEK: return 1 << 0 | 1 << 1 | 1 << 2;
+    case GETRANDOM: return 1 << 1;
+    default: return 0;
+  }
+}
+
+static void note_arguments(int64_t number, void *slot) {
+  uint64_t digest = scramble(number + clock_timeout_of(number, call.arguments).duration * 1024);
+  for (unsigned i = 0; i < G_N_ELEMENTS(call.arguments); i++)
+    if (numeric_arguments(call.syscall) >> i & 1) digest = scramble(digest ^ (uint32_t)call.arguments[i]) + 1;
+  trace_value(slot, digest);
+}
+
+void syscalls_before(unsigned thread, void *slot) {
   if (!real_ids) real_ids = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &(pid_t){getpid()}, 1);
   int64_t number = guest_read(guest_register(guest->syscall.number));
   call.syscall = syscall_of(number);
   call.time_size = syscall_time_size(number);
   for (unsigned i = 0; i < G_N_ELEMENTS(call.arguments); i++)
     call.arguments[i] = guest_read(argument_register(i));
+  if (thread == recorded_thread) note_arguments(number, slot);
   swap_ids(true);
   /* The bytes that replace a secret must not reach its file. */
   if (mapped_secret_file()) guest_write(argument_register(3), (call.arguments[3] & ~MAP_TYPE) | MAP_PRIVATE);
@@ -103,8 +127,20 @@ static void note_mapping(unsigned thread, Block *block, uint64_t address) {
   const Rule *secret_file = mapped_secret_file();
   layout_may_have_changed();
   marks_note_mapping(address, arguments[1], !secret_file && arguments[3] & MAP_SHARED && !(arguments[3] & MAP_ANONYMOUS));
-  if (secret_file && arguments[2] & PROT_READ && offset < secret_file->size)
-    outside_mark_file(secret_file, thread, block, address, MIN(arguments[1], secret_file->size - offset));
+  if (!secret_file || offset >= secret_file->size) return;
+  if (!secret_mappings) secret_mappings = g_array_new(false, false, sizeof(uint64_t));
+  g_array_append_vals(secret_mappings, (uint64_t[]){address, address + arguments[1]}, 2);
+  /* The program can read whole pages, whatever length it asked for. */
+  uint64_t size = MIN((arguments[1] + PAGE - 1) / PAGE * PAGE, secret_file->size - offset);
+  if (arguments[2] & PROT_READ) outside_mark_file(secret_file, thread, block, address, size);
+  else has_unmarked_transfer = true;
+}
+
+static bool was_secret_mapping(uint64_t address) {
+  for (guint i = 0; secret_mappings && i < secret_mappings->len; i += 2)
+    if (g_array_index(secret_mappings, uint64_t, i) <= address && address < g_array_index(secret_mappings, uint64_t, i + 1))
+      return true;
+  return false;
 }
 
 void syscalls_after(unsigned thread, Block *block) {
@@ -148,10 +184,16 @@ void syscalls_after(unsigned thread, Block *block) {
     case SIGACTION:
       if (arguments[0] == SIGILL && arguments[1]) illegal_note_handler(guest_load_word(arguments[1]));
       break;
+    case SENDFILE: case SENDFILE64: has_unmarked_transfer |= result && outside_file(arguments[1]); break;
+    case SPLICE: case COPY_FILE_RANGE: has_unmarked_transfer |= result && outside_file(arguments[0]); break;
+    case IO_SUBMIT: case IO_URING_ENTER: has_unmarked_transfer |= outside_has_files(); break;
+    case MREMAP: has_unmarked_transfer |= was_secret_mapping(arguments[0]); break;
     case MMAP: note_mapping(thread, block, result); break;
     default: break;
   }
   if (replaced != result) guest_write(result_register(), replaced);
 }
 
-void syscalls_describe(GString *json) { g_string_append_printf(json, "\"forks\":%u,", forks); }
+void syscalls_describe(GString *json) {
+  g_string_append_printf(json, "\"forks\":%u,\"has_unmarked_transfer\":%s,", forks, has_unmarked_transfer ? "true" : "false");
+}

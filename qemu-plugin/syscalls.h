@@ -6,7 +6,7 @@
 #include "syscall_numbers.h"
 #include "trace.h"
 
-/* Just before and just after the instruction that makes a call. */
-void syscalls_before(void);
+/* Just before and just after the instruction that makes a call. `slot` takes its sizes, offsets and durations. */
+void syscalls_before(unsigned thread, void *slot);
 void syscalls_after(unsigned thread, Block *block);
 void syscalls_describe(GString *json);

@@ -371,3 +371,8 @@ void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t addr
 }
 
 void trace_value(void *slot, uint64_t value) { note(now.current->sites[(uintptr_t)slot], value); }
+
+void trace_detail(void *slot, uint64_t value) {
+  Site *site = now.current->sites[(uintptr_t)slot];
+  site->digest = fold(site->digest, value);
+}

@@ -10,7 +10,16 @@
 enum { KIND_SHIFT = 60, GENERATION_SHIFT = 52 };
 static const uint64_t TAIL_CALL = 1ULL << KIND_SHIFT;
 
-typedef enum { SITE_BRANCH, SITE_TARGET, SITE_ADDRESS, SITE_DIVISION, SITE_OUTSIDE, SITE_PARTLY_OUTSIDE } SiteKind;
+typedef enum {
+  SITE_BRANCH,
+  SITE_TARGET,
+  SITE_ADDRESS,
+  SITE_DIVISION,
+  SITE_OUTSIDE,
+  SITE_PARTLY_OUTSIDE,
+  SITE_HIDDEN_ACCESSES, /* One value for each execution of the instruction, however many accesses it makes. */
+  SITE_SYSCALL,
+} SiteKind;
 
 typedef struct {
   uint64_t id; /* Place and kind. */
@@ -83,3 +92,5 @@ void trace_repetition(unsigned thread, qemu_plugin_meminfo_t info, uint64_t addr
 /* For an address that is computed but not accessed. */
 void trace_address(void *slot, uint64_t address);
 void trace_value(void *slot, uint64_t value);
+/* Adds to the site's digest, but not to its count. */
+void trace_detail(void *slot, uint64_t value);

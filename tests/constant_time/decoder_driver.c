@@ -5,6 +5,12 @@
 
 Register guest_register(const char *name) { return NULL; }
 
+bool guest_has_register(const char *name) { return true; }
+
+const GByteArray *guest_read_bytes(Register reg) { return NULL; }
+
+uint64_t fold_bytes(uint64_t digest, const uint8_t *bytes, size_t size) { return 0; }
+
 uint64_t guest_read(Register reg) { return 0; }
 
 int main(int argc, char **argv) {

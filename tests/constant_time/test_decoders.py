@@ -34,7 +34,7 @@ X86 = [
 
 
 def is_division(mnemonic):
-    return mnemonic in ("div", "idiv", "udiv", "sdiv")
+    return mnemonic in ("div", "idiv", "udiv", "sdiv", "udivr", "sdivr")
 
 
 def number_of(architecture, name):
@@ -132,7 +132,7 @@ def test_the_plugin_skips_no_access_that_it_cannot_account_for(architecture, ask
             or any(not int(changed) >> number & 1 for number in written - {stack})
             or (form != "0" and forms.setdefault(form, is_outside) != is_outside)
             or (stack in written and moves_stack == "0")
-            or (role == "division") != (is_division(instruction.mnemonic.split()[-1]) and not re.search(r"\bz\d", text))
+            or (role == "division") != is_division(instruction.mnemonic.split()[-1])
         ):
             wrong.append(f"{instruction.bytes.hex()} {text}: {answer}")
     assert len(decoded) > 15_000

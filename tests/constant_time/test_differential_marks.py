@@ -64,6 +64,35 @@ def test_a_mark_from_outside_on_the_wrong_argument_is_named(audit, build):
     assert "--secret sign:arg1[8]" in report["reasons"][0]["message"]
 
 
+@pytest.mark.parametrize("target", ["x86_64", "i686"], ids=["in registers", "on the stack"])
+def test_a_marked_value_must_have_an_effect(audit, build, target):
+    source = "AUDITED int mix(int stored, int unused) { return stored & 0xf0; }\n"
+    harness = build(source + main("sink = mix(argc + 99, argc + 99)"), cc=COMPILERS[target])
+    options = "check", "--only", "differential", "--seeds", 2, "--secret", "mix:arg1"
+    assert audit(*options, "--", harness)["verdict"] == "pass"
+    (reason,) = audit(*options, "--secret", "mix:arg2", "--", harness)["reasons"]
+    assert reason["message"].startswith("nothing read the secret of --secret mix:arg2;")
+
+
+def test_a_secret_file_must_arrive_by_a_way_that_is_marked(audit, build, tmp_path):
+    body = """int file = open("key", 0), ends[2]; char first, *page; read(file, &first, 1); sink = first; pipe(ends);
+        switch (*argv[1]) {
+          case 'f': sendfile(ends[1], file, NULL, 8); break;
+          case 's': splice(file, NULL, ends[1], NULL, 8, 0); break;
+          case 'c': copy_file_range(file, NULL, creat("copy", 0600), NULL, 8, 0); break;
+          case 'n': mprotect(mmap(0, 4096, PROT_NONE, MAP_PRIVATE, file, 0), 4096, PROT_READ); break;
+          case 'g': mremap(mmap(0, 4096, PROT_READ, MAP_PRIVATE, file, 0), 4096, 8192, MREMAP_MAYMOVE); break;
+          case 'p': page = mmap(0, 1, PROT_READ, MAP_PRIVATE, file, 0); fetch(page[99]);
+        }"""
+    headers = "#include <fcntl.h>\n#include <sys/mman.h>\n#include <sys/sendfile.h>\n"
+    harness = build(headers + FETCH + main(body), "-D_GNU_SOURCE")
+    (tmp_path / "key").write_bytes(bytes(8192))
+    options = "check", "--only", "differential", "--seeds", 2, "--secret-file", "key", "--", harness
+    outcomes = {way: audit(*options, way, cwd=tmp_path) for way in "-fscngp"}
+    assert {way for way, report in outcomes.items() if report["doubts"] == ["unused-mark"]} == set("fscng")
+    assert (outcomes["-"]["verdict"], outcomes["p"]["found"]) == ("pass", [("address", "fetch")])
+
+
 def test_one_mark_that_never_varies_needs_mutation_or_taint(audit, compare, build):
     body = """SECRET(k); sink = k;
         uint32_t nonce = 7; vestigia_secret(&nonce, 4); fetch(argc > 2 ? nonce : 0); sink = nonce"""

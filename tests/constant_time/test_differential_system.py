@@ -72,3 +72,21 @@ def test_a_caught_instruction_of_no_known_feature_is_no_pass(compare, build, tar
     assert "illegal instruction" in reason["message"]
     assert "in probe" in reason["message"]
     assert compare(harness, "--seeds", 2, more=["raised"])["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+def test_a_size_an_offset_or_a_duration_for_the_kernel_is_compared(compare, build, cc):
+    calls = {
+        "size": "write(1, (void *)table, k)",
+        "offset": "pread(0, (void *)table, 1, k)",
+        "position": "lseek(0, k, SEEK_SET)",
+        "duration": "usleep(k)",
+        "content": "write(1, &k, 4)",
+    }
+    source = "".join(
+        f"AUDITED void {name}_of_call(uint32_t k) {{ {call}; sink = 0; }}\n" for name, call in calls.items()
+    )
+    harness = build(source + main("SECRET(k);" + "".join(f"{name}_of_call(k & 63);" for name in calls)), cc=cc)
+    report = compare(harness, "--seeds", 2)
+    assert {each["kind"] for each in report["findings"]} == {"syscall"}
+    assert {name for name in calls if f"{name}_of_call" in str(report["calls"])} == calls.keys() - {"content"}

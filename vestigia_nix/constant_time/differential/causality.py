@@ -24,7 +24,16 @@ from vestigia_nix.constant_time.hooks import ALLOCATORS
 from vestigia_nix.report.binary import LeakKind
 from vestigia_nix.report.model import Reason
 
-_LEAK_KINDS: tuple[LeakKind, ...] = ("control", "control", "address", "operand", "outside", "outside")  # By Kind.
+_LEAK_KINDS: dict[Kind, LeakKind] = {
+    Kind.BRANCH: "control",
+    Kind.TARGET: "control",
+    Kind.ADDRESS: "address",
+    Kind.DIVISION: "operand",
+    Kind.OUTSIDE: "outside",
+    Kind.PARTLY_OUTSIDE: "outside",
+    Kind.HIDDEN_ACCESSES: "address",
+    Kind.SYSCALL: "syscall",
+}
 _ALLOCATOR = {*ALLOCATORS, "cfree"}
 _ALIGNMENT = 16  # Of malloc's blocks.
 _UNSTEADY = Reason(

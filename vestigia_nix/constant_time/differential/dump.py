@@ -32,6 +32,8 @@ class Kind(IntEnum):
     DIVISION = 3
     OUTSIDE = 4
     PARTLY_OUTSIDE = 5
+    HIDDEN_ACCESSES = 6
+    SYSCALL = 7
 
 
 class Table(IntEnum):
@@ -50,6 +52,7 @@ class Use(IntEnum):
     READ = 1
     REDUNDANT = 2  # An earlier mark covers its bytes.
     WIPED = 3  # Overwritten before the function that marked it returned.
+    IN_REGISTER = 4  # And not shown to have an effect.
 
 
 class Mark(NamedTuple):
@@ -111,6 +114,7 @@ class Header:
     bad_mark: bool = False
     has_public_randomness: bool = False
     forks: int = 0
+    has_unmarked_transfer: bool = False  # From a secret file.
     is_threaded: bool = False
     entry_stack: int = 0
     mappings: list[Mapping] = field(default_factory=list)

@@ -29,6 +29,9 @@ def _doubts(dump: Dump, first: Dump) -> Iterator[Reason]:
     yield from header.reasons
     if header.forks:
         yield Reason("forked", "the harness forked, and the differential did not record the child")
+    if header.has_unmarked_transfer:
+        message = "part of a secret file was not marked, since it came by other means than read or a readable mmap"
+        yield Reason("unused-mark", message)
     if header.bad_mark:
         yield Reason("bad-mark", "a mark covers unmapped memory, a shared mapping of a file, or over a gigabyte")
     if dump.is_whole and first.is_whole and header.mark_sequence != first.header.mark_sequence:

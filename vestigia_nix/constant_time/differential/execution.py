@@ -45,6 +45,7 @@ class Execution(NamedTuple):
     dump: Dump
     complaints: list[str]
     answers: list[list[int]]  # Those that QEMU gave about its CPU, if the plugin was given none.
+    stores: int  # A digest of the values stored, if every access was watched. It is in no dump, as they are secret.
 
 
 @cache
@@ -151,9 +152,9 @@ def _attempt(
         without_debug_information=hooks.without_debug_information(),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
-    answers, illegal = [], []
+    answers, illegal, stores = [], [], 0
     if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
-        answers, caught, last = (facts.pop(name) for name in ("answers_of_qemu", "caught", "last"))
+        answers, caught, last, stores = map(facts.pop, ("answers_of_qemu", "caught", "last", "stores"))
         facts["marks"] = marks_in(facts["marks"])
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
         fatal = [last] if last and status == -signal.SIGILL else []
@@ -162,5 +163,5 @@ def _attempt(
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
     if not header.secret_marks:
         refuse_unused(header.status, header.outside_marks)
-    execution = Execution(Dump(str(harness.seed), header, body), complaints, answers)
+    execution = Execution(Dump(str(harness.seed), header, body), complaints, answers, stores)
     return Attempt(execution, header.status, header.reasons, illegal, [each.path for each in header.mappings])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vestigia_nix.constant_time.differential.dump import Dump, Use
+from vestigia_nix.constant_time.differential.dump import Dump, Mark, Use
 from vestigia_nix.constant_time.differential.execution import Execution, Settings, execute
 from vestigia_nix.constant_time.differential.publics import Publics
 from vestigia_nix.constant_time.harness import Harness
@@ -52,13 +52,17 @@ class _Recorder:
         tapes = {"publics": self._publics, "secrets": self._secrets}
         return execute(first, self._settings, limit, self._common | tapes | options).dump
 
+    def _time_for_repeat(self, left_before: float) -> float:
+        """For a run like the one that has just ended, but with other secret bytes."""
+        return _REPLAY_SECONDS + _REPLAY_FACTOR * (left_before - self._deadline.left)
+
     def _note_bad_luck(self, dump: Dump, repeat: Dump) -> None:
         """The verdict must not silently depend on a repeat that QEMU or the command's time-out cut short."""
         kinds = (TOOL_FAILURE,) if self._deadline.left else (TOOL_FAILURE, TIMEOUT)
         dump.header.reasons += [each for each in repeat.header.reasons if each.kind in kinds]
 
     def first_run(self) -> Recording:
-        dump, complaints, answers = self._run({"save-publics": self._publics})
+        dump, complaints, answers, _ = self._run({"save-publics": self._publics})
         values = self._publics.read_bytes() if self._publics.exists() else b""
         self._confirm_reads(dump, ())
         read = tuple(mark.key for mark in dump.header.marks if mark.use == Use.READ)
@@ -69,8 +73,8 @@ class _Recorder:
         self._publics.write_bytes(publics.values)
         self._own["publics"] = self._publics
         left_before = self._deadline.left
-        dump, complaints, answers = self._run({"save-secrets": self._secrets})
-        seconds = _REPLAY_SECONDS + _REPLAY_FACTOR * (left_before - self._deadline.left)
+        dump, complaints, answers, _ = self._run({"save-secrets": self._secrets})
+        seconds = self._time_for_repeat(left_before)
         self._confirm_reads(dump, set(publics.read_marks))
         has_other_causes = dump.header.is_threaded or publics.arguments != dump.header.arguments
         is_unlike = dump.is_whole and dump.tables_digest != publics.tables_digest
@@ -85,12 +89,28 @@ class _Recorder:
         """An ordinary run can miss a read (qemu-plugin/secrets.h)."""
         header = dump.header
         header.marks = [mark._replace(use=Use.READ) if mark.key in read_by_first else mark for mark in header.marks]
-        unread = {mark.key for mark in header.marks if mark.use == Use.UNREAD}
-        if unread and header.status == 0 and self._settings.confirms_reads:
-            repeat = self._run({"reads": "all"}).dump
-            self._note_bad_luck(dump, repeat)
-            uses = {mark.key: mark.use for mark in repeat.header.marks if mark.key in unread}
-            header.marks = [mark._replace(use=uses.get(mark.key, mark.use)) for mark in header.marks]
+        unread = [mark for mark in header.marks if mark.use in (Use.UNREAD, Use.IN_REGISTER)]
+        if not unread or header.status != 0 or not self._settings.confirms_reads:
+            return
+        left_before = self._deadline.left
+        watched = self._run({"reads": "all"})
+        self._note_bad_luck(dump, watched.dump)
+        uses = {mark.key: mark.use for mark in watched.dump.header.marks}
+        seconds = self._time_for_repeat(left_before)
+        for mark in unread:
+            if mark.use == Use.IN_REGISTER and self._has_effect(mark, watched, seconds):
+                uses[mark.key] = Use.READ
+        header.marks = [
+            mark if mark.use == Use.READ else mark._replace(use=uses.get(mark.key, mark.use)) for mark in header.marks
+        ]
+
+    def _has_effect(self, mark: Mark, watched: Execution, seconds: float) -> bool:
+        """QEMU does not show which registers are read. So the value is changed, to see if anything else changes."""
+        options = self._common | self._own | {"reads": "all", "flip": mark.rule}
+        flipped = execute(self._harness, self._settings, Deadline(min(self._deadline.left, seconds)), options)
+        if flipped.dump.header.status is None:  # Only a run that had its full time shows that the value stalls it.
+            return bool(self._deadline.left)
+        return flipped.stores != watched.stores or not flipped.dump.has_tables_of(watched.dump)
 
     def _find_residues(self, dump: Dump, first_arguments: list[str], seconds: float) -> None:
         from vestigia_nix.constant_time.differential.heap import residues
