@@ -171,12 +171,13 @@ void syscalls_after(unsigned thread, Block *block) {
     case TIMES: store_zeros(arguments[0], 4 * word), replaced = clock_read(); break;
     case GETRUSAGE: store_zeros(arguments[1], 18 * word); break;
     case GETCPU: store_zeros(arguments[0], 4), store_zeros(arguments[1], 4); break;
-    case GETPID: case GETTID: replaced = fixed_id(result); break;
+    case GETPID: case GETTID: case SET_TID_ADDRESS: replaced = fixed_id(result); break;
     case GETPPID: replaced = fixed_id(result) == FIXED_PID ? FIXED_PID : FIXED_PID + 1; break;
     case CLONE:
       if (arguments[0] & CLONE_THREAD) replaced = note_thread(result);
       else forks++;
       break;
+    case CLONE3: /* QEMU refuses it so far. If one ever does not, the new thread or process goes unrecorded. */
     case FORK: case VFORK: forks++; break;
     case OPEN: cpu_note_opening(arguments[0], result); break;
     case OPENAT: cpu_note_opening(arguments[1], result); break;
