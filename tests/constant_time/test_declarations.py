@@ -175,3 +175,74 @@ def test_a_library_that_is_no_file_may_hold_the_function_too(vestigia, tmp_path,
     program = compiled(tmp_path, "gcc", source=source)
     done = vestigia("check", "--only", instrument, "--secret", "use:arg1[1]", "--", program, cwd=tmp_path)
     assert (done.status, "cannot be read as a file" in done.out) == (3, True), done.out
+
+
+def complaint_about(program, secret, public=(), target="x86_64"):
+    """About the first mark."""
+    marks = parse_marks(secret, public, [])
+    return misfit(marks[0], marks, declared(program, marks[0].function), ARCHITECTURES[target])
+
+
+def test_only_a_secret_mark_of_the_same_function_covers_the_other_half(tmp_path):
+    program = compiled(tmp_path, "gcc", "-g")
+    assert "wide:word3" in complaint_about(program, ["wide:arg2", "count:arg3"])
+    assert "wide:word3" in complaint_about(program, ["wide:arg2"], public=["wide:arg3"])
+
+
+def test_public_marks_and_marks_on_return_are_held_to_the_declaration_too(vestigia, tmp_path):
+    marks = ["--secret", "count:arg1[2]", "--public", "sign:arg2[1]@return"]
+    done = vestigia("run", *marks, "--", compiled(tmp_path, "gcc", "-g"))
+    assert (done.status, "--public sign:arg2[1]@return is ambiguous" in done.out) == (3, True)
+
+
+def test_a_result_that_just_fits_its_registers_shifts_nothing(tmp_path):
+    source = """
+        typedef struct { long low, high; } Pair;
+        Pair fits(const char *key, const char *label) { return (Pair){*key, *label}; }
+        long shifted(Pair pair, __int128 wide, long last) { return pair.low + wide + last; }
+        long late(double width, __int128 wide) { return width + wide; }
+        int main(void) {}
+    """
+    program = compiled(tmp_path, "gcc", "-g", source=source)
+    assert complaint_about(program, ["fits:arg2[1]"]) is None
+    assert "(last) is passed as word 5" in complaint_about(program, ["shifted:arg3"])
+    assert "(wide) is passed as word 1" in complaint_about(program, ["late:arg2"])
+
+
+def test_rust_passes_slices_in_two_words_and_large_arrays_by_reference(tmp_path):
+    (tmp_path / "program.rs").write_text("""
+        use std::hint::black_box;
+        #[inline(never)] pub fn mac(message: &[u8], key: &[u8]) -> [u8; 32] { [message[0] ^ key[0]; 32] }
+        #[inline(never)] pub fn mix(state: [u8; 32], key: &u8) -> u8 { state[*key as usize & 31] }
+        fn main() { black_box((mac as fn(&[u8], &[u8]) -> _, mix as fn(_, &u8) -> _)); }
+    """)
+    subprocess.run(["rustc", "-O", "-g", "program.rs"], cwd=tmp_path, check=True)
+    assert "(key) is passed as word 4" in complaint_about(tmp_path / "program", ["program::mac:arg2[32]"])
+    assert complaint_about(tmp_path / "program", ["program::mix:arg2[1]"]) is None
+
+
+def test_a_callers_prototype_says_nothing_of_inlining(tmp_path):
+    (tmp_path / "library.c").write_text("int use(const char *key) { return *key; }")
+    subprocess.run(["gcc", "-O2", "-c", "library.c"], cwd=tmp_path, check=True)
+    source = "int use(const char *key); int main(int n, char **v) { return use(*v) + 1; }"
+    assert not declared(compiled(tmp_path, "gcc", "-g", "library.o", source=source), "use").is_defined
+
+
+def test_static_functions_of_one_name_each_have_their_own_declaration(tmp_path):
+    unit = "static int use({}) {{ return *key; }} void *{} = use;"
+    (tmp_path / "other.c").write_text(unit.format("double width, const char *key", "other"))
+    program = compiled(tmp_path, "gcc", "-g", "other.c", source=unit.format("const char *key", "own") + "int main() {}")
+    both = [declaration_of(program, name, address) for address, _, name in symbols_of(program).matching("use")]
+    assert sorted(len(each.parameters) for each in both) == [1, 2]
+
+
+def test_an_indirect_function_of_the_same_name_is_a_missed_call(vestigia, tmp_path):
+    source = """
+        #include <string.h>
+        static __attribute__((noipa)) size_t own(const char *key) __asm__("strnlen");
+        static size_t own(const char *key) { return *key; }
+        volatile size_t sink;
+        int main(void) { char key[2] = "k"; sink = own(key); }
+    """
+    done = vestigia("run", "--secret", "strnlen:arg1[1]", "--", compiled(tmp_path, "gcc", "-g", source=source))
+    assert (done.status, "missed a call: strnlen is an indirect function" in done.out) == (3, True), done.out

@@ -107,3 +107,9 @@ def test_each_part_of_a_manifest_has_its_own(vestigia, reports, tmp_path, expect
     (tmp_path / "parts.json").write_text(json.dumps({"parts": parts}))
     done = vestigia("report", "--format", "json", "--expect", "pass", "--parts", tmp_path / "parts.json")
     assert (done.status, done.json["parts"][1].get("expected")) == (status, label)
+
+
+def test_a_manifests_expected_verdict_replaces_the_one_that_a_part_was_stored_with(vestigia, reports, tmp_path):
+    vestigia("report", "--expect", "fail", "--out", tmp_path / "twin.json", reports["verify"])
+    (tmp_path / "parts.json").write_text(json.dumps({"parts": [{"report": "twin.json", "expected": "pass"}]}))
+    assert vestigia("report", "--expect", "pass", "--parts", tmp_path / "parts.json").status == 1
