@@ -13,6 +13,7 @@ QUICK = (
     "constant_time/test_probe.py",
     "law/test_command.py",
     "protocol/test_language.py",
+    "protocol/test_peers.py",
     "protocol/test_rules.py",
     "protocol/test_semantics.py",
     "reports/test_architecture.py",

@@ -33,3 +33,7 @@ def model(body, queries, attacker="active"):
     blocks, word, scenarios = body.partition("scenarios[")
     body = re.sub(r" ([ABCM]\[)", r" principal \1", blocks) + word + scenarios
     return f"attacker[{attacker}]\n{body}\nqueries[\n{queries}\n]\n".replace(";", "\n")
+
+
+def broken(template, query):
+    return model(twins(template)[1], query)

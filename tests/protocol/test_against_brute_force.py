@@ -10,6 +10,7 @@ from protocol.random_models import random_model
 from vestigia_nix.protocol.replay.queries import replay
 from vestigia_nix.protocol.search import deduction, space
 from vestigia_nix.protocol.search.approximation import OverApproximation
+from vestigia_nix.protocol.search.head_start import HeadStart
 
 
 def attacks_of(analysis):
@@ -38,8 +39,8 @@ def test_a_proved_query_has_no_attack_at_a_higher_bound_without_pruning(monkeypa
     pruned = [attacks_of(analysed(text, sessions=2, codes_only=True)) for text in texts]
     for estimate in ("earliest", "yields", "unlocks"):
         monkeypatch.setattr(OverApproximation, estimate, lambda *_: 0)
-    for shortcut in ("_is_at_hand", "_costs_nothing"):
-        monkeypatch.setattr(deduction, shortcut, lambda *_: False)
+    for owner, shortcut in ((deduction, "_is_at_hand"), (deduction, "is_transparent"), (HeadStart, "includes")):
+        monkeypatch.setattr(owner, shortcut, lambda *_: False)
     for text, outcomes, expected in zip(texts, proofs, pruned, strict=True):
         found = attacks_of(analysed(text, sessions=2, codes_only=True))
         assert found == expected, text

@@ -3,6 +3,8 @@
 import asyncio
 
 from lsprotocol import types
+from protocol.deciding import model
+from protocol.fragments import SECRET, SHARED
 from protocol.workloads import one_key
 from pygls.lsp.client import LanguageClient
 
@@ -158,8 +160,17 @@ async def test_an_edit_cancels_a_long_analysis(editor):
 @with_editor("--timeout", "0.001")
 async def test_a_query_that_ran_out_of_time_is_a_warning(editor):
     await editor.type(one_key(20))
-    last = (await editor.diagnostics())[-1]
+    *_, last, why = await editor.diagnostics()
     assert (last.severity, last.message) == (types.DiagnosticSeverity.Warning, "undecided: not searched in full")
+    assert why.message.startswith("stopped after 0.001 s")
+
+
+@with_editor()
+async def test_a_proof_without_the_dishonest_peer_that_it_needs_is_a_warning(editor):
+    body = SHARED + " B[knows private b; p = PUBKEY(b); t = MAC(k, p)] B -> A: p, t;"
+    await editor.type(model(body + " A[_ = ASSERT(t, MAC(k, p))?; generates s; e = PKE_ENC(p, s); leaks e]", SECRET))
+    (warning,) = await editor.diagnostics()
+    assert "no dishonest peer could be made" in warning.message
 
 
 SCENARIOS = """attacker[active]

@@ -36,7 +36,7 @@ TWINS = {
         1,
     ),
     "two sends let three sessions accept": (
-        " B[generates c] B -> A: c; C[knows private j, k; box = ENC(j, ENC(j, k))] C -> A: box;"
+        " B[generates c] B -> A: c; C[knows private i, j, k; box = ENC(j, ENC(j, k))] C -> A: box;"
         " A[knows private j, k, i; d = {HASH(DEC(j, box))|DEC(j, box)}; e = MAC(i, nil); t = MAC(k, c); leaks d]"
         " A -> B: e, t; B[knows private k, i; _ = ASSERT(CONCAT(e, t), CONCAT(MAC(i, nil), MAC(k, c)))?]",
         AUTHENTIC,

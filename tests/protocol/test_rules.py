@@ -1,32 +1,10 @@
-"""What a green verdict means: proofs, replays, dishonest peers, nonces, guesses, thresholds and scenarios."""
-
-from functools import reduce
+"""What a green verdict means: replays, nonces, guesses, thresholds and scenarios."""
 
 import pytest
 from protocol.brute_force import attacked_queries
-from protocol.deciding import analysed, code_of, model, report_of, twins
+from protocol.deciding import analysed, model, report_of, twins
+from protocol.fragments import AUTHENTIC, CHOICE, DEALT, PACKET, PEERS, SECRET, SHARED, TRANSPORT
 
-from vestigia_nix.protocol import decide
-from vestigia_nix.protocol.search import explore
-from vestigia_nix.protocol.verify import Options, verify
-
-SECRET = "confidentiality? s"
-AUTHENTIC = "authentication? A -> B: e"
-SHARED = " A[knows private k] B[knows private k]"
-PEERS = (
-    " A[knows private a; pa = PUBKEY(a)] B[knows private b; pb = PUBKEY(b)] M[knows private m; pm = PUBKEY(m)]"
-    " A -> B: [pa]; B -> A: [pb]; M -> A: [pm];"
-)
-CHOICE = " scenarios[A[peer = pb] A[peer = pm]]"
-DEALT = " A[generates k; x, y, z = THRESHOLD_SPLIT[2](k);"
-
-PACKET = SHARED + " B[generates c] B -> A: c; A[generates m; e = AEAD_ENC(k, m, {c|nil})] A -> B: e;"
-PACKET += " B[d = AEAD_DEC(k, e, {c|nil})?; h = HASH(d)]"
-# A signs a key for whoever it talks to, so a dishonest peer can pass the key on as if it were meant for B.
-TRANSPORT = PEERS + " A[generates j; c = PKE_ENC(pb, CONCAT(j, SIGN(a, {CONCAT(j, pb)|j})))] A -> B: c;"
-TRANSPORT += (
-    " B[generates s; i, t = SPLIT(PKE_DEC(b, c))?; _ = SIGNVERIF(pa, {CONCAT(i, pb)|i}, t)?; e = ENC(i, s); leaks e]"
-)
 # Each row is a model with {safe|broken} alternatives, and its query. Enumeration finds the attacks on these too.
 SMALL = {
     "replay": (PACKET, AUTHENTIC),
@@ -156,14 +134,24 @@ LARGE = {
         " A[_ = ASSERT(h, HASH(e))?; generates ok] A -> B: ok",
         AUTHENTIC + "[precondition[A -> B: ok]]",
     ),
+    "a guarded long-term key does not make a constant fresh": (
+        " A[knows private a; p = PUBKEY(a)] A -> B: [p]; B[generates c] {B -> A: c;|} A[e = SIGN(a, {c|nil})]"
+        " A -> B: e; B[_ = SIGNVERIF(p, {c|nil}, e)?]",
+        AUTHENTIC,
+    ),
+    "nor does it in the same message": (
+        " A[knows private a; generates n; p = PUBKEY(a); e = SIGN(a, nil)] A -> B: [p], {[n]|n}, e;"
+        " B[_ = SIGNVERIF(p, nil, e)?]",
+        AUTHENTIC,
+    ),
     "a server hands out a key, as in Yahalom": (
-        " A[knows private ka; generates na] C[knows private ka, kb] A -> B: na;"
-        " B[knows private kb; generates nb; r = AEAD_ENC(kb, CONCAT(nil, na, nb), nil)] B -> C: r;"
-        " C[generates k; _, x, y = SPLIT(AEAD_DEC(kb, r, nil)?)?; u = AEAD_ENC(ka, CONCAT(k, x, y), nil);"
-        " v = AEAD_ENC(kb, CONCAT(nil, k), nil)] C -> A: u; C -> B: v;"
-        " A[j, z, n = SPLIT(AEAD_DEC(ka, u, nil)?)?; _ = ASSERT(z, na)?; w = AEAD_ENC(j, n, nil){|;"
+        " A[knows private ka; knows public ida, idb; generates na] C[knows private ka, kb] A -> B: na;"
+        " B[knows private kb; generates nb; r = AEAD_ENC(kb, CONCAT(ida, na, nb), nil)] B -> C: r;"
+        " C[generates k; o, x, y = SPLIT(AEAD_DEC(kb, r, nil)?)?; _ = ASSERT(o, ida)?;"
+        " u = AEAD_ENC(ka, CONCAT(k, x, y), idb); v = AEAD_ENC(kb, CONCAT(ida, k), nil)] C -> A: u; C -> B: v;"
+        " A[j, z, n = SPLIT(AEAD_DEC(ka, u, idb)?)?; _ = ASSERT(z, na)?; w = AEAD_ENC(j, n, nil){|;"
         " leaks n}] A -> B: w;"
-        " B[generates s; _, i = SPLIT(AEAD_DEC(kb, v, nil)?)?;"
+        " B[generates s; who, i = SPLIT(AEAD_DEC(kb, v, nil)?)?; _ = ASSERT(who, ida)?;"
         " _ = ASSERT(AEAD_DEC(i, w, nil)?, nb)?; e = ENC(i, s); leaks e]",
         SECRET,
     ),
@@ -267,214 +255,13 @@ def test_a_model_is_proved_and_its_twin_is_attacked(name):
         assert attacked_queries(analyses[0], sessions, 1, limit=300) == set()
 
 
-def needham_schroeder(keys):
-    """With Lowe's repair, and without."""
-    return keys + (
-        " A[generates na; m1 = PKE_ENC(pb, CONCAT(na, pa))] A -> B: m1;"
-        " B[generates s; n, who = SPLIT(PKE_DEC(b, m1))?; _ = ASSERT(who, pa)?;"
-        " m2 = PKE_ENC(pa, CONCAT(n, s, {pb|nil}))]"
-        " B -> A: m2; A[x, y, z = SPLIT(PKE_DEC(a, m2))?; _ = ASSERT(x, na)?; _ = ASSERT(z, {pb|nil})?;"
-        " e = PKE_ENC(pb, y)] A -> B: e; B[_ = ASSERT(PKE_DEC(b, e), s)?]"
-    )
-
-
-KEYS = " A[knows private a; pa = PUBKEY(a)] B[knows private b; pb = PUBKEY(b)] A -> B: [pa];"
-PINNED = {
-    "by a guard": KEYS + " B -> A: [pb];",
-    "in each session": KEYS.replace("knows private", "generates") + " B -> A: [pb];",
-    "in a bundle": KEYS + " B[w = CONCAT(pb, nil)] B -> A: [w]; A[q, _ = SPLIT(w)?] PB",
-    "by its fingerprint": KEYS + " B[h = HASH(pb)] B -> A: [h], pb; A[_ = ASSERT(h, HASH(pb))?]",
-    "by a certificate": KEYS + " B -> C: [pb]; C[knows private c; pc = PUBKEY(c); t = SIGN(c, pb)] C -> A: [pc], t, pb;"
-    " A[_ = SIGNVERIF(pc, pb, t)?]",
-}
-
-
-@pytest.mark.parametrize("how", PINNED)
-def test_lowes_attack_is_found_however_the_key_is_pinned(how):
-    keys, renamed, _ = PINNED[how].partition(" PB")
-    rest = needham_schroeder("")
-    if renamed:
-        rest = rest.replace("PKE_ENC(pb", "PKE_ENC(q").replace("ASSERT(z, {pb", "ASSERT(z, {q")
-    assert [code_of(model(each, f"{SECRET}; {AUTHENTIC}")) for each in twins(keys + rest)] == ["c0a0", "c1a1"]
-
-
-def test_a_session_that_has_spoken_to_a_dishonest_peer_vouches_for_nothing():
-    body = needham_schroeder(PINNED["by a guard"]).replace("PKE_ENC(pb, y)", "HASH(y)").replace("{pb|nil})?", "z)?")
-    (finding,) = report_of(broken(body.replace("ASSERT(PKE_DEC(b, e), s)", "ASSERT(e, HASH(s))"), AUTHENTIC)).findings
-    assert finding.message.endswith("though only A@2 sent it, while talking to another peer.")
-
-
-def test_a_precondition_also_binds_a_role_that_guards_tie_to_a_dishonest_session():
-    body = PINNED["in each session"] + " A[c = PKE_ENC(pb, nil)] C[knows private y; x = PUBKEY(y)]"
-    body += " C -> B: x; B[knows private y; generates s, ok; e = PKE_ENC(x, s); leaks e]"
-    body += " B[_ = ASSERT(x, PUBKEY(y))?] B -> C: ok"
-    assert code_of(model(body, f"{SECRET}; {SECRET}[precondition[B -> C: ok]]")) == "c1c0"
-
-
-# Each holds with dishonest peers too, though a careless copy of the principal would break it.
-UNHARMED = {
-    "one guarded message does not serve two roles": (
-        " A[knows private a, c; pa = PUBKEY(a); pc = PUBKEY(c); e = SIGN(a, nil); t = SIGN(c, nil)]"
-        " A -> B: [pa], [pc], e, t; B[_ = SIGNVERIF(pa, nil, e)?; _ = SIGNVERIF(pc, nil, t)?]",
-        AUTHENTIC,
-    ),
-    "a secret that a later leak would hand to the peer has a stand-in": (
-        KEYS + " B -> A: [pb]; A[knows private s; generates j; e = PKE_ENC(pb, ENC(j, s)); leaks e]"
-        " phase[1] A[leaks j]",
-        SECRET,
-    ),
-    "what a dishonest session has checked and passes on is not honest": (
-        KEYS + " B[generates n] B -> A: n; A[generates e; t = SIGN(a, CONCAT(e, n))] A -> B: e, t;"
-        " B[_ = SIGNVERIF(pa, CONCAT(e, n), t)?] B -> C: [e]; C[h = HASH(e)]",
-        "freshness? e",
-    ),
-    "a dishonest session meets no precondition": (
-        " A[generates a, s; pa = PUBKEY(a)] B[generates b; pb = PUBKEY(b)] A -> B: [pa]; B -> A: pb;"
-        " A[e = AEAD_ENC(DH_KEX(pb, a), s, nil)] A -> B: e;"
-        " B[h = HASH(AEAD_DEC(DH_KEX(pa, b), e, nil)?)] C[] B -> C: h",
-        SECRET + "[precondition[B -> C: h]]",
-    ),
-}
-
-
-@pytest.mark.parametrize("name", UNHARMED)
-def test_a_dishonest_peer_raises_no_false_alarm(name):
-    report = report_of(model(*UNHARMED[name]))
-    assert report.verdict == "pass" and report.coverage.scenarios
-
-
-def test_a_story_blames_a_dishonest_peer_only_if_it_needs_one():
-    body = KEYS + twins(PACKET)[1] + " B[_ = PKE_ENC(pa, nil)]"
-    (finding,) = report_of(model(body, AUTHENTIC)).findings
-    assert (finding.replay, finding.dishonest_peer) == (True, False)
-
-
-def test_a_key_that_cannot_be_replaced_is_no_pass_unless_peers_are_fixed():
-    keys = KEYS + SHARED + " B[t = MAC(k, pb)] B -> A: pb, t; A[_ = ASSERT(t, MAC(k, pb))?]"
-    text = broken(needham_schroeder(keys), SECRET)
-    (reason,) = report_of(text).reasons
-    assert reason.kind == "fixed-peer" and "A talks to a long-term key that no guard pins" in reason.message
-    assert report_of(text, peers="fixed").verdict == "pass"
-
-
-def broken(template, query):
-    return model(twins(template)[1], query)
-
-
-def test_a_replay_is_called_one_and_can_be_allowed():
-    (finding,) = report_of(broken(PACKET, AUTHENTIC)).findings
-    assert (finding.replay, finding.dishonest_peer) == (True, False)
-    assert finding.message == (
-        "This is a replay: B#1 and B#2 each accept e#1 as e, which was sent only once (--allow-replays accepts that)."
-    )
-    allowed = report_of(broken(PACKET, f"{AUTHENTIC}; freshness? d"), allow_replays=True)
-    assert allowed.code == "a0f0" and all("allowing replays" in each.coverage for each in allowed.queries)
-
-
-def test_a_dishonest_peer_is_called_one_and_can_be_ruled_out():
-    (finding,) = report_of(broken(TRANSPORT, SECRET)).findings
-    told = "A@2 is talking to a dishonest peer: A has the attacker's key as pb (--peers fixed rules that out)."
-    assert finding.dishonest_peer and told in [step.text for step in finding.attack]
-    fixed, safe = report_of(broken(TRANSPORT, SECRET), peers="fixed"), report_of(model(twins(TRANSPORT)[0], SECRET))
-    assert [each.queries[0].coverage for each in (fixed, safe)] == [
-        "proved for any number of sessions, with fixed peers",
-        "proved for any number of sessions, with dishonest peers",
-    ]
-
-
-@pytest.mark.parametrize("login", ["CONCAT(s, n)", "HASH(s)", "MAC(s, nil)"])
-def test_a_dishonest_peer_gets_a_stand_in_for_a_long_term_secret(login):
-    body = f" A[knows password s; generates n; e = PKE_ENC(pb, CONCAT(n, {login})); leaks e]"
-    report = report_of(model(PEERS + body, SECRET))
-    assert report.code == "c0"
-    assert report.coverage.scenarios == ["@2: A has the attacker's key as pb, and gives it a stand-in for s"]
-
-
-def test_a_stand_in_hides_no_attack_and_covers_a_hidden_identity():
-    body = needham_schroeder(PINNED["by a guard"]).replace("CONCAT(na, pa)", "CONCAT(na, pa, token, name)")
-    body = body.replace("A[generates na", "A[knows private token, i; name = PUBKEY(i); generates na")
-    queries = f"{SECRET}; confidentiality? token; confidentiality? name"
-    assert [code_of(model(each, queries)) for each in twins(body)] == ["c0c0c0", "c1c0c0"]
-
-
-def test_there_is_no_stand_in_for_a_secret_of_someone_else_or_one_that_leaks_anyway():
-    relayed = " B[knows private s; c = PKE_ENC(pa, s)] B -> A: c; A[e = PKE_ENC(pb, PKE_DEC(a, c)); leaks e]"
-    assert code_of(model(PEERS + relayed, SECRET)) == "c1"
-    assert code_of(broken(TRANSPORT + " phase[1] M[leaks m] A[knows private old; leaks old]", SECRET)) == "c1"
-
-
-def test_signing_a_key_is_not_talking_to_its_owner():
-    report = report_of(model(PEERS + " A[generates s; certificate = SIGN(a, pb); leaks certificate]", SECRET))
-    assert report.coverage.scenarios == []
-
-
 def test_a_verdict_says_so_just_if_it_rests_on_the_password_hash():
     body = " A[knows password p; generates s, t; e = AEAD_ENC(PW_HASH(p), s, nil); leaks e]"
     report = report_of(model(body, "confidentiality? s; confidentiality? t"))
     assert ["if PW_HASH stops guessing" in each.coverage for each in report.queries] == [True, False]
 
 
-def onion(layers):
-    """Each session of B peels one layer."""
-    wrapped = "ENC(k, " * layers + "s" + ")" * layers
-    return model(SHARED + f" A[knows private s; e = {wrapped}] A -> B: e; B[d = DEC(k, e); leaks d]", SECRET)
-
-
-def test_a_bound_is_exact_and_an_attack_past_it_is_a_warning():
-    assert [code_of(onion(3), sessions=sessions) for sessions in (1, 2, 3, None)] == ["c0", "c0", "c1", "c1"]
-    report = report_of(onion(3), sessions=2)
-    assert (report.verdict, report.queries[0].proof, report.warnings[0].kind) == (
-        "pass",
-        "bounded",
-        "attack-past-bound",
-    )
-    assert "has an attack with 3 sessions" in report.warnings[0].message
-
-
-def test_what_is_not_proved_is_not_green(monkeypatch):
-    monkeypatch.setattr(decide, "_STATES_FOR_A_VERDICT", 50)
-    report = report_of(onion(30))
-    assert (report.code, report.verdict, report.reasons[0].kind) == ("c?", "inconclusive", "unproved")
-    assert report_of(onion(30), sessions=2).queries[0].proof == "bounded"
-
-
-@pytest.mark.parametrize("room", [0, 1, 3])
-def test_cases_that_find_no_room_are_neither_lost_nor_searched_early(monkeypatch, room):
-    monkeypatch.setattr(explore, "_MAX_WAITING", room)
-    assert [analysed(onion(layers)).outcomes[0].trace.sessions for layers in (1, 2, 4)] == [1, 2, 4]
-    (outcome,) = analysed(onion(30), sessions=1).outcomes
-    assert (outcome.status, outcome.unbounded) == ("holds", False)
-
-
-def test_an_easy_attack_is_not_hidden_behind_a_hard_bound():
-    """With one session, twelve tags must come from eleven oracles, and ruling that out takes 11! cases."""
-    asked, wanted = [f"x{n}" for n in range(11)], [f"c{n}" for n in range(12)]
-    body = SHARED + f" C[generates {', '.join(asked)}] C -> A: {', '.join(asked)}; A[knows public {', '.join(wanted)};"
-    body += "".join(f" y{name} = MAC(k, {name}); leaks y{name};" for name in asked)
-    key = reduce("HASH({}, MAC(k, {}))".format, wanted, "nil")
-    body += f"] B[generates s; e = ENC({key}, s); leaks e]"
-    assert analysed(model(body, SECRET), timeout=100).outcomes[0].trace.sessions == 2
-
-
-def test_eavesdropping_is_not_hidden_behind_the_many_ways_to_confirm_a_guess():
-    body = (
-        " A[knows password p; generates k; x, y, z = SHAMIR_SPLIT(k)] A -> B: y, z; B[knows password p; e = ENC(p, y)]"
-    )
-    body += " B -> A: e; A[_ = ASSERT(e, ENC(p, y))?; s, u, v = SHAMIR_SPLIT(k)] A -> B: u, v"
-    assert code_of(model(body, SECRET)) == "c1"
-
-
-def test_a_join_with_too_many_ways_to_fill_it_is_undecided():
-    shares = ", ".join(f"x{n}" for n in range(9))
-    body = f" A[generates k; {shares} = THRESHOLD_SPLIT[8](k); h = HASH(k)] A -> B: [h], {shares};"
-    report = report_of(
-        model(body + f" B[generates s; _ = ASSERT(h, HASH(THRESHOLD_JOIN({shares})))?; leaks s]", SECRET)
-    )
-    assert (report.code, report.reasons[0].kind) == ("c?", "unsupported")
-
-
-def test_a_listener_hears_each_result_with_its_attack():
-    heard = []
-    text = model(" A[generates s, t; leaks t]", "confidentiality? s; confidentiality? t")
-    report = verify(text, Options(), on_result=lambda *news: heard.append(news))
-    assert heard == [(0, 2, report.queries[0], None), (1, 2, report.queries[1], report.findings[0])]
+def test_an_automatic_query_sees_the_replay_of_a_constant_beside_a_guarded_key():
+    body = twins(LARGE["nor does it in the same message"][0])[1]
+    report = report_of(model(body, ""), auto_queries=True)
+    assert {each.query: each.status for each in report.queries}[AUTHENTIC] == "attack"

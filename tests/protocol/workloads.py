@@ -44,3 +44,17 @@ def one_key(messages):
         ]
         queries += [f"confidentiality? m{n}", f"authentication? {sender} -> {recipient}: e{n}"]
     return "\n".join([*lines, "queries[", *queries, "]\n"])
+
+
+def onion(layers):
+    """Each session of Bob peels one layer, so the attack takes that many."""
+    wrapped = "ENC(k, " * layers + "s" + ")" * layers
+    return f"""attacker[active]
+principal Alice[knows private k, s
+  e = {wrapped}]
+Alice -> Bob: e
+principal Bob[knows private k
+  d = DEC(k, e)
+  leaks d]
+queries[confidentiality? s]
+"""

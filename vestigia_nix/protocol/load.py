@@ -21,6 +21,7 @@ from vestigia_nix.protocol.model import (
     Role,
     Scenario,
     Step,
+    call_inputs,
     weaknesses_of,
 )
 from vestigia_nix.protocol.syntax.tokens import MAX_BYTES
@@ -59,10 +60,10 @@ def source(path: Path) -> Iterator[str]:
         raise error.in_file(str(path), text) from None
 
 
-def load(tree: Tree) -> Model:
+def load(tree: Tree, more_queries: tuple[Query, ...] = ()) -> Model:
     """The model with the scenarios that it states. peers.py adds those that are made for a model without any."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20 * MAX_DEPTH))  # Terms are walked by recursion.
-    loader = _Loader(tree)
+    loader = _Loader(tree, tree.queries + more_queries)
     model = scenarios.expand(loader.model) if tree.scenarios else loader.model
     for query in tree.queries:
         if query.message:
@@ -84,8 +85,11 @@ def _amount(allowed: range, noun: str) -> str:
 
 
 class _Loader:
-    def __init__(self, tree: Tree) -> None:
-        self.model = model = Model(tree, tree.queries)
+    def __init__(self, tree: Tree, queries: tuple[Query, ...]) -> None:
+        self.model = model = Model(tree, queries)
+        self.authenticated = {query.message.names[0].key for query in queries if query.message}
+        self.per_session: set[str] = set()  # The names that are generated, or computed from one that is.
+        self.pinning: dict[str, int] = {}  # For a role, its last block that has sent a long-term item under a guard.
         self.depths: dict[str, int] = {}
         self.phase = 0
         for name in ("nil", "G") if tree.old_dialect else ("nil",):
@@ -123,9 +127,11 @@ class _Loader:
         for query in tree.queries:
             self.query(query)
 
-    def add(self, role: str, action: str, names: tuple[Name, ...], span: Span, **more: Any) -> Step:
+    def add(
+        self, role: str, action: str, names: tuple[Name, ...], span: Span, *, waits: bool = False, **more: Any
+    ) -> Step:
         steps = self.model.roles[role].steps
-        waits = not steps or action == RECEIVE or steps[-1].phase != self.phase
+        waits = waits or not steps or action == RECEIVE or steps[-1].phase != self.phase
         block = len(steps) if waits else steps[-1].block
         step = Step(role, len(steps), block, action, tuple(name.key for name in names), self.phase, span.line, **more)
         steps.append(step)
@@ -151,6 +157,8 @@ class _Loader:
             elif statement.verb != "knows" or earlier.kind != kind:
                 where = f"on line {earlier.name.span.line}" if earlier.creator else "by the language"
                 raise ModelError(f"`{name.text}` is already defined {where}, as {earlier.kind}", name.span)
+        if kind == GENERATED or (call and not self.per_session.isdisjoint(call_inputs(call))):
+            self.per_session.update(name.key for name in names)
         new = tuple(name for name in names if name.key not in self.model.roles[role].obtains)
         self.add(role, ASSIGN if call else DECLARE, new, statement.span, call=call)
 
@@ -201,10 +209,27 @@ class _Loader:
                 why = ", which is public" if self.model.constants[name.key].kind == PUBLIC else ""
                 raise ModelError(f"{message.recipient.text} already has `{name.text}`{why}", name.span)
             seen.add(name.key)
-        sent = self.add(sender, SEND, message.names, message.span, peer=recipient)
-        guards = zip(sent.names, message.guards, strict=True)
-        exposed = tuple(name for name, guarded in guards if self.model.active and not guarded)
-        self.add(recipient, RECEIVE, message.names, message.span, peer=sender, sent_at=sent.place, exposed=exposed)
+        guards = zip(message.names, message.guards, strict=True)
+        exposed = tuple(name.key for name, guarded in guards if self.model.active and not guarded)
+        long_term = [name for name in message.names if name.key not in self.per_session]
+        pinned = tuple(name for name in long_term if name.key not in exposed)
+
+        def transmit(names: tuple[Name, ...], exposed: tuple[str, ...], *, waits: bool) -> None:
+            sent = self.add(sender, SEND, names, message.span, peer=recipient, waits=waits)
+            self.add(recipient, RECEIVE, names, message.span, peer=sender, sent_at=sent.place, exposed=exposed)
+            if any(name in pinned for name in names):
+                self.pinning[sender] = sent.block
+
+        # A guarded long-term key reaches each session from a session of its owner. If that one could not pause before
+        # it sends a constant item, each acceptance of the item would have a send of its own, and no replay would show.
+        if any(name.key in exposed and name.key in self.authenticated for name in long_term):
+            if pinned:
+                transmit(pinned, (), waits=False)
+            rest = tuple(name for name in message.names if name not in pinned)
+            steps = self.model.roles[sender].steps
+            transmit(rest, exposed, waits=bool(steps) and self.pinning.get(sender) == steps[-1].block)
+        else:
+            transmit(message.names, exposed, waits=False)
 
     def scenario(self, entry: ScenarioEntry) -> None:
         role, seen = self.principal(entry.principal), set()

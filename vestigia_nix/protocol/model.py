@@ -11,7 +11,9 @@ from vestigia_nix.protocol.theory import PRIMITIVES, SYMBOLS, WEAK, deconstructi
 ASSIGNED = "assigned"
 DECLARE, ASSIGN, SEND, RECEIVE, LEAK = "declare", "assign", "send", "receive", "leak"
 NEVER = 1 << 20  # As a phase.
-ATTACKER_KEY = "attacker_key"  # The private key of a dishonest peer: a public constant, whose name is reserved.
+# What a dishonest peer has: its private key, its identity, and a stand-in for a secret that it is given. These are
+# public constants, whose names are reserved.
+ATTACKER_KEY, ATTACKER_NAME, STAND_IN = "attacker_key", "attacker_name", "attacker_secret"
 
 
 class Constant(NamedTuple):
@@ -77,6 +79,12 @@ class Role:
     obtains: dict[str, Step] = field(default_factory=dict)
     bindings: dict[str, Name | Call] = field(default_factory=dict)  # Its steps already have these replacements.
 
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """The names that its calls take, other than those that the attacker supplies."""
+        inputs = {name for step in self.steps if step.call for name in call_inputs(step.call)}
+        return inputs.difference(*(step.exposed for step in self.steps))
+
 
 @dataclass
 class Scenario:
@@ -87,6 +95,7 @@ class Scenario:
     text: str = ""  # Its bindings, as a `scenarios` block would give them.
     corrupt_from: int = NEVER  # The first phase in which the attacker has its peer's key.
     made: bool = False
+    has_insider: bool = False  # It was made for a shared key, and not for a public one.
 
 
 @dataclass
@@ -100,7 +109,7 @@ class Model:
     steps: list[Step] = field(default_factory=list)  # Of all roles, in an order in which they can run.
     weaknesses: list[Weakness] = field(default_factory=list)
     warnings: list[tuple[int, str]] = field(default_factory=list)  # Each with its line.
-    unpinned: list[str] = field(default_factory=list)  # Who talks to a long-term key, yet got no dishonest peer.
+    unpinned: list[str] = field(default_factory=list)  # Who talks to a long-term key that cannot be replaced.
     trusts_password_hashes: bool = True
     _uses: dict[tuple[str, str], list[int]] = field(default_factory=dict, init=False)
 

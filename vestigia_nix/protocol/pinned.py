@@ -1,30 +1,29 @@
 """Whose public keys each principal talks to, and which of its names pin them. This is read off the honest run."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from vestigia_nix.protocol.honest import HonestRun
-from vestigia_nix.protocol.model import ATTACKER_KEY, RECEIVE, call_inputs
+from vestigia_nix.protocol.identities import identities
+from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, RECEIVE, call_inputs
+from vestigia_nix.protocol.scenarios import Peer
 from vestigia_nix.protocol.syntax.tree import Call, Name
 from vestigia_nix.protocol.terms import HAS_GENERATED, PUBLIC, Term, subterms
 from vestigia_nix.protocol.theory import PRIMITIVES
 
 
-class Peer(NamedTuple):
-    """A principal, and what it has in place of some names when it talks to the attacker."""
-
-    principal: str
-    bindings: dict[str, Name | Call]
+def key_owners(honest: HonestRun) -> dict[Term, str]:
+    """For each public key, the first principal to use its private key; if none does, the first to compute it."""
+    owners: dict[Term, str] = {}
+    for step, call, args in sorted(honest.calls, key=lambda each: each.call.primitive == "PUBKEY"):
+        for position in PRIMITIVES[call.primitive].position("private_key"):
+            owners.setdefault(honest.terms.call("PUBKEY", (args[position],)), step.role)
+    return owners
 
 
 class PinnedKeys:
-    def __init__(self, honest: HonestRun, principal: str) -> None:
-        self.honest, self.model, self.principal = honest, honest.model, principal
+    def __init__(self, honest: HonestRun, owners: dict[Term, str], principal: str) -> None:
+        self.honest, self.model, self.owners, self.principal = honest, honest.model, owners, principal
         self.values = honest.values[principal]
-        self.owners: dict[Term, str] = {}
-        for step, call, args in honest.calls:
-            if call.primitive == "PUBKEY":
-                self.owners.setdefault(honest.terms.call("PUBKEY", args), step.role)
         # The keys that it encrypts to, agrees with or verifies under. Signing a key is not talking to its owner.
         self.talked_to = dict.fromkeys(
             args[position]
@@ -39,8 +38,8 @@ class PinnedKeys:
         others = [key for key in self.talked_to if self.owners.get(key) != self.principal]
         return [key for key in others if not key.content & HAS_GENERATED]
 
-    def peers(self) -> Iterator[Peer]:
-        """One for each pinned long-term key, and one for all the pinned keys of each owner."""
+    def peers(self) -> Iterator[tuple[Peer, tuple[Term, ...]]]:
+        """One for each pinned long-term key and one for all the pinned keys of each owner, with the replaced keys."""
         guarded = self._guarded()
         pinned = [key for key in self.talked_to if self._bindings(guarded, (key,))]
         groups: list[tuple[Term, ...]] = [(key,) for key in pinned if not key.content & HAS_GENERATED]
@@ -52,16 +51,34 @@ class PinnedKeys:
                 first = [
                     next((name for name, value in self.values.items() if value is key), "nil") for key in certified
                 ]
-                yield Peer(self.principal, self._bindings(guarded, group) | self._bindings(first, certified))
+                bindings = self._bindings(guarded, group) | self._bindings(first, certified)
+                kept = [key for key in pinned if key not in group and not key.content & HAS_GENERATED]
+                names = self._identities((*group, *certified), kept)
+                peer = Peer(self.principal, {self.principal: bindings})
+                yield peer.binding(self.principal, names, ATTACKER_NAME, self.model), (*group, *certified)
+
+    def _identities(self, replaced: tuple[Term, ...], kept: list[Term]) -> list[str]:
+        """What it calls the owners of replaced keys, unless a key that is kept or a third party vouches for that."""
+        names = []
+        for owner in dict.fromkeys(map(self.owners.get, replaced)):
+            if owner and owner != self.principal and owner not in map(self.owners.get, kept):
+                involved = {self.principal, *map(self.owners.get, replaced)}
+                for name in identities(self.model, owner, marked_only=True):
+                    users = {key for key, role in self.model.roles.items() if name in role.mentioned}
+                    if self.principal in users and users <= involved:
+                        names.append(name)
+        return names
 
     def _guarded(self) -> list[str]:
-        """What it receives under a guard, and the parts that it splits from that."""
+        """What it receives under a guard, the parts that it splits from that, and others' keys that it computes."""
         names: list[str] = []
         for step in self.model.roles[self.principal].steps:
             if step.action == RECEIVE:
                 names += step.guarded
             elif step.call and step.call.primitive == "SPLIT" and set(call_inputs(step.call)) <= set(names):
                 names += step.names
+            elif step.call and step.call.primitive == "PUBKEY":
+                names += [name for name in step.names if self.values[name] in self.long_term()]
         return names
 
     def _certified(self, issuers: tuple[Term, ...], above: tuple[Term, ...] = ()) -> list[tuple[Term, ...]]:

@@ -27,6 +27,7 @@ class Claim(NamedTuple):
     preconditions: tuple[Step, ...]  # The sends that must have happened.
     sends: tuple[Step, ...] = ()  # For `authentication?`, the sends that vouch for an accepted value.
     acceptors: tuple[Holder, ...] = ()  # Whose acceptances count as replays; nobody's if replays are allowed.
+    absent: tuple[str, ...] = ()  # The roles that must take no part.
 
 
 class Question(NamedTuple):
@@ -118,7 +119,8 @@ class _Asker:
         if query.message:
             yield from self.authentication(query.message, scenario, until)
         elif query.kind == "confidentiality":
-            yield from (Claim((holder,), ()) for role in roles if (holder := self.holder(role, names[0], until)))
+            for holder in filter(None, (self.holder(role, names[0], until) for role in roles)):
+                yield from self.confidentiality(holder)
         elif query.kind == "freshness":
             for holder in filter(None, (self.acceptor(role, names[0], until) for role in roles)):
                 yield Claim((holder,), (), acceptors=self.acceptors(holder, scenario, until))
@@ -127,6 +129,24 @@ class _Asker:
             copies = [self.holder(scenario.roles[who], name, until) for who, name in zip(creators, names, strict=True)]
             holders = [each for each in copies if each and (query.kind == "equivalence" or self.is_disclosed(each))]
             yield from (Claim(pair, ()) for pair in combinations(holders, 2))
+
+    def confidentiality(self, holder: Holder) -> Iterator[Claim]:
+        """An insider can pass its own ticket to anyone. That is no attack on a session that rejects it at once."""
+        checked = holder
+        for step in self.model.roles[holder.role].steps[holder.after :] if self._with_insiders and holder.after else ():
+            if step.block == step.place or step.action in (SEND, LEAK):
+                break
+            if step.call and any(map(step.head_of_check, step.call.calls())):
+                checked = holder._replace(after=step.place + 1)
+        yield Claim((checked,), ())
+        if checked != holder:
+            yield Claim((holder,), (), absent=self._with_insiders)
+
+    @cached_property
+    def _with_insiders(self) -> tuple[str, ...]:
+        """The roles that talk to an insider."""
+        roles = [role for each in self.model.scenarios if each.has_insider for role in each.roles.values()]
+        return tuple(role for role in roles if self.model.roles[role].bindings)
 
     def holder(self, role: str, name: str, until: int) -> Holder | None:
         value = self.model.roles[role].bindings.get(name)
@@ -193,7 +213,8 @@ class _Asker:
             if step.action == RECEIVE:
                 is_committed = scenario.made and difference.commitment.get(step.peer, NEVER) < step.sent_at
                 rebound = [name for name in step.guarded if is_committed or (step.peer, name) in difference.values]
-                difference.values.update((step.role, name) for name in rebound)
+                unguarded = [name for name in step.exposed if name not in same.exposed]
+                difference.values.update((step.role, name) for name in (*rebound, *unguarded))
             elif step.action == SEND and scenario.made:
                 # Whoever has sent something for the dishonest peer is talking to it, even without a check.
                 if any((step.role, name) in difference.values for name in step.names):

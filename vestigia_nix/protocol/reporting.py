@@ -24,6 +24,7 @@ from vestigia_nix.report.protocol import (
     QueryResult,
 )
 
+FIXED_PEER = "fixed-peer"
 _DIGITS = {Status.ATTACK: "1", Status.HOLDS: "0", Status.UNDECIDED: "?"}
 
 
@@ -75,7 +76,7 @@ class Reporter:
         # Lowe's attack would go unseen. With an attack in hand, that adds nothing.
         for name in self.model.unpinned if all(each.status is Status.HOLDS for each in outcomes) else ():
             problem = f"{name} talks to a long-term key that no guard pins, so no dishonest peer could be made for it"
-            yield Reason("fixed-peer", f"{problem}; write `scenarios`, or accept that with --peers fixed")
+            yield Reason(FIXED_PEER, f"{problem}; write `scenarios`, or accept that with --peers fixed")
         if not outcomes:
             yield Reason("no-queries", "the model has no queries, so nothing was checked; --auto-queries makes some")
 

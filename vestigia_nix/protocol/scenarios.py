@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.model import (
@@ -24,32 +25,52 @@ from vestigia_nix.protocol.theory import primitive_of
 Bindings = Mapping[str, Name | Call]
 
 
+class Peer(NamedTuple):
+    """Whom a principal talks to in one scenario: what it has in place of some names, and what others have."""
+
+    principal: str
+    bindings: Mapping[str, Bindings]  # By principal.
+    # The guarded items that the attacker supplies after all, being the peer. Each is a recipient and a name.
+    unguarded: frozenset[tuple[str, str]] = frozenset()
+
+    def binding(self, principal: str, names: Collection[str], constant: str, model: Model) -> "Peer":
+        """The same, and the principal also has a constant of the attacker's in place of these names."""
+        if not names:
+            return self
+        value = Name(constant, constant, model.tree.header)
+        bindings = {**self.bindings.get(principal, {}), **dict.fromkeys(names, value)}
+        return self._replace(bindings={**self.bindings, principal: bindings})
+
+
 def expand(written: Model) -> Model:
     """One copy of the whole model for each entry of its `scenarios`, and no copy without bindings."""
     model = replace(written, roles={}, scenarios=[], steps=[], weaknesses=[])
     for entry in written.tree.scenarios:
         bindings = {target.key: value for target, value in entry.bindings}
-        scenario = add_scenario(model, written, entry.principal.key, bindings, written.roles)
+        peer = Peer(entry.principal.key, {entry.principal.key: bindings})
+        scenario = add_scenario(model, written, peer, written.roles)
         scenario.text = Printer().scenario(entry)
         _require_values(model, scenario.roles[entry.principal.key])
     _find_corruption(model)
     return model
 
 
-def add_scenario(model: Model, written: Model, principal: str, bindings: Bindings, copied: Collection[str]) -> Scenario:
+def add_scenario(model: Model, written: Model, peer: Peer, copied: Collection[str]) -> Scenario:
     """Adds a role for each principal in `copied`. The others keep the role that they have in the first scenario."""
     suffix = f"@{len(model.scenarios) + 1}" if model.scenarios else ""
-    scenario = Scenario({key: key + suffix if key in copied else key for key in written.roles}, principal)
+    scenario = Scenario({key: key + suffix if key in copied else key for key in written.roles}, peer.principal)
     for key in copied:
         model.roles[key + suffix] = Role(written.roles[key].name + suffix, key, suffix)
-    model.roles[principal + suffix].bindings.update(bindings)
+        model.roles[key + suffix].bindings.update(peer.bindings.get(key, {}))
     steps = []
     for step in written.steps:
         if step.role in copied:
             role = model.roles[step.role + suffix]
-            steps.append(
-                _bound(model, step, role)._replace(role=step.role + suffix, peer=scenario.roles.get(step.peer, ""))
-            )
+            bound = _bound(model, step, role)
+            if step.action == RECEIVE:
+                exposed = [name for name in step.names if name in step.exposed or (step.role, name) in peer.unguarded]
+                bound = bound._replace(exposed=tuple(exposed))
+            steps.append(bound._replace(role=step.role + suffix, peer=scenario.roles.get(step.peer, "")))
             role.steps.append(steps[-1])
             for name in steps[-1].names if step.action not in (SEND, LEAK) else ():
                 role.obtains.setdefault(name, steps[-1])

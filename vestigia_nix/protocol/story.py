@@ -39,7 +39,8 @@ def tell(execution: Execution, query: Query, violation: Violation) -> list[Attac
 
 def dishonest_sessions(execution: Execution) -> dict[tuple[str, int], Scenario]:
     """The sessions of an execution that have the key of a dishonest peer, each with its scenario."""
-    bound = {each.roles[each.principal]: each for each in execution.model.scenarios if each.principal}
+    model = execution.model
+    bound = {role: each for each in model.scenarios for role in each.roles.values() if model.roles[role].bindings}
     return {
         (session.role, session.number): bound[session.role]
         for step, session, *_ in execution.events

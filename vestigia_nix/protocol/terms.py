@@ -1,8 +1,9 @@
 """Hash-consed terms in normal form, so that equality under the theory is identity."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from vestigia_nix.protocol import sharing, theory
 from vestigia_nix.protocol.syntax.tree import Call, Name
@@ -52,26 +53,30 @@ class Terms:
 
     def sweep(self) -> None:
         """Forgets the terms that nothing else refers to."""
-        survivors: WeakValueDictionary[tuple[str, tuple[Term, ...]], Term] = WeakValueDictionary()
-        survivors.update(self._calls)
+        gc.collect()  # Or which terms survive, and so the order of the search, would depend on the process's past.
+        references = [ref(term) for term in self._calls.values() if term.args]
+        try:
+            self._keep_only(references)
+        except BaseException:  # The time-out may strike anywhere, and the attacks found so far are still to be told.
+            self._keep_only(references)
+            raise
+
+    def _keep_only(self, references: list[ref[Term]]) -> None:
         self._calls.clear()
-        self._calls.update(survivors)
+        self._calls.update({(term.head, term.args): term for reference in references if (term := reference())})
 
     def atom(self, head: str, label: str, session: int = 0, *, key: object = None) -> Term:
         key = key or (head, label, session)
         term = self._atoms.get(key)
         if term is None:
-            term = self._atoms[key] = Term()
+            term = Term()
             term.head, term.args, term.label, term.session = head, (), label, session
-            term.serial, term.content, term.pending, term.variables = (
-                next(self._serials),
-                _CONTENT.get(head, 0),
-                False,
-                0,
-            )
+            term.serial, term.content, term.pending = next(self._serials), _CONTENT.get(head, 0), False
+            term.variables = 0
             if head == VARIABLE:
                 term.variables = 1 << len(self.variables)
                 self.variables.append(term)
+            self._atoms[key] = term
         return term
 
     def call(self, head: str, args: tuple[Term, ...]) -> Term:
@@ -179,6 +184,24 @@ def _is_nil(term: Term) -> bool:
 
 def passes(head: str, args: tuple[Term, ...]) -> bool:
     return any(match(rule, args) is not None for rule in reductions(head, args))
+
+
+def is_transparent(term: Term) -> bool:
+    """Whether knowing the term is the same as knowing its arguments: for a tuple, or under a key that is no secret."""
+    if term.head == TUPLE:
+        return True
+    if not term.args or not _is_public(term.args[0]) or term.pending or term.head == PARTIAL:
+        return False
+    hidden = {argument for argument in term.args if not _is_public(argument)}
+    for rule in theory.deconstructions(term.head, len(term.args)):
+        values = None if rule.condition else match(rule, term.args)
+        if values and isinstance(rule.result, str) and all(_is_public(values[str(need)]) for need in rule.needs):
+            hidden.discard(values[rule.result])
+    return not hidden
+
+
+def _is_public(term: Term) -> bool:
+    return not (term.variables or term.content)
 
 
 def leaves(term: Term) -> list[Term]:

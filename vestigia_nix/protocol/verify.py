@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.errors import Refused, require_between
@@ -49,7 +48,7 @@ class Analysis:
         if options.peers not in ("any", "fixed"):
             raise Refused(f"--peers must be `any` or `fixed`, not {options.peers!r}")
         if options.auto_queries:
-            model = replace(model, queries=model.queries + automatic_queries(model))
+            model = load(model.tree, automatic_queries(model))
         self.model, self.options = model, options
         self.outcomes = [Outcome(query) for query in model.queries]
         self.terms = Terms()

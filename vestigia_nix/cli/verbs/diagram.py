@@ -45,7 +45,9 @@ def command(
     if attack is None:
         write_stdout(diagram.of_model(tree).encode())
         return
-    queries = loaded.queries + (automatic_queries(loaded) if auto_queries else ())
+    if auto_queries:
+        loaded = load(tree, automatic_queries(loaded))
+    queries = loaded.queries
     if attack > len(queries):
         raise Refused(f"--attack {attack}: the queries of {model} end at number {len(queries)}")
     loaded.queries = queries[attack - 1 : attack]

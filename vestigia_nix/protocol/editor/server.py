@@ -17,13 +17,16 @@ from vestigia_nix.protocol.decide import Outcome, Status
 from vestigia_nix.protocol.editor import lookup
 from vestigia_nix.protocol.editor.document import Document
 from vestigia_nix.protocol.editor.positions import Positions
+from vestigia_nix.protocol.reporting import FIXED_PEER
 from vestigia_nix.protocol.syntax.pretty import Printer
 from vestigia_nix.protocol.syntax.tree import Span
 from vestigia_nix.protocol.verify import Analysis, Options
+from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE
 from vestigia_nix.report.protocol import ProtocolFinding
 
 _PAUSE = 0.15  # Seconds without an edit before an analysis starts.
 _REFRESH = 0.5  # Seconds between updates of the verdicts during a long one.
+_ABOUT_ALL_QUERIES = (TIMEOUT, TOOL_FAILURE, FIXED_PEER)  # The doubts that no query's own verdict shows.
 _SOURCE = "vestigia"
 _KINDS = {
     "primitive": types.CompletionItemKind.Function,
@@ -156,6 +159,10 @@ def _diagnostics(uri: str, current: _Open) -> list[types.Diagnostic]:
             ]
         elif current.is_finished and _is_doubtful(outcome):
             diagnostics.append(_diagnostic(place, _verdict(current, outcome), warning=True))
+    for reason in current.analysis.reporter().reasons(current.analysis.outcomes) if current.is_finished else ():
+        if reason.kind in _ABOUT_ALL_QUERIES:
+            place = positions.range(document.model.tree.queries_span)
+            diagnostics.append(_diagnostic(place, reason.message, warning=True))
     return diagnostics
 
 

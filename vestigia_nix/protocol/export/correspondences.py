@@ -19,15 +19,14 @@ class Event(NamedTuple):
 class Correspondences:
     def __init__(self) -> None:
         self.declarations: list[str] = []
-        self.events: dict[tuple[str, int], list[Event]] = defaultdict(
-            list
-        )  # By role, and by the steps that it has run.
+        # By role, and by the number of steps that it has run.
+        self.events: dict[tuple[str, int], list[Event]] = defaultdict(list)
 
     def add(self, number: int, question: Question) -> str:
         """Returns the correspondence, over the variables S (a session), C (one of its claims), X and Y (values)."""
         query, claims = question.query, question.claims
         # Holders of a secret can share their events, unless they must meet different preconditions.
-        keys = [claim.preconditions if query.kind == "confidentiality" else claim for claim in claims]
+        keys = [(claim.preconditions, claim.absent) if query.kind == "confidentiality" else claim for claim in claims]
         distinct = list(dict.fromkeys(keys))
         writer = _Writer(self, number, [str(distinct.index(key) + 1) for key in keys] if len(distinct) > 1 else None)
         is_linked = bool(query.preconditions) or query.kind == "equivalence"
@@ -37,7 +36,7 @@ class Correspondences:
             return writer.event(name, holders, variable, in_session=is_linked)
 
         if query.kind == "confidentiality":
-            premises, conclusion = [f"event({held('Holds', 0, 'X')})", "attacker(X)"], "false"
+            premises, conclusion = [f"event({held('Holds', 0, 'X')})", "attacker(X)"], _excuses(writer, claims)
         elif query.kind == "equivalence":
             premises, conclusion = [f"event({held('First', 0, 'X')})", f"event({held('Second', 1, 'Y')})"], "X = Y"
         else:
@@ -80,6 +79,14 @@ class _Writer(NamedTuple):
                 if (event := Event(name, labels, holder.name if variable else None, vouches)) not in events:
                     events.append(event)
         return f"{name}({', '.join(parameters)})"
+
+
+def _excuses(writer: _Writer, claims: tuple[Claim, ...]) -> str:
+    """A claim that some roles must take no part in is not violated once one of them has started."""
+    if not any(claim.absent for claim in claims):
+        return "false"
+    starts = [tuple(Holder(role, "", 0) for role in claim.absent) for claim in claims]
+    return f"event({writer.event('Started', starts, None)})"
 
 
 def _agreement(writer: _Writer, question: Question, accepted: str) -> tuple[list[str], str]:

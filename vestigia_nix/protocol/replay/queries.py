@@ -48,6 +48,8 @@ def violation(execution: Execution, question: Question) -> Violation | None:
     """A replay is the answer only if there is no other."""
     replayed = None
     for claim in question.claims:
+        if claim.absent and any(event.step.role in claim.absent for event in execution.events):
+            continue
         for number in execution.numbers:
             copies = tuple(filter(None, (_copy(execution, holder, number) for holder in claim.holders)))
             is_asked = all(execution.sessions[step.role, number].done > step.place for step in claim.preconditions)

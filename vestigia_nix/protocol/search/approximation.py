@@ -4,15 +4,15 @@ It ignores order and session numbers, and lets a variable be anything that the a
 The search drops each goal that even this attacker cannot reach, which is what keeps it small.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from vestigia_nix.protocol.model import NEVER
 from vestigia_nix.protocol.search.flow import Flow, Held
 from vestigia_nix.protocol.search.nonces import is_reuse
 from vestigia_nix.protocol.search.passwords import SUPPOSED, exposed_passwords
 from vestigia_nix.protocol.search.quorums import quorum_size
-from vestigia_nix.protocol.search.sources import Part, Source, Sources
+from vestigia_nix.protocol.search.sources import Instance, Part, Source, Sources
 from vestigia_nix.protocol.search.unify import is_flexible
 from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
 from vestigia_nix.protocol.theory import PARTIAL, WEAK, primitive_of
@@ -46,11 +46,9 @@ class OverApproximation:
             extracted: dict[str, dict[Held, int]] = {}
             for source in self.sources.of(1):
                 self.terms.checkpoint()
-                if (opened := self.opens(source)) == NEVER:
-                    continue
-                for held, phase in self._contents_of(Held(source.part.term, source.inputs)).items():
+                for held, phase in self._contents_of(source):
                     same_head = extracted.setdefault(held.term.head, {})
-                    same_head[held] = min(same_head.get(held, NEVER), max(opened, phase))
+                    same_head[held] = min(same_head.get(held, NEVER), phase)
             flow.grow(extracted)
             disclosed = {term: self._first_disclosure(term) for term in needed}
             if (extracted, disclosed, flow.size()) == (self._extracted, self._disclosed, size):
@@ -70,20 +68,26 @@ class OverApproximation:
             if size == self._flow.size():
                 self._flow.settle()
 
-    def _contents_of(self, held: Held) -> dict[Held, int]:
-        """For a variable, all that the attacker may take out of its value, each with its first phase."""
-        if held.term.head != VARIABLE:
-            return {held: 0}
-        if held not in self._contents:
-            self._contents[held] = self._unpacked(held)
-        return self._contents[held]
+    def _contents_of(self, source: Source) -> Iterator[tuple[Held, int]]:
+        """What a source may give, and from which phase. For a variable, that is all that its value may contain."""
+        for instance in source.instances:
+            held = Held(instance.term, instance.inputs)
+            if (opened := self._opens(source, instance)) == NEVER:
+                continue
+            if VARIABLE not in (source.part.term.head, held.term.head):
+                yield held, opened
+                continue
+            if held not in self._contents:
+                self._contents[held] = self._unpacked(held)
+            yield from ((inner, max(opened, phase)) for inner, phase in self._contents[held].items())
 
     def _unpacked(self, held: Held) -> dict[Held, int]:
         contents: dict[Held, int] = {}
         flow, variables = self._flow, {held: 0}
         queue = [held]
         for variable in queue:
-            for value in self._completely(partial(flow.values, variable)):
+            is_open = variable.term.head == VARIABLE  # Only the first may have been settled by a check.
+            for value in self._completely(partial(flow.values, variable)) if is_open else [variable]:
                 for part in self.sources.parts(value.term):
                     inner = (
                         value if value is flow.anything else flow.under(part.equations, value._replace(term=part.term))
@@ -103,10 +107,14 @@ class OverApproximation:
 
     def opens(self, source: Source) -> int:
         """The first phase in which the attacker may get at a source."""
+        return min(self._opens(source, instance) for instance in source.instances)
+
+    def _opens(self, source: Source, instance: Instance) -> int:
         phase = source.output.step.phase
-        if source.part.equations and any(self.earliest(term) > phase for term in source.inputs):
+        is_refined = source.part.equations or instance.inputs != source.output.inputs
+        if is_refined and any(self.earliest(term) > phase for term in instance.inputs):
             return NEVER
-        return max(phase, self.unlocks(source.part._replace(needs=source.keys)))
+        return max(phase, self.unlocks(source.part._replace(needs=instance.needs)))
 
     def unlocks(self, part: Part) -> int:
         weak = [self.granted(WEAK, term.head, term) for term in part.weak]
@@ -124,15 +132,23 @@ class OverApproximation:
         if term.head == SUPPOSED:  # All passwords that are of any use count as known here.
             return self.earliest(term.args[0])
         if is_reuse(term):
-            return min(map(self.discloses, self.sources.nonces.pairs(term)), default=NEVER)
+            return min(self.reusing(term).values(), default=NEVER)
         if size := quorum_size(term):
             return sorted(map(self._gathered, term.args))[size - 1]
         phase = 0 if term.head == PUBLIC or is_flexible(term) or term in self.guessable else self._built(term)
         return self._extracted_by(term, phase)
 
-    def discloses(self, pair: tuple[int, int]) -> int:
-        """The first phase in which the attacker may have the terms of two calls with a nonce."""
-        return max(self._disclosed.get(self.sources.nonces.calls(1)[index].term, NEVER) for index in pair)
+    def reusing(self, reuse: Term) -> dict[tuple[int, int], int]:
+        """Each two calls that may make a reuse, and the first phase in which the attacker may have both terms."""
+        nonces = self.sources.nonces
+
+        @cache
+        def disclosed(index: int) -> int:
+            call = nonces.calls(1)[index]
+            key_and_nonce = [Held(argument, call.inputs) for argument in call.term.args[:2]]
+            return self._disclosed.get(call.term, NEVER) if all(map(self._may_be, key_and_nonce, reuse.args)) else NEVER
+
+        return {pair: max(map(disclosed, pair)) for pair in nonces.pairs(reuse)}
 
     def _first_disclosure(self, term: Term) -> int:
         """Whoever can build such a term has its key and nonce, and needs neither a reuse nor a mauling."""
@@ -154,9 +170,13 @@ class OverApproximation:
         return phase
 
     def yields(self, source: Source, goal: Term) -> int:
-        """The first phase in which a source, once it is open, may give the goal."""
-        contents = self._contents_of(Held(source.part.term, source.inputs))
-        return min([NEVER, *[phase for held, phase in contents.items() if self._gives(held, goal)]])
+        """The first phase in which a source may give the goal."""
+        if source.part.term.head != VARIABLE and not self._may_give(source.part.term, goal):
+            return NEVER
+        return min([NEVER, *[phase for held, phase in self._contents_of(source) if self._gives(held, goal)]])
+
+    def _may_give(self, term: Term, goal: Term) -> bool:
+        return self.abstraction.may_unify_rigidly(term, goal) or self.abstraction.may_unblind(term, goal)
 
     def _gives(self, held: Held, goal: Term) -> bool:
         term = held.term

@@ -3,31 +3,33 @@
 from itertools import product
 from typing import NamedTuple
 
-from vestigia_nix.protocol.model import RECEIVE, Step
+from vestigia_nix.protocol.search.head_start import HeadStart
 from vestigia_nix.protocol.search.nonces import is_reuse
 from vestigia_nix.protocol.search.quorums import quorum_size, ways_to_gather
 from vestigia_nix.protocol.search.sources import Part, Source
 from vestigia_nix.protocol.search.state import Goal, Move, State, Validity
 from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
-from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term
+from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term, is_transparent
 from vestigia_nix.protocol.theory import PARTIAL, TUPLE, WEAK, primitive_of, unblinding
 
 
-def ways_to_know(state: State, term: Term, node: int, delayed: tuple[Step, ...], *, shallow: bool) -> list[Move] | None:
+def ways_to_know(state: State, term: Term, node: int, head_start: HeadStart, *, shallow: bool) -> list[Move] | None:
     """Every way to derive a term, other than by guessing it, or None if the attacker has it in time anyway.
 
-    `delayed` has the steps that an attack may depend on holding back. `shallow` is set if it matters how deep
-    the attacker builds, so that a term which it could build must still be looked for ready-made.
+    `shallow` is set if it matters how deep the attacker builds. Then a term that it could build must also be looked
+    for ready-made.
     """
     if state.is_undecided(term):
         return state.split(term, Move(node, reopens=True))
+    if is_reuse(term):
+        return Reused(term, node).moves(state, last=False)
     if term.head == TUPLE:
         return [Move(node, needs=term.args)]
     if term.head == PUBLIC or (not shallow and _is_at_hand(state, term, node)):
         return None
-    if is_reuse(term):
-        return Reused(term, node).moves(state, last=False)
+    if not shallow and (is_transparent(term) or head_start.can_build(term, state.sessions)):
+        return [Move(node, needs=term.args)]
     phase, moves = state.phase_of(node), []
     for session in range(1, state.sessions + 2) if not quorum_size(term) else ():
         for earliest, source in state.space.candidates(term, session):
@@ -38,10 +40,10 @@ def ways_to_know(state: State, term: Term, node: int, delayed: tuple[Step, ...],
             if event is not None and state.precedes(node, event):
                 continue
             published = state.values.apply(part.term)
-            if published is term and not any(part[1:]) and session <= state.sessions:
+            if published is term and part.is_unconditional and session <= state.sessions:
                 if event is not None and state.has_reached(point) and state.is_in_time(event, node):
                     return None
-                if _costs_nothing(state, source.output.step, delayed):
+                if head_start.includes(source.output.step):
                     return [Move(node, (point,))]
             moves += _ways_from(state, _renewed(state, source, node), Extraction(term, node, point))
     return moves + constructions(state, term, node, phase) + forgeries(state, term, node, phase)
@@ -66,13 +68,6 @@ def _is_at_hand(state: State, term: Term, node: int) -> bool:
         if not (argument.head == PUBLIC or (known is not None and state.is_in_time(known, node))):
             return False
     return True
-
-
-def _costs_nothing(state: State, step: Step, delayed: tuple[Step, ...]) -> bool:
-    """A session's opening block waits for nobody, so any attack still works with it run first."""
-    if step.block or step.phase or state.space.model.roles[step.role].steps[0].action == RECEIVE:
-        return False
-    return not any((each.role, each.block) == (step.role, 0) for each in delayed)
 
 
 def constructions(state: State, term: Term, node: int | None, phase: int) -> list[Move]:
@@ -153,7 +148,7 @@ class Reused(NamedTuple):
 
     def moves(self, state: State, *, last: bool) -> list[Move]:
         space, term, phase = state.space, state.values.apply(self.term), state.phase_of(self.node)
-        pairs = [pair for pair in space.sources.nonces.pairs(term) if space.approximation.discloses(pair) <= phase]
+        pairs = [pair for pair, earliest in space.approximation.reusing(term).items() if earliest <= phase]
         indices = [other for one, other in pairs if one == self.first[0]] if self.first else [one for one, _ in pairs]
         moves = []
         for session, index in product(range(1, state.sessions + 2), dict.fromkeys(indices)):

@@ -30,7 +30,7 @@ class _Case(NamedTuple):
 class Search:
     def __init__(self, space: Space, violations: Violations, depth: int | None = None) -> None:
         self.space, self.violations, self.depth = space, violations, depth
-        self.strategy = Strategy(violations, shallow=depth is not None)
+        self.strategy = Strategy(space, violations, shallow=depth is not None)
         self._run = _FIRST_RUN
         self._floor = 1  # Cases with this many sessions or fewer are explored together.
         self._start()
@@ -56,6 +56,7 @@ class Search:
             self._start()
         elif self._dead_ends > self._run:  # The goals that kept failing deep down may end the search near its root.
             self._run *= 3
+            self.strategy.vary()
             self._start()
         level = self.level
         assert level

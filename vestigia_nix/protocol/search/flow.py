@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from vestigia_nix.protocol.search.sources import Sources
 from vestigia_nix.protocol.search.unify import Equations
-from vestigia_nix.protocol.terms import VARIABLE, Term
-from vestigia_nix.protocol.theory import TUPLE, WEAK, primitive_of
+from vestigia_nix.protocol.terms import VARIABLE, Term, is_transparent
+from vestigia_nix.protocol.theory import WEAK, primitive_of
 
 Path = tuple[tuple[Term, int], ...]  # Calls, each with the position of the next.
 
@@ -81,7 +81,9 @@ class Flow:
             yield self.anything
             return
         for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
-            for held in (*extracted.get(call.head, ()), *extracted.get(VARIABLE, ())) if call.head != TUPLE else ():
+            if is_transparent(call):  # Then it knows the next one too.
+                continue
+            for held in (*extracted.get(call.head, ()), *extracted.get(VARIABLE, ())):
                 yield from self._follow(held, path[start:])
                 if position == 0 and self.abstraction.may_unblind(held.term, call):
                     yield from self._follow(Held(held.term.args[0], held.inputs), path[start + 1 :])

@@ -10,8 +10,10 @@ from vestigia_nix.protocol.search.nonces import Nonces
 from vestigia_nix.protocol.search.quorums import Joined, joined
 from vestigia_nix.protocol.search.strands import Output, Strands
 from vestigia_nix.protocol.search.unify import Equations
-from vestigia_nix.protocol.terms import VARIABLE, Term, match
+from vestigia_nix.protocol.terms import VARIABLE, Term, leaves, match
 from vestigia_nix.protocol.theory import REUSED, TUPLE, WEAK, Rule, deconstructions, primitive_of, unblinding
+
+_MAX_INSTANCES = 4  # Of a source. A check that would make more is ignored, which is safe.
 
 
 class Part(NamedTuple):
@@ -26,6 +28,10 @@ class Part(NamedTuple):
     stuck: tuple[Term, ...] = ()  # Pending calls that must not reduce.
     weak: tuple[Term, ...] = ()  # Terms that must be annotated weak.
 
+    @property
+    def is_unconditional(self) -> bool:
+        return not (self.needs or self.equations or self.stuck or self.weak)
+
     def conditions(self) -> set[object]:
         return {*self.needs, *self.equations, *(("stuck", x) for x in self.stuck), *((WEAK, x) for x in self.weak)}
 
@@ -34,12 +40,18 @@ class Part(NamedTuple):
         return Part(self.term, needs, equations, outer.stuck + self.stuck, outer.weak + self.weak)
 
 
+class Instance(NamedTuple):
+    """A source, under its part's equations and one way in which the session's earlier checks pass."""
+
+    term: Term
+    inputs: tuple[Term, ...]  # What the attacker has supplied to the session.
+    needs: tuple[Term, ...]
+
+
 class Source(NamedTuple):
     part: Part
     output: Output
-    inputs: tuple[Term, ...]  # The output's, under the part's equations.
-    clear: int  # The variables whose values the attacker itself supplied, so that nothing in them is news to it.
-    keys: tuple[Term, ...]  # The part's needs, as far as the session's earlier checks settle them.
+    instances: list[Instance]  # Together they cover every execution in which the attacker gets the part.
     chosen: tuple[Term, ...] = ()  # The variables that the attacker chooses anew each time that it uses the source.
 
 
@@ -72,36 +84,20 @@ class Sources:
                 for inner in self.parts(output.term):
                     role, part = output.step.role, inner.within(Part(output.term, needs)) if needs else inner
                     if (role, part) not in first and (role, Part(part.term)) not in first:
-                        first[role, part] = self._source(part, output)._replace(chosen=chosen)
-            self._sessions[session] = [
-                source
-                for source in first.values()
-                if source.part.term.args or not source.part.term.variables & source.clear
-            ]
+                        first[role, part] = Source(part, output, self._instances(part, output), chosen)
+            self._sessions[session] = [source for source in first.values() if source.instances]
         return self._sessions[session]
 
-    def _source(self, part: Part, output: Output) -> Source:
-        inputs = self.unifier.empty.then(part.equations).all(output.inputs)
-        clear, stack = 0, list(inputs)
-        while stack:
-            term = stack.pop()
-            if term.head == VARIABLE:
-                clear |= term.variables
-            elif term.head == TUPLE:
-                stack += term.args
-        return Source(part, output, inputs, clear, self._keys(part, output))
-
-    def _keys(self, part: Part, output: Output) -> tuple[Term, ...]:
-        """A check that can pass in several ways may have only one left under the part's equations."""
-        if not (part.needs and part.equations):
-            return part.needs
-        solved = self.unifier.empty.then(part.equations)
-        for place, checks in self.strands.of(output.point.session)[output.point.role].choices.items():
-            for head, args in checks if place < output.point.done else ():
-                solutions = self.unifier.narrowings(head, solved.all(args))
-                if len(solutions) == 1:
-                    solved = solved.then(solutions[0])
-        return solved.all(part.needs)
+    def _instances(self, part: Part, output: Output) -> list[Instance]:
+        """Leaves out those in which the part is a value that the attacker itself supplied, and so is no news to it."""
+        cases = [self.unifier.empty.then(part.equations)]
+        if _is_supplied(part.term, cases[0].all(output.inputs)):
+            return []
+        for head, args in output.choices if _has_variables(part) else ():
+            solutions = [(case, self.unifier.narrowings(head, case.all(args))) for case in cases]
+            if sum(len(each) for _, each in solutions) <= _MAX_INSTANCES:
+                cases = [case.then(solution) for case, each in solutions for solution in each]
+        return [Instance(case.apply(part.term), case.all(output.inputs), case.all(part.needs)) for case in cases]
 
     def parts(self, term: Term) -> list[Part]:
         """The term itself and all that is inside it, each under its weakest conditions."""
@@ -152,3 +148,11 @@ class Sources:
 
 def _as_it_stands(term: Term) -> Part:
     return Part(term, stuck=(term,) if term.pending else ())
+
+
+def _has_variables(part: Part) -> bool:
+    return any(term.variables for term in (part.term, *part.needs))
+
+
+def _is_supplied(term: Term, inputs: tuple[Term, ...]) -> bool:
+    return term.head == VARIABLE and any(term in leaves(each) for each in inputs)

@@ -55,8 +55,7 @@ class Space:
         if found is None:
             found = self._candidates[goal, session] = []
             for source in self._sources_for(goal.head, session):
-                phase = self.approximation.yields(source, goal)
-                if phase < NEVER and (phase := max(phase, self.approximation.opens(source))) < NEVER:
+                if (phase := self.approximation.yields(source, goal)) < NEVER:
                     found.append((phase, source))
         return found
 

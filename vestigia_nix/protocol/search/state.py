@@ -101,7 +101,7 @@ class State:
         self.nodes: dict[Term, int] = {}
         self.open: dict[int, Term] = {}
         self.purposes: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
-        self.weights: dict[int, tuple[Term, int]] = {}  # The work that a node's term last seemed to need.
+        self.weights: dict[int, tuple[Term, float]] = {}  # The work that a node's term last seemed to need.
         self.stuck: tuple[Term, ...] = ()
         self.goals: tuple[Goal, ...] = ()
         self.supposed = 0  # The bits of the nodes whose terms the attacker needs only under its guesses of passwords.

@@ -26,6 +26,7 @@ class Output(NamedTuple):
     point: Point
     step: Step
     inputs: tuple[Term, ...]  # What the attacker has supplied to the session by then.
+    choices: tuple[Check, ...] = ()  # The checks before it that can pass in several ways.
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Strands:
         strands = {role: Strand(dict(public)) for role in model.roles}
         refined = {role: dict(public) for role in model.roles}
         inputs: dict[str, tuple[Term, ...]] = dict.fromkeys(model.roles, ())
+        choices: dict[str, tuple[Check, ...]] = dict.fromkeys(model.roles, ())
         for step in model.steps:
             strand, values = strands[step.role], refined[step.role]
             point = Point(step.role, session, step.place + 1)
@@ -80,12 +82,15 @@ class Strands:
                 if any(values[name].variables for name in step.guarded):
                     inputs[step.role] = tuple(dict.fromkeys(inputs[step.role] + inputs[step.peer]))
             elif step.action in (SEND, LEAK) and not strand.is_stopped:
-                strand.outputs += [Output(values[name], point, step, inputs[step.role]) for name in step.names]
+                for name in step.names:
+                    strand.outputs.append(Output(values[name], point, step, inputs[step.role], choices[step.role]))
             elif step.call:
                 strand.checks[step.place] = self._assign(step, strand, strand.values)[0]
                 checks, with_nonce = self._assign(step, strand, values)
                 solved = self._solve(step, strand, checks, inputs[step.role])
+                choices[step.role] += tuple(strand.choices.get(step.place, ()))
                 if solved.bindings:
+                    choices[step.role] = tuple((head, solved.all(args)) for head, args in choices[step.role])
                     strand.equations[step.place] = tuple(solved.bindings.items())
                     values = refined[step.role] = {name: solved.apply(value) for name, value in values.items()}
                     inputs[step.role] = solved.all(inputs[step.role])

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from heapq import heappop, heappush
+from itertools import cycle
 from math import inf
+from typing import NamedTuple
 
 from vestigia_nix.protocol.search.deduction import Unpack, ways_to_know
 from vestigia_nix.protocol.search.guessing import Inspect, UsesGuess, ways_to_confirm
+from vestigia_nix.protocol.search.head_start import HeadStart
 from vestigia_nix.protocol.search.passwords import SUPPOSED
+from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Goal, Move, State
 from vestigia_nix.protocol.search.violations import Violations
 from vestigia_nix.protocol.terms import PASSWORD, VARIABLE, Term
@@ -14,10 +18,27 @@ from vestigia_nix.protocol.terms import PASSWORD, VARIABLE, Term
 Choice = tuple[Goal | int, Sequence[Move]]  # A goal or the node of a term, and its cases.
 
 
+class _Ranking(NamedTuple):
+    """How many times as urgent as others some terms are."""
+
+    watched: int  # One that shares a variable with the value that the query is about.
+    unforgeable: int  # One that the attacker cannot build, and so must get from a session.
+
+
+_RANKINGS = (_Ranking(20, 10), _Ranking(2, 10), _Ranking(2, 1))
+
+
 class Strategy:
-    def __init__(self, violations: Violations, *, shallow: bool) -> None:
+    def __init__(self, space: Space, violations: Violations, *, shallow: bool) -> None:
         self.violations, self.shallow = violations, shallow
+        self._head_start = HeadStart(space, violations.delayed)
+        self._rankings = cycle(_RANKINGS)
+        self._ranking = next(self._rankings)
         self._failures: dict[object, float] = {}
+
+    def vary(self) -> None:
+        """Moves on to another ranking, since each is very slow on some models."""
+        self._ranking = next(self._rankings)
 
     def blame(self, state: State, node: int, share: float) -> None:
         purpose = state.purposes[node]
@@ -55,7 +76,9 @@ class Strategy:
 
         def enqueue(rank: int, node: int, moves: list[Move] | None) -> None:
             variables = terms[node].variables
-            urgency = (1 + failures[node]) * (100 if variables & awaited else 2 if variables & watched else 1)
+            urgency = (1 + failures[node]) * (
+                100 if variables & awaited else self._ranking.watched if variables & watched else 1
+            )
             weighed, work = state.weights.get(node, (None, 0))
             heappush(queue, (work / urgency if weighed is terms[node] else 0, rank, node, moves))
 
@@ -71,14 +94,16 @@ class Strategy:
             elif len(moves) <= 1:
                 return node, moves
             else:
-                state.weights[node] = terms[node], sum([1 + _work(state, move) for move in moves])
+                work = sum([1 + _work(state, move) for move in moves])
+                is_unforgeable = all(move.reach or move.reopens for move in moves)
+                state.weights[node] = terms[node], work / self._ranking.unforgeable if is_unforgeable else work
                 enqueue(rank, node, moves)
         return None
 
     def _ways(self, state: State, term: Term, node: int) -> list[Move] | None:
         if term.head == SUPPOSED and term.args[0].head == PASSWORD:
             return None
-        moves = ways_to_know(state, _wanted(term), node, self.violations.delayed, shallow=self.shallow)
+        moves = ways_to_know(state, _wanted(term), node, self._head_start, shallow=self.shallow)
         if moves is not None and term in state.space.approximation.guessable:
             moves += ways_to_confirm(state, term, node)
         return moves

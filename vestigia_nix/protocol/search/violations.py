@@ -21,7 +21,7 @@ from vestigia_nix.protocol.terms import GENERATED, HAS_GENERATED, Term, passes, 
 class Violations(NamedTuple):
     moves: list[Move]
     watched: tuple[Term, ...] = ()  # Deciding these terms is what ends a branch, so their goals go first.
-    delayed: tuple[Step, ...] = ()  # The sends that an attack may depend on holding back.
+    delayed: tuple[Step, ...] = ()  # The steps that an attack may depend on holding back.
 
 
 def violations(space: Space, question: Question) -> Violations:
@@ -33,13 +33,15 @@ def violations(space: Space, question: Question) -> Violations:
         moves += [move._replace(reach=(*reach, *move.reach)) for move in _moves(space, question, claim, values)]
         if question.query.kind in ("authentication", "freshness", "equivalence"):
             watched += values
-    return Violations(moves, tuple(watched), tuple(step for claim in question.claims for step in claim.sends))
+    delayed = [step for claim in question.claims for step in claim.sends]
+    delayed += [space.model.roles[role].steps[0] for claim in question.claims for role in claim.absent]
+    return Violations(moves, tuple(watched), tuple(delayed))
 
 
 def _moves(space: Space, question: Question, claim: Claim, values: list[Term]) -> Iterator[Move]:
     kind, value, holder = question.query.kind, values[0], claim.holders[0]
     if kind == "confidentiality":
-        yield Move(needs=(value,))
+        yield Move(needs=(value,), goals=(Absent(claim.absent),) if claim.absent else ())
     elif kind == "equivalence":
         yield Move(goals=(Differ(*values),))
     elif kind == "unlinkability":
@@ -64,6 +66,15 @@ def _other_acceptances(
             if (role, session) not in accepted:
                 equations = ((value, space.strands.value(role, session, name)),)
                 yield (role, session), Move(reach=(Point(role, session, after),), equations=equations)
+
+
+class Absent(NamedTuple):
+    """No session of these roles runs."""
+
+    roles: tuple[str, ...]
+
+    def moves(self, state: State, *, last: bool) -> list[Move] | None:
+        return [] if any(role in self.roles for role, _ in state.done) else None
 
 
 class Unmatched(NamedTuple):

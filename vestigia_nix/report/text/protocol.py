@@ -26,4 +26,4 @@ def lines(report: ProtocolReport) -> Iterator[str]:
     for assumption in report.coverage.assumptions:
         yield f"assumed: {assumption}"
     if queries:
-        yield f"{report.coverage.attacker} attacker; result code {report.code}"
+        yield f"{report.coverage.attacker} attacker; each principal in its own role only; result code {report.code}"
