@@ -36,12 +36,19 @@ void emit_mixer(Mixer *mixer, UWord variant, Int result, Int a, Int b, Int c) {
 }
 
 /* The log has the instruction's first bytes, since the code may be in no file. */
-static void on_illegal(Addr instruction) {
-  HChar text[32] = "illegal ";
+static void record_instruction(const HChar *what, Addr instruction) {
+  HChar text[32];
+  VG_(sprintf)(text, "%s ", what);
   for (Int i = 0; i < 8 && VG_(am_is_valid_for_client)(instruction + i, 1, VKI_PROT_EXEC); i++)
     VG_(sprintf)(text + VG_(strlen)(text), "%02x", ((UChar *)instruction)[i]);
   record_stack(text, 0, instruction, chain_of(VG_(get_running_tid)()));
 }
+
+static void on_illegal(Addr instruction) { record_instruction("illegal", instruction); }
+
+static Int probes_to_log;
+
+void decoder_expect_probes(void) { probes_to_log = 1000; }
 
 /* These two are from VEX's guest_generic_bb_to_IR.h, which valgrind does not install. */
 typedef struct {
@@ -81,6 +88,7 @@ Decoder VEX_DECODER, OUR_DECODER;
 Decoding OUR_DECODER(IRSB *block, const UChar *code, Long offset, Addr address, VexArch guest,
                      const VexArchInfo *features, const VexAbiInfo *abi, VexEndness order, Bool complains) {
   ir_append_to(block);
+  if (probes_to_log) probes_to_log--, record_instruction("probe", code_address(address));
   Int length = decode_extension(code + offset, address);
   if (length) {
     put_register(PROGRAM_COUNTER, word(address + length));

@@ -9,6 +9,10 @@
  * `address` is the instruction's own. */
 Int decode_extension(const UChar *code, Addr address);
 
+/* The program has set a handler for SIGILL, as it would to try whether the CPU has an instruction. No CPU model makes
+ * that fail here, so the next instructions are logged, for vestigia to see if the model has them all. */
+void decoder_expect_probes(void);
+
 /* What VEX decodes for any host, but only if it is told that the guest has it. */
 extern const UInt emulated_hwcaps;
 

@@ -2,10 +2,12 @@
 #include "kernel.h"
 
 #include "pub_tool_libcproc.h"
+#include "pub_tool_vkiscnums.h"
 
 #include "calls.h"
 #include "checks.h"
 #include "cpu.h"
+#include "decoder.h"
 #include "marks.h"
 #include "memory.h"
 #include "objects.h"
@@ -30,12 +32,12 @@ static void forget(Addr start, SizeT size) {
 static void on_protect(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run) {
   if (can_read || can_write || can_run) memory_cover(start, size);
   if (can_run) object_at(start);
+  if (can_read || can_write) outside_note_mapping(requesting_instruction, start, size);
 }
 
 static void on_map(Addr start, SizeT size, Bool can_read, Bool can_write, Bool can_run, ULong debug_information) {
   forget(start, size);
   on_protect(start, size, can_read, can_write, can_run);
-  if (can_read) outside_note_mapping(requesting_instruction, start, size);
 }
 
 /* What the heap gave back was cleared then. */
@@ -61,6 +63,7 @@ static Bool takes_from_shared_secret(ThreadId thread) {
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {
   cpu_after_syscall(thread, number, arguments, result);
   if (sr_isError(result)) return;
+  if (number == __NR_rt_sigaction && arguments[0] == VKI_SIGILL && arguments[1]) decoder_expect_probes();
   shared_after_syscall(number, arguments);
   Bool is_source_secret = syscalls[thread].secret_file || takes_from_shared_secret(thread) ||
                           (syscalls[thread].draw == DRAWS_FOR_PROGRAM && randomness_is_secret());

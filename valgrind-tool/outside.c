@@ -248,12 +248,19 @@ void outside_mark_file(const Rule *rule, ThreadId thread, Addr instruction, Addr
   mark_bytes(rule, thread, instruction, start, size);
 }
 
+Bool outside_has_files(void) { return has_files; }
+
 void outside_note_mapping(Addr instruction, Addr start, SizeT size) {
-  const NSegment *segment = has_files ? VG_(am_find_nsegment)(start) : NULL;
-  const Rule *rule = segment && segment->kind == SkFileC ? outside_rule_for_file(segment->dev, segment->ino) : NULL;
-  ULong offset = rule ? segment->offset + (start - segment->start) : 0;
-  if (rule && offset < rule->size && VG_(get_running_tid)() != VG_INVALID_THREADID)
-    outside_mark_file(rule, VG_(get_running_tid)(), instruction, start, VG_MIN(size, rule->size - offset));
+  ThreadId thread = VG_(get_running_tid)();
+  if (!has_files || thread == VG_INVALID_THREADID) return;
+  for (SizeT piece; size; start += piece, size -= piece) { /* One mprotect may span several mappings. */
+    const NSegment *segment = VG_(am_find_nsegment)(start);
+    if (!segment) return;
+    piece = VG_MIN(size, segment->end - start + 1);
+    const Rule *rule = segment->kind == SkFileC ? outside_rule_for_file(segment->dev, segment->ino) : NULL;
+    ULong offset = segment->offset + (start - segment->start);
+    if (rule && offset < rule->size) outside_mark_file(rule, thread, instruction, start, VG_MIN(piece, rule->size - offset));
+  }
 }
 
 void outside_start(void) {

@@ -104,10 +104,11 @@ IRSB *__wrap_do_iropt_BB(IRSB *block, Specialiser *specialise, Bool (*must_be_ex
   return __real_do_iropt_BB(block, specialise_further, must_be_exact, updates, start, guest);
 }
 
-/* Until there is a secret, blocks are nearly as VEX made them. Checking them is a sixth of the start-up under QEMU. */
+/* VEX checks each block's types as it has decoded it, and again when it is instrumented, and flat. That takes a sixth of
+ * the time to start, so only what our rules have added to is checked. */
 typedef void Checker(const IRSB *block, const HChar *caller, Bool must_be_flat, IRType guest_word);
 Checker __real_sanityCheckIRSB, __wrap_sanityCheckIRSB;
 
 void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool must_be_flat, IRType guest_word) {
-  if (is_tracking) __real_sanityCheckIRSB(block, caller, must_be_flat, guest_word);
+  if (is_tracking && must_be_flat) __real_sanityCheckIRSB(block, caller, must_be_flat, guest_word);
 }

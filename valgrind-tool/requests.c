@@ -2,6 +2,7 @@
 #include "requests.h"
 
 #include "memcheck.h"
+#include "pub_tool_oset.h"
 
 #include "calls.h"
 #include "checks.h"
@@ -11,7 +12,17 @@
 
 enum { BITS_DONE = 1, BITS_UNADDRESSABLE = 3, ON_BEHALF_OF_CALLER = 1 /* As in vestigia.c. */ };
 
+/* The report shows them, since the size of a pointer is easily given for that of a key. */
+static void record_size(SizeT size) {
+  static OSet *sizes;
+  if (!sizes) sizes = VG_(OSetWord_Create)(VG_(malloc), "vestigia", VG_(free));
+  if (VG_(OSetWord_Contains)(sizes, size)) return;
+  VG_(OSetWord_Insert)(sizes, size);
+  RECORD("mark-size %lu", size);
+}
+
 static void make_secret(ThreadId thread, Addr start, SizeT size, Bool is_callers) {
+  record_size(size);
   if (is_readable(start, size))
     mark_secret(is_callers ? BY_CALLER : BY_HARNESS, thread, requesting_instruction, start, size);
   else

@@ -3,6 +3,7 @@
 
 #include "pub_tool_vkiscnums.h"
 
+#include "outside.h"
 #include "pace.h"
 
 Source source_of_syscall(UInt number, const UWord *arguments) {
@@ -35,7 +36,7 @@ static Bool is_memory(Int descriptor, const struct vg_stat *file) {
 
 void doubt_unseen_copy(UInt number, const UWord *arguments, const Source *source, Bool is_source_secret) {
   if (source->is_passed && is_source_secret) doubt("the kernel passed secret bytes from one descriptor to another");
-  if (!is_tracking) return;
+  if (!is_tracking && !outside_has_files()) return;
   if (number == __NR_process_vm_readv || (source->is_read && is_memory(arguments[0], &source->file)))
     doubt("the harness read memory through the kernel, by process_vm_readv or /proc/PID/mem");
   if (number == __NR_io_uring_setup || number == __NR_io_uring_enter || number == __NR_io_submit)

@@ -1,10 +1,12 @@
 """The CPU that the harness is shown. Nothing here depends on what the host has."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from constant_time.sources import main
+from constant_time.sources import COMPILERS, main
+from elftools.elf.elffile import ELFFile
 
 from vestigia_nix.constant_time.cpu.choice import names_in, on_cpu
 from vestigia_nix.constant_time.cpu.merging import merged
@@ -87,6 +89,52 @@ def test_a_stripped_static_program_that_asks_glibc_is_no_pass(audit, build, cc):
     source = "#include <sys/platform/x86.h>\n" + main("SECRET(k); sink = k; sink = ASKED")
     for asked, doubts in (("CPU_FEATURE_ACTIVE(AVX512F)", ["unaudited-path"]), ("0", [])):
         assert audit("run", "--", build(source, f"-DASKED={asked}", "-static", "-s", cc=cc), 5)["doubts"] == doubts
+
+
+def test_a_feature_that_is_found_by_trying_it_cannot_be_hidden(audit, build):
+    body = """SECRET(k); sink = k; signal(SIGILL, exit);
+        if (argc > 2) __asm__ volatile("aesenc %xmm0, %xmm0"); signal(SIGILL, SIG_DFL)"""
+    harness = build("#include <signal.h>\n" + main(body))
+    assert audit("run", "--", harness, 5, "try")["verdict"] == "pass"
+    assert audit("run", "--cpu", "Nehalem", "--", harness, 5)["verdict"] == "pass"
+    assert audit("run", "--cpu", "Nehalem", "--", harness, 5, "try")["doubts"] == ["unaudited-path"]
+
+
+AARCH64_PROBES = {
+    "aes": "aese v0.16b, v1.16b",
+    "pmull": "pmull2 v0.1q, v1.2d, v2.2d",
+    "sha1": "sha1h s0, s1",
+    "sha2": "sha256h q0, q1, v2.4s",
+    "sha512": "sha512su0 v0.2d, v1.2d",
+    "sha3": "eor3 v0.16b, v1.16b, v2.16b, v3.16b",
+    "crc32": "crc32cw w0, w1, w2",
+    None: "pmull v0.8h, v1.8b, v2.8b",
+}
+ARM_PROBES = {
+    "aes": "aese.8 q0, q1",
+    "pmull": "vmull.p64 q0, d2, d3",
+    "sha1": "sha1c.32 q0, q1, q2",
+    "sha2": "sha256h.32 q0, q1, q2",
+    None: "vmull.p8 q0, d2, d3",
+}
+
+
+@pytest.mark.parametrize(
+    ("target", "preamble", "probes"),
+    [
+        ("aarch64", ".arch armv8.4-a+crypto+sha3", AARCH64_PROBES),
+        *(
+            ("arm", f".syntax unified; .arch armv8-a; .fpu crypto-neon-fp-armv8; {mode}", ARM_PROBES)
+            for mode in (".arm", ".thumb")
+        ),
+    ],
+)
+def test_the_instructions_that_libraries_try_are_known_by_their_feature(tmp_path, target, preamble, probes):
+    source = "\n".join([preamble, *probes.values(), ""])
+    command = [COMPILERS[target], "-c", "-x", "assembler", "-", "-o", tmp_path / "probes.o"]
+    subprocess.run(command, input=source.encode(), check=True)
+    code = ELFFile.load_from_path(str(tmp_path / "probes.o")).get_section_by_name(".text").data()
+    assert [FAMILIES[target].feature_of(code[at:]) for at in range(0, len(code), 4)] == list(probes)
 
 
 def test_a_cpu_of_qemus_keeps_the_features_that_qemu_lacks(audit, build):

@@ -151,3 +151,15 @@ def test_randomness_can_be_the_only_secret(vestigia, audit, build, flags):
     assert vestigia("run", "--", harness).status == 2
     assert audit("check", "--seeds", 2, "--randomness", "secret", "--", harness)["verdict"] == "pass"
     assert audit("run", "--randomness", "secret", "--", harness, "leak")["found"] == [("address", "fetch")]
+
+
+def test_a_pass_shows_the_sizes_of_its_marks(vestigia, build):
+    body = "SECRET(k); sink = k; char *key = calloc(1, 32); vestigia_secret(key, sizeof key); sink = *key"
+    assert "secret marks, in bytes: 4, 8\n" in vestigia("run", "--", build(main(body)), 5).out
+
+
+def test_a_run_that_fails_while_marks_are_told_apart_is_a_doubt(audit, build):
+    body = """SECRET(a); SECRET(b); uint8_t bits[4]; fetch(a ^ b);
+        VALGRIND_GET_VBITS(&b, bits, 4); if (!bits[0]) execl("/bin/true", "true", NULL)"""
+    source = MEMCHECK + LOOKUP + main(body.replace(";", ";\n"))
+    assert audit("run", "--", build(source), 5)["doubts"] == ["tool-failure"]

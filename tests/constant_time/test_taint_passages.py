@@ -148,6 +148,15 @@ def test_public_bytes_may_pass_between_descriptors_and_a_secret_file_may_not(aud
     assert audit("run", "--secret-file", key, "--", harness, key, key)["doubts"] == ["lost-secret"]
 
 
+def test_a_secret_file_is_secret_when_its_mapping_becomes_readable(audit, build, tmp_path):
+    body = """int file = open(argv[1], O_RDONLY); uint32_t word; read(file, &word, 4), sink = word;
+        char *room = mmap(NULL, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(room + 4096, 4096, PROT_NONE, MAP_PRIVATE | MAP_FIXED, file, 0);
+        mprotect(room, 8192, PROT_READ), sink = table[room[4096 + 6]]"""
+    (key := tmp_path / "key").write_text("12345678")
+    assert audit("run", "--secret-file", key, "--", build(COMMON + main(body)), key)["found"] == [("address", "main")]
+
+
 def test_another_program_is_no_pass(audit, build):
     for call, doubt in (('execl("/bin/true", "true", NULL)', "tool-failure"), ('system("true")', "forked")):
         assert audit("run", "--", build(main(f"SECRET(k); sink = k; {call}")), 5)["doubts"] == [doubt]

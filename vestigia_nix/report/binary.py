@@ -115,6 +115,7 @@ class TaintCoverage:
     features: Annotated[list[str] | None, "Of the CPU that the harness was shown."]
     runs: list[Run]
     reached: Annotated[list[str], "The functions of --must-reach that ran after the mark."]
+    mark_sizes: Annotated[list[int] | None, "The sizes in bytes of the harness's own secret marks, each once."] = None
     outside_marks: OutsideMarks = None
     without_debug_information: Undescribed = None
 

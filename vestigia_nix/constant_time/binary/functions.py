@@ -1,17 +1,66 @@
 """Where functions begin, by which both instruments tell a tail call from any other jump.
 
 A tail call is a jump from a function to the start of another, to one of the linker's stubs, or to another object.
+Every run needs this for every library, so it reads no more than it must. symbols.py, which names functions, takes five
+times as long.
 """
 
-import re
+import struct
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
+from vestigia_nix.architectures import ARCHITECTURES
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf
 from vestigia_nix.constant_time.binary.locations import Object
 
-# The rarely run part of a function, which the compiler keeps elsewhere and enters by a jump.
-_COLD = re.compile(rb"\.cold(\.\d+)?$")
+_SYMBOL_TABLES = (2, 11)  # SHT_SYMTAB and SHT_DYNSYM.
+# Values of st_info: a local, global or weak function, and a global label, which is all that some assembly has.
+_FUNCTIONS = frozenset({0x02, 0x12, 0x22, 0x10})
+
+
+class _Section(NamedTuple):
+    name: int
+    kind: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+
+class _Sections:
+    def __init__(self, elf: Elf) -> None:
+        self._content, self._architecture = elf.content, ARCHITECTURES[elf.architecture]
+        self._is_wide = self._architecture.word_size == 8
+        start, size, count, self._names = struct.unpack_from(
+            "<40xQ10x3H" if self._is_wide else "<32xI10x3H", elf.content
+        )
+        layout = struct.Struct("<2I4QI" if self._is_wide else "<7I")
+        self._all = [_Section(*layout.unpack_from(elf.content, start + index * size)) for index in range(count)]
+
+    def _bytes_of(self, section: _Section) -> bytes:
+        return self._content[section.offset : section.offset + section.size]
+
+    def stubs(self) -> list[range]:
+        names = self._bytes_of(self._all[self._names]) if self._all else b""
+        tables = (each for each in self._all if each.size and names.startswith((b".plt", b".iplt"), each.name))
+        return [range(each.address, each.address + each.size) for each in tables]
+
+    def functions(self) -> Iterator[tuple[int, bool]]:
+        """Each start, and whether it only begins a function's cold part, which the compiler keeps elsewhere."""
+        layout = "<IBxHQ8x" if self._is_wide else "<II4xBxH"
+        in_order = itemgetter(0, 1, 2, 3) if self._is_wide else itemgetter(0, 2, 3, 1)
+        mask = ~int(self._architecture.has_thumb)
+        for table in (each for each in self._all if each.kind in _SYMBOL_TABLES):
+            names = self._bytes_of(self._all[table.link])
+            has_cold = b".cold" in names
+            for name, info, section, value in map(in_order, struct.iter_unpack(layout, self._bytes_of(table))):
+                if section and info in _FUNCTIONS:
+                    yield value & mask, has_cold and b".cold" in names[name : names.find(b"\0", name)]
 
 
 @cache
@@ -26,19 +75,19 @@ def regions_of(path: Path) -> list[int]:
         elf = Elf(path)
     except (OSError, NotElf):
         return []
-    from vestigia_nix.constant_time.binary.symbols import symbols_of
-
-    symbols = symbols_of(path)
-    starts = {*elf.function_starts, *(start for start, _, _ in symbols.functions)}
-    starts -= {start for start, _, name in symbols.functions if b".cold" in name and _COLD.search(name)}
-    starts.update(segment.address for segment in elf.code)
-    starts.update(table.stop for table in symbols.stubs)
-    for table in symbols.stubs:
-        starts.difference_update(table)
-    regions = [2 * start for start in starts] + [2 * table.start + 1 for table in symbols.stubs if table]
-    return sorted(
-        region + 2 * (segment.file_offset - segment.address)
-        for segment in elf.code
-        for region in regions
-        if 0 <= region // 2 - segment.address < segment.size
-    )
+    try:
+        sections = _Sections(elf)
+        stubs, is_cold = sections.stubs(), dict(sections.functions())
+    except (struct.error, IndexError, OverflowError):  # The loader needs no sections, so they may be broken.
+        stubs, is_cold = [], {}
+    starts = {*elf.function_starts, *is_cold} - {start for start, cold in is_cold.items() if cold}
+    starts.update((segment.address for segment in elf.code), (table.stop for table in stubs))
+    regions = sorted(2 * start for start in starts)
+    for table in stubs:
+        regions[bisect_left(regions, 2 * table.start) : bisect_left(regions, 2 * table.stop)] = [2 * table.start + 1]
+    in_file = []
+    for segment in sorted(elf.code, key=lambda each: each.file_offset):
+        first, end = (bisect_left(regions, 2 * each) for each in (segment.address, segment.address + segment.size))
+        shift = 2 * (segment.file_offset - segment.address)
+        in_file += [region + shift for region in regions[first:end]]
+    return in_file

@@ -21,13 +21,13 @@ _FLOATS, _READS_IDENTITY = 0, 11  # Bits of AT_HWCAP.
 # fmt: off
 _FEATURES = {
     "asimd": Feature([_hwcap(1)], linux="fp asimd"),
-    "aes": Feature([_hwcap(3), _isar0(4)], "asimd"),
-    "pmull": Feature([_hwcap(4), _isar0(4)], "aes"),
-    "sha1": Feature([_hwcap(5), _isar0(8)], "asimd"),
-    "sha2": Feature([_hwcap(6), _isar0(12)], "sha1"),
-    "sha512": Feature([_hwcap(21), _isar0(12)], "sha2"),
-    "sha3": Feature([_hwcap(17), _isar0(32)], "sha2"),
-    "crc32": Feature([_hwcap(7), _isar0(16)]),
+    "aes": Feature([_hwcap(3), _isar0(4)], "asimd", "010011100010100001..10"),
+    "pmull": Feature([_hwcap(4), _isar0(4)], "aes", "0.001110111.....111000"),
+    "sha1": Feature([_hwcap(5), _isar0(8)], "asimd", "01011110(?:000.....00..00|00101000000.10)"),
+    "sha2": Feature([_hwcap(6), _isar0(12)], "sha1", "01011110(?:000.....01..00|00101000001010)"),
+    "sha512": Feature([_hwcap(21), _isar0(12)], "sha2", "11001110(?:011.....1000(?:0.|10)|11000000100000)"),
+    "sha3": Feature([_hwcap(17), _isar0(32)], "sha2", "11001110(?:00......0|011.....100011|100)"),
+    "crc32": Feature([_hwcap(7), _isar0(16)], None, ".0011010110.....010"),
     "atomics": Feature([_hwcap(8), _isar0(21)]),
     "asimdrdm": Feature([_hwcap(12), _isar0(28)], "asimd"),
     "dit": Feature([_hwcap(24), _pfr0(48)]),
@@ -73,14 +73,20 @@ AARCH64 = Family(
     emulated_as="max,sve-default-vector-length=16",  # Taint's vectors have 128 bits.
 )
 
+
+def _simd_32(u_bit: str, second_byte: str, second_half: str) -> str:
+    """An instruction of Advanced SIMD, in A32 or in Thumb, which stores its two halves in the other order."""
+    return f"1111001{u_bit}{second_byte}{second_half}|{second_half}111{u_bit}1111{second_byte}"
+
+
 _FEATURES_32 = {
     "neon": Feature([_hwcap(12), _hwcap(19)]),  # With 32 registers.
     "vfpv4": Feature([_hwcap(16)]),
     "idiv": Feature([_hwcap(17, 18)], linux="idiva idivt"),
-    "aes": Feature([_hwcap2(0)], "neon"),
-    "pmull": Feature([_hwcap2(1)], "aes"),
-    "sha1": Feature([_hwcap2(2)], "neon"),
-    "sha2": Feature([_hwcap2(3)], "sha1"),
+    "aes": Feature([_hwcap2(0)], "neon", _simd_32("1", "1.11..00", "....0011...0....")),
+    "pmull": Feature([_hwcap2(1)], "aes", _simd_32("0", "1.10....", "....1110.0.0....")),
+    "sha1": Feature([_hwcap2(2)], "neon", _simd_32("0", "0.......", "....1100.1.0....")),
+    "sha2": Feature([_hwcap2(3)], "sha1", _simd_32("1", "0.......", "....1100.1.0....")),
     "crc32": Feature([_hwcap2(4)], None, "111000010..0.{8}00.00100|1111....10.{6}11111010110"),  # A32, or Thumb.
 }
 _ARMV7 = {(AT_HWCAP, 0): (_hwcap(1, 2, 4, 6, 7, 13, 15).value,), (AT_HWCAP2, 0): (0,)}  # Up to VFPv3 and TLS.

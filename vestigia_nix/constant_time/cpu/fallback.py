@@ -66,6 +66,23 @@ def with_fallback(
     return result, reasons
 
 
+def unhidden_features(harness: Harness, probes: Sequence[Illegal], illegal: Sequence[Illegal]) -> list[Reason]:
+    """--cpu changes only what a harness is told. One that tries an instruction finds the feature all the same."""
+    family = harness.cpu.family
+    lacking = family.features.keys() - harness.cpu.model.features
+    refused = {each.code for each in illegal}
+    tried = {family.feature_of(each.code): each for each in reversed(probes) if lacking and each.code not in refused}
+    return [
+        Reason(
+            UNAUDITED,
+            f"{_place(harness, probe)} tries {feature} and catches SIGILL, so --cpu {harness.cpu.name} cannot hide "
+            "that feature; switch it off in the library, to audit the path for CPUs without it",
+        )
+        for feature, probe in tried.items()
+        if feature in lacking
+    ]
+
+
 def _unaudited(harness: Harness, instrument: Instrument, feature: str, illegal: Illegal, advice: str) -> Reason:
     return Reason(
         UNAUDITED, f"{_place(harness, illegal)} takes a path for {_lack(harness, instrument, feature)}; {advice}"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from vestigia_nix.constant_time.binary.locations import Location, Stack
 from vestigia_nix.constant_time.taint.execution import Execution
 from vestigia_nix.constant_time.taint.log import Log
+from vestigia_nix.report.model import Reason
 
 LeakKey = tuple[str, Stack]
 _GROUPS = 6  # Into how many the candidates are split at a time.
@@ -23,14 +24,15 @@ def _split(places: Sequence[Location]) -> list[Sequence[Location]]:
 
 def marks_reaching(
     log: Log, leaks: Collection[LeakKey], run_with: Callable[[list[str]], Execution]
-) -> dict[LeakKey, tuple[Location, ...]]:
-    """`run_with` runs the harness with only the marks that have these keys."""
+) -> tuple[dict[LeakKey, tuple[Location, ...]], list[Reason]]:
+    """The marks by leak, and why a run did not end, if one did not. `run_with` takes the keys of the marks to keep."""
     candidates = {leak: {mark.place for mark in log.in_play[: log.leaks[leak]]} for leak in leaks}
     left = {leak: set(places) for leak, places in candidates.items() if len(places) > 1}
     played = {mark.place for mark in log.in_play}
     in_order = list(dict.fromkeys(mark.place for mark in log.marks.values() if mark.place in played))
     waiting = deque(_split(in_order) if left else ())
     runs = 0
+    failures: list[Reason] = []
     while waiting and runs < _MOST_RUNS:
         group = waiting.popleft()
         # A leak's last candidate needs no test.
@@ -39,10 +41,12 @@ def marks_reaching(
         runs += 1
         trial = run_with([mark.key for mark in log.in_play if mark.place in group])
         if trial.status is None:
+            failures = trial.reasons
             break
         for leak, places in left.items():
             if leak not in trial.log.leaks and places.difference(group):
                 places.difference_update(group)
         if len(group) > 1:
             waiting += _split(group)
-    return {leak: tuple(place for place in in_order if place in left.get(leak, candidates[leak])) for leak in leaks}
+    marks = {leak: tuple(filter(left.get(leak, places).__contains__, in_order)) for leak, places in candidates.items()}
+    return marks, failures

@@ -48,6 +48,7 @@ def taint_evidence(runs: Sequence[TaintRun], scope: Scope) -> Evidence:
         runs=[Run(arguments=run.arguments, seed=run.seed) for run in runs],
         outside_marks=list(first.outside_marks) or None,
         without_debug_information=first.without_debug_information or None,
+        mark_sizes=sorted({size for run in runs for size in run.mark_sizes}) or None,
         reached=sorted({symbol for run in runs for symbol in run.reached}),
     )
     return evidence

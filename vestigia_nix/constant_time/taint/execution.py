@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix import tools
-from vestigia_nix.constant_time.cpu.fallback import Attempt, with_fallback
+from vestigia_nix.constant_time.cpu.fallback import Attempt, unhidden_features, with_fallback
 from vestigia_nix.constant_time.cpu.model import Cpu
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
 from vestigia_nix.constant_time.hooks import Hooks
@@ -50,6 +50,7 @@ def execute(harness: Harness, options: Sequence[str], deadline: Deadline) -> Exe
         return Attempt(done, done.status, done.reasons, done.log.illegal, done.log.objects)
 
     execution, reasons = with_fallback(harness, "taint", attempt)
+    reasons += unhidden_features(harness, execution.log.probes, execution.log.illegal)
     return execution._replace(reasons=reasons)
 
 

@@ -39,6 +39,8 @@ class Log:
     # By kind and stack, with how many marks were in play when it last leaked.
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
     illegal: list[Illegal] = field(default_factory=list)
+    probes: list[Illegal] = field(default_factory=list)  # What ran soon after a handler for SIGILL was set.
+    mark_sizes: set[int] = field(default_factory=set)
     events: set[str] = field(default_factory=set)  # The lines of one word, such as `end` and `fork`.
     doubts: list[str] = field(default_factory=list)  # How a secret may have gone where the tool cannot follow.
     failure: str | None = None  # Why the tool gave up.
@@ -111,8 +113,11 @@ class _Reader:
             log.objects.append(self._paths[first])
         elif word == "start":
             log.valgrind = rest
-        elif word == "illegal":
-            log.illegal.append(Illegal(bytes.fromhex(first), self._stack(*places[1:])))
+        elif word in ("illegal", "probe"):
+            instructions = log.illegal if word == "illegal" else log.probes
+            instructions.append(Illegal(bytes.fromhex(first), self._stack(*places[1:])))
+        elif word == "mark-size":
+            log.mark_sizes.add(int(first))
         elif word == "doubt":
             log.doubts.append(rest)
         elif word == "failure":

@@ -11,7 +11,6 @@ from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.binary.elf import digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object, Stack
 from vestigia_nix.constant_time.outside_marks import MarkOutcomes
-from vestigia_nix.constant_time.taint.xml import Error, Frame, read_xml
 from vestigia_nix.errors import Refused
 from vestigia_nix.report.model import Reason
 
@@ -19,8 +18,6 @@ SCHEMA = "vestigia/taint-run-v3"
 # These spell out each sighting's locations, and their fields are among those of v3.
 _EARLIER_SCHEMAS = ["vestigia/taint-run-v1", "vestigia/taint-run-v2"]
 _FILE = "run.jsonl"
-# The errors of memcheck that an undefined value causes, as kinds of finding. Any other error is a fault.
-_UNDEFINED = {"UninitCondition": "control", "UninitValue": "address", "SyscallParam": "syscall"}
 
 
 class Sighting(NamedTuple):
@@ -48,18 +45,13 @@ class TaintRun:
     sightings: list[Sighting] = field(default_factory=list)
     # Each mark's key, which tells its chains of callers apart; its place; and whether its bytes were read.
     marks: list[tuple[str, Location, bool]] = field(default_factory=list)
+    mark_sizes: list[int] = field(default_factory=list)
     bad_marks: list[Location] = field(default_factory=list)  # Those of memory that the harness cannot read.
     outside_marks: MarkOutcomes = field(default_factory=dict)
     without_debug_information: list[str] = field(default_factory=list)  # Functions that are marked from outside.
     has_public_randomness: bool = False
     is_steered: bool = True  # Whether a declassified value might have led it down another path.
     reasons: list[Reason] = field(default_factory=list)
-
-
-def _sighting_of(error: Error, stack: Stack, *, is_unrelated: bool) -> Sighting:
-    if error.kind not in _UNDEFINED or "unaddressable" in error.what:
-        return Sighting("faults", error.what, stack)
-    return Sighting("unrelated" if is_unrelated else _UNDEFINED[error.kind], error.what, stack)
 
 
 def file_in(folder: Path) -> Path:
@@ -120,7 +112,9 @@ def _sighting(kind: str, what: str, stack: list[Any], marks: Sequence[Any] = ())
 def load(path: Path) -> TaintRun:
     """A kept run, or memcheck's XML from elsewhere."""
     if not path.is_dir():
-        return _from_xml(path)
+        from vestigia_nix.constant_time.taint.memcheck import run_from_xml
+
+        return run_from_xml(path)
     if not file_in(path).exists():
         raise Refused(f"{path} holds no kept run; `vestigia run --dir` makes one")
     with stored.parsing(file_in(path)):
@@ -139,26 +133,4 @@ def load(path: Path) -> TaintRun:
             run.sightings = [_sighting(*sighting) for sighting in fields["sightings"]]
         run.marks = [(key, _location(place), is_read) for key, place, is_read in fields.get("marks", ())]
         run.bad_marks = list(map(_location, fields.get("bad_marks", ())))
-    return run
-
-
-def _from_xml(path: Path) -> TaintRun:
-    output = read_xml(path)
-    program = f"/{Path(output.program).name}"
-    locations: dict[Frame, Location] = {}
-    for frame in {frame for error in output.errors for frame in error.stack}:
-        holder = Object(frame.object, is_program=frame.object.endswith(program))
-        locations[frame] = Location(holder, frame.address, frame.function, frame.file, frame.line)
-    run = TaintRun(output.program, output.arguments, valgrind=output.version)
-    run.objects = sorted({output.program, *(frame.object for frame in locations)})
-    for error in {(error.kind, error.what, error.stack, error.origin): error for error in output.errors}.values():
-        # An error without an origin stays a finding: memcheck loses origins, such as that of a byte read from %ah.
-        is_unrelated = "value was created by a" in error.origin and "client request" not in error.origin
-        run.sightings.append(
-            _sighting_of(error, tuple(map(locations.__getitem__, error.stack)), is_unrelated=is_unrelated)
-        )
-    if output.fatal_signal:
-        run.reasons.append(Reason("harness-failed", f"the harness of {path.name} died of signal {output.fatal_signal}"))
-    doubt = "shows neither that a secret was marked nor any division; for a pass, use `vestigia run --dir`"
-    run.reasons.append(Reason("bare-xml", f"memcheck's XML {doubt}"))
     return run

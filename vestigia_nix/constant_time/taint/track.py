@@ -39,7 +39,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
     if not log.marks and not log.bad_marks:
         refuse_unused(status, outside_marks)
         refuse_unmarked(status, complaints)
-    marks = marks_reaching(
+    marks, failures = marks_reaching(
         log,
         [leak for leak in log.leaks if leak not in known],
         lambda keys: execute(
@@ -62,12 +62,13 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         looked_for=sorted(settings.must_reach),
         sightings=[Sighting(kind, "", stack, marks.get((kind, stack), ())) for kind, stack in log.leaks],
         marks=[(mark.key, mark.place, mark.key not in unread) for mark in log.marks.values()],
+        mark_sizes=sorted(log.mark_sizes),
         bad_marks=list(dict.fromkeys(log.bad_marks)),
         outside_marks=outside_marks,
         without_debug_information=undescribed,
         has_public_randomness="public-randomness" in log.events,
         is_steered="declassified-read" in log.events,
-        reasons=reasons,
+        reasons=list(dict.fromkeys(reasons + failures)),
     )
 
 

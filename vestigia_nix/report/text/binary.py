@@ -80,6 +80,9 @@ def _coverage(coverage: BinaryCoverage) -> Iterator[str]:
     if taint := coverage.taint:
         cpu = f", CPU {taint.cpu}" if taint.cpu else ""
         yield f"taint: {counted(len(taint.runs), 'run')}, valgrind {taint.valgrind}{cpu}{shown(taint.features)}"
+        if sizes := taint.mark_sizes:
+            more = f" and {len(sizes) - _MOST_LISTED} more" if sizes[_MOST_LISTED:] else ""
+            yield f"  sizes of the secret marks, in bytes: {', '.join(map(str, sizes[:_MOST_LISTED]))}{more}"
     if differential := coverage.differential:
         contract = f", contract {coverage.contract}" if coverage.contract else ""
         runs, qemu, cpu = len(differential.runs), differential.qemu, differential.cpu
