@@ -60,6 +60,7 @@ void report_leak(LeakKind kind, ThreadId thread, Addr instruction) {
   static const HChar *const names[] = {"control", "address", "operand", "syscall", "assertion"};
   static VgHashTable *leaks;
   pace_note_leak();
+  if (kind == LEAK_CONTROL) objects_note_secret_branch();
   if (!leaks) leaks = VG_(HT_construct)("leaks");
   const Chain *chain = chain_of(thread);
   Leak wanted = {NULL, instruction + (chain ? chain->key : 0), instruction, kind, object_at(instruction), chain, -1};

@@ -14,6 +14,8 @@ enum { SHADOW_REGISTERS = sizeof(VexGuestArchState), MOST_ARGUMENTS = 13 };
 
 static Addr instruction;
 static Bool may_be_runtime;
+static Object *object;
+static IRExpr *inputs_taint; /* Of the registers and memory that the block has read, while its object awaits a secret. */
 
 static IRRegArray *shadow_array(const IRRegArray *array) {
   return mkIRRegArray(array->base + SHADOW_REGISTERS, shadow_type(array->elemTy), array->nElems);
@@ -120,6 +122,22 @@ static void put_indexed(const IRPutI *put) {
   emit(IRStmt_PutI(mkIRPutI(shadow_array(put->descr), put->ix, put->bias, shadow)));
 }
 
+static void watch_input(const IRStmt *statement) {
+  if (!object->awaits_secret || statement->tag != Ist_WrTmp) return;
+  if (statement->Ist.WrTmp.data->tag == Iex_Get || statement->Ist.WrTmp.data->tag == Iex_Load)
+    inputs_taint = bit_or(inputs_taint, taint_of(shadow_of(IRExpr_RdTmp(statement->Ist.WrTmp.tmp))));
+}
+
+/* Where the block can be left. */
+static void flush(void) {
+  checks_flush();
+  if (!inputs_taint) return;
+  IRDirty *call = CALL(objects_note_secret_in, mkIRExprVec_1(word((HWord)object)));
+  call->guard = is_nonzero(bit_and(spread(inputs_taint, WORD), load_variable(&object->awaits_secret)));
+  emit(IRStmt_Dirty(call));
+  inputs_taint = NULL;
+}
+
 static void instrument_statement(IRStmt *statement) {
   switch (statement->tag) {
     case Ist_NoOp: return;
@@ -141,7 +159,7 @@ static void instrument_statement(IRStmt *statement) {
     }
     case Ist_Exit:
       if (is_branch(statement)) check(LEAK_CONTROL, instruction, shadow_of(statement->Ist.Exit.guard));
-      checks_flush();
+      flush();
       break;
     case Ist_Dirty: return instrument_helper(statement, instruction);
     default: return instrument_access(statement, instruction);
@@ -151,7 +169,8 @@ static void instrument_statement(IRStmt *statement) {
 
 IRSB *instrument(IRSB *block, Addr start) {
   IRSB *result = deepCopyIRSBExceptStmts(block);
-  may_be_runtime = object_at(start)->is_runtime || is_static_program();
+  object = object_at(start);
+  may_be_runtime = object->is_runtime || is_static_program();
   ir_append_to(result);
   temporaries_begin_block(block);
   checks_begin_block();
@@ -160,8 +179,11 @@ IRSB *instrument(IRSB *block, Addr start) {
   Int i = 0;
   for (; i < block->stmts_used && block->stmts[i]->tag != Ist_IMark; i++)
     if (!is_keep_alive(block->stmts[i])) emit(block->stmts[i]);
-  for (; i < block->stmts_used; i++) instrument_statement(block->stmts[i]);
+  for (; i < block->stmts_used; i++) {
+    instrument_statement(block->stmts[i]);
+    watch_input(block->stmts[i]);
+  }
   check(LEAK_CONTROL, instruction, shadow_of(block->next));
-  checks_flush();
+  flush();
   return result;
 }

@@ -4,7 +4,7 @@
 #include "pub_tool_libcfile.h"
 
 static Object anonymous = {.is_logged = True}, *objects = &anonymous;
-static Bool has_runtime;
+static Bool has_runtime, has_branched_on_secret;
 
 static Bool is_c_runtime(const HChar *path) {
   static const HChar *const prefixes[] = {"libc.so", "libc-", "ld-", "libpthread"};
@@ -52,7 +52,18 @@ void objects_note_run(Addr start, Addr end) {
   Object *object = object_at(start);
   if (options.list_blocks || !object->has_run)
     RECORD("ran %d:%llx %lx", object->number, offset_of(object, start), end - start);
+  if (!object->has_run && has_branched_on_secret && !object->is_runtime) {
+    object->awaits_secret = True;
+    RECORD("awaits-secret %d", object->number);
+  }
   object->has_run = True;
+}
+
+void objects_note_secret_branch(void) { has_branched_on_secret = True; }
+
+void objects_note_secret_in(Object *object) {
+  object->awaits_secret = False;
+  RECORD("has-secret %d", object->number);
 }
 
 Place place_at(Addr address) {

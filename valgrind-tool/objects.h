@@ -8,6 +8,7 @@ typedef struct Object {
   ULong device, inode;
   Int number; /* 0 for code that no file holds. */
   Bool is_runtime, has_run, is_logged;
+  UWord awaits_secret; /* It first ran after a secret branch, and has handled no secret so far. */
 } Object;
 
 /* It is logged on first sight. */
@@ -18,6 +19,11 @@ Bool is_static_program(void);
 
 /* Logs that this code runs, now that there is a secret. */
 void objects_note_run(Addr start, Addr end);
+
+/* Taint does not follow a value that a secret branch chose, so code that runs later may get the key with no shadow.
+ * If that branch is outside the audit, nothing else would show it. So the log says whether such code saw a secret. */
+void objects_note_secret_branch(void);
+void objects_note_secret_in(Object *object);
 
 /* A forked child has a log of its own. */
 void objects_log_again(void);

@@ -160,3 +160,17 @@ def test_a_secret_file_is_secret_when_its_mapping_becomes_readable(audit, build,
 def test_another_program_is_no_pass(audit, build):
     for call, doubt in (('execl("/bin/true", "true", NULL)', "tool-failure"), ('system("true")', "forked")):
         assert audit("run", "--", build(main(f"SECRET(k); sink = k; {call}")), 5)["doubts"] == [doubt]
+
+
+def test_an_object_that_gets_its_key_only_from_a_secret_branch_is_no_pass(audit, build, tmp_path):
+    build(
+        "void fetch(uint32_t i) { sink = table[i & 255]; }\nvoid keep(uint32_t *k) { sink = *k; }",
+        "-shared",
+        name="libuse.so",
+    )
+    body = """SECRET(k); volatile uint32_t decoded = 0;
+        __asm__ volatile("1: inc %0; cmp %0, %1; jne 1b; xor %1, %1" : "+r"(decoded), "+r"((uint32_t){k}));
+        if (argc > 2) keep(&k); else fetch(decoded)"""
+    harness = build(main(body), tmp_path / "libuse.so")
+    assert audit("run", "--object", "libuse", "--", harness, 5)["doubts"] == ["lost-secret"]
+    assert audit("run", "--object", "libuse", "--", harness, 5, "directly")["verdict"] == "pass"

@@ -80,8 +80,16 @@ def _doubts_about_marks(runs: Sequence[TaintRun]) -> list[Reason]:
 def _idle_objects(runs: Sequence[TaintRun], scope: Scope) -> list[Reason]:
     if any(run.objects_run is None or run.reasons for run in runs):
         return []
-    return [
-        Reason("unreached", f"no code of an object with {text} in its path ran after the mark under taint")
-        for text in scope.objects
-        if not any(text in path for run in runs for path in run.objects_run or ())
-    ]
+    reasons = []
+    for text in scope.objects:
+        ran = [(run, path) for run in runs for path in run.objects_run or () if text in path]
+        if not ran:
+            message = f"no code of an object with {text} in its path ran after the mark under taint"
+            reasons.append(Reason("unreached", message))
+        elif all(path in run.objects_without_secret for run, path in ran):
+            message = (
+                f"no secret reached an object with {text} in its path, but a branch on the secret came first, and "
+                "taint does not follow what a branch chooses; mark the secret where it enters that object"
+            )
+            reasons.append(Reason("lost-secret", message))
+    return reasons

@@ -40,6 +40,8 @@ class Log:
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
     illegal: list[Illegal] = field(default_factory=list)
     probes: list[Illegal] = field(default_factory=list)  # What ran soon after a handler for SIGILL was set.
+    # The objects that first ran after a secret branch, and then handled no secret.
+    without_secret: set[str] = field(default_factory=set)
     mark_sizes: set[int] = field(default_factory=set)
     events: set[str] = field(default_factory=set)  # The lines of one word, such as `end` and `fork`.
     doubts: list[str] = field(default_factory=list)  # How a secret may have gone where the tool cannot follow.
@@ -116,6 +118,10 @@ class _Reader:
         elif word in ("illegal", "probe"):
             instructions = log.illegal if word == "illegal" else log.probes
             instructions.append(Illegal(bytes.fromhex(first), self._stack(*places[1:])))
+        elif word == "awaits-secret":
+            log.without_secret.add(self._paths[first])
+        elif word == "has-secret":
+            log.without_secret.discard(self._paths.get(first, ""))
         elif word == "mark-size":
             log.mark_sizes.add(int(first))
         elif word == "doubt":

@@ -39,6 +39,7 @@ class TaintRun:
     features: list[str] | None = None
     objects: list[str] = field(default_factory=list)
     objects_run: list[str] | None = None  # Those that ran code after the mark, where that is known.
+    objects_without_secret: list[str] = field(default_factory=list)  # Of those, as in the log.
     builds: dict[str, str] = field(default_factory=dict)  # In a kept run, their digests by their names.
     reached: list[str] = field(default_factory=list)
     looked_for: list[str] = field(default_factory=list)

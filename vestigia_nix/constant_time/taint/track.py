@@ -58,6 +58,7 @@ def taint(harness: Harness, settings: TaintSettings, deadline: Deadline, known: 
         features=cpu.features,
         objects=sorted(set(log.objects)),
         objects_run=sorted(set(log.objects) & set(log.blocks)),
+        objects_without_secret=sorted(log.without_secret),
         reached=_reached(log, settings.must_reach),
         looked_for=sorted(settings.must_reach),
         sightings=[Sighting(kind, "", stack, marks.get((kind, stack), ())) for kind, stack in log.leaks],
