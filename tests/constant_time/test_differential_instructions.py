@@ -92,3 +92,34 @@ def test_each_leak_is_found_and_no_other_use_of_the_secret(compare, build, targe
     report = compare(build(source + main(body), *flags, cc=COMPILERS[target]), "--seeds", 2)
     leaks = {(kind, name) for kind, group in cases.items() for name in group if kind}
     assert (set(report["found"]), report["doubts"]) == ({*leaks, ("control", "main")}, [])
+
+
+@pytest.mark.parametrize(
+    ("target", "contract", "cases"),
+    [
+        (
+            "x86_64",
+            "intel-doitm",
+            {
+                "roundsd": "movq %0, %%xmm1; roundsd $0, %%xmm1, %%xmm0",
+                "vpmaxsd": "pxor %%xmm1, %%xmm1; pinsrq $1, %0, %%xmm1; vpmaxsd %%xmm1, %%xmm1, %%xmm0",
+            },
+        ),
+        (
+            "aarch64",
+            "arm-dit",
+            {
+                "suqadd": "dup v0.2d, %0; movi v1.2d, #0; suqadd v0.2d, v1.2d",
+                "mrs": "tst %0, #1; mrs x9, nzcv",
+            },
+        ),
+    ],
+)
+def test_a_contract_compares_each_input_of_an_outside_instruction(compare, build, target, contract, cases):
+    source = "".join(
+        f'AUDITED void {name}(long k) {{ __asm__ volatile("{text}" :: "r"(k) : "cc"); }}\n'
+        for name, text in cases.items()
+    )
+    harness = build(source + main("SECRET(k);" + "".join(f"{name}(k);" for name in cases)), cc=COMPILERS[target])
+    findings = compare(harness, "--seeds", 2, "--contract", contract)["findings"]
+    assert {each["instruction"].split()[0] for each in findings} >= cases.keys()

@@ -102,7 +102,7 @@ _X86_GENERAL = {
     },
 }
 # Scalar floating point reads only a register's first lane. The rest may hold a stale secret that it merely keeps.
-_X86_SCALAR = re.compile(r"v?(?:cvtt?s([sd])2\w+|(?!p|cvt|insert|blend)\w+s([sd]))")
+_X86_SCALAR = re.compile(r"v?(?:cvtt?s([sd])2\w+|(?!v?(?:p|cvt|insert|blend))\w+s([sd]))")
 _X86_ONLY_MERGES_INTO = re.compile(r"v?(cvt\w+2s[sd]|(sqrt|rsqrt|rcp|round|mov)s[sd]|mov[hl]+p[sd])")
 
 
@@ -110,7 +110,7 @@ def _x86_inputs(instruction: Any) -> tuple[list[Input], bool]:
     mnemonic = instruction.mnemonic.split()[-1]
     operands = instruction.operands
     if _X86_ONLY_MERGES_INTO.fullmatch(mnemonic):
-        operands = operands[-1:]
+        operands = [each for each in operands if each.type != capstone.CS_OP_IMM][-1:]
     # Registers that only make an address are left to the comparison of addresses.
     numbers = [o.reg for o in operands if o.type == capstone.CS_OP_REG and o.access != capstone.CS_AC_WRITE]
     names = [instruction.reg_name(number) for number in (*numbers, *instruction.regs_read)]
@@ -138,11 +138,14 @@ _AARCH64_SIZES = {"x": 8, "w": 4, "b": 1, "h": 2, "s": 4, "d": 8, "q": 16, "v": 
 _AARCH64_READS_FIRST = re.compile(
     r"st|cas|swp|ld(add|clr|eor|set|[su]m)|f?c?cm[pn]|tst|movk|bf[imxc]|b(sl|i[tf])|tbx|s[lr]i|aes[ed]|sha|sm[34]"
     r"|.*(ml[as]|dot|sra|aba|adalp|mmla)|pac|aut|xpac|dc|ic|msr|cpy|set"
+    r"|(su|us)qadd|[su]q(inc|dec)|(inc|dec)[bhwdp]|(ad|sb)cl|insr|ptest|rmif"
 )
 
 
 def _aarch64_inputs(mnemonic: str, operands: str) -> tuple[list[Input], bool]:
     """From the text, since capstone 5 often mistakes which operands are read."""
+    if mnemonic == "mrs":  # Of the flags, which are the top of the status register.
+        return [Input("cpsr", 3, 1)], True
     data = re.sub(r"\[(?!\d).*", "", operands)  # Less the address.
     if not _AARCH64_READS_FIRST.match(mnemonic) and "/m" not in data:
         data = "" if mnemonic.startswith("ld") else data.partition(",")[2]
