@@ -7,6 +7,8 @@
 
 enum { BEYOND_THE_GUESTS = 900 };
 
+bool is_forked_child;
+
 static GHashTable *registers;
 
 void give_up(const char *format, ...) {

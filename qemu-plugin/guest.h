@@ -12,6 +12,9 @@ typedef struct qemu_plugin_register *Register;
 /* Ends the run without a dump. Python shows the message. */
 _Noreturn void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Whether this is a process that the guest forked. It must neither write the dump nor talk over its parent. */
+extern bool is_forked_child;
+
 /* Takes over a socket from Python. The guest shares our descriptors, and should get its usual numbers. */
 FILE *keep_from_guest(int socket);
 

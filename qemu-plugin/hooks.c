@@ -6,7 +6,6 @@
 
 Rules rules;
 static FILE *python;
-static pid_t first_process; /* A child must not talk over its parent. */
 static GHashTable *hooks_by_path, *regions_by_path;
 static bool *was_used;
 
@@ -25,7 +24,6 @@ static void send_message(const char *message) {
 
 void hooks_connect(int socket) {
   python = keep_from_guest(socket);
-  first_process = getpid();
   rules.each = receive_table(sizeof(Rule), &rules.count);
   was_used = g_new0(bool, rules.count);
   hooks_by_path = g_hash_table_new(NULL, NULL);
@@ -34,7 +32,7 @@ void hooks_connect(int socket) {
 
 /* A table about an object, which stays empty where there is no file or nobody to ask. */
 static void *ask(const char *question, const char *path, size_t row_size, size_t *count) {
-  if (*path != '/' || getpid() != first_process) return NULL;
+  if (*path != '/' || is_forked_child) return NULL;
   g_autofree char *message = g_strconcat(question, path, NULL);
   send_message(message);
   return receive_table(row_size, count);
@@ -70,7 +68,7 @@ Hooks hooks_at(const char *path, uint64_t offset) {
 
 void hooks_note_use(const Rule *rule) {
   size_t index = rule - rules.each;
-  if (was_used[index] || getpid() != first_process) return;
+  if (was_used[index] || is_forked_child) return;
   was_used[index] = true;
   g_autofree char *message = g_strdup_printf("!%zu", index);
   send_message(message);

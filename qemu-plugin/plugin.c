@@ -6,7 +6,7 @@
  * Options: dump=FILE (required), save-publics=FILE, publics=FILE, save-secrets=FILE, secrets=FILE, mutate=SEED,
  * cpu=ANSWERS, cpuinfo=FILE, contract=DESCRIPTOR, hooks=DESCRIPTOR, randomness=secret|public,
  * entropy=SEED (of secret randomness), reads=all (secrets.h), flip=RULE (marks.h), addresses=relative (heap.h). */
-#include <unistd.h>
+#include <pthread.h>
 
 #include "accesses.h"
 #include "contract.h"
@@ -24,7 +24,6 @@
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
 static const char *dump_path;
-static pid_t first_process;
 
 static void watch_role(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
   const Outside *outside = contract_outside(insn);
@@ -44,7 +43,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
   struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, 0);
   if (!has_started) intercept_entry(first);
   has_started = true;
-  if (getpid() == first_process) contract_prepare(tb); /* A child must not talk over its parent. */
+  if (!is_forked_child) contract_prepare(tb);
 
   Block *block = g_new0(Block, 1);
   block->end = block->place = layout_place(first, &block->object, &block->file_offset);
@@ -83,8 +82,10 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
 
 static void start(START_PARAMETERS) { guest_list_registers(); }
 
+static void note_fork(void) { is_forked_child = true; }
+
 static void finish(EXIT_PARAMETERS) {
-  if (getpid() == first_process) dump_write(dump_path);
+  if (!is_forked_child) dump_write(dump_path);
 }
 
 static const char *value_of(const char *option, const char *name) {
@@ -120,7 +121,7 @@ QEMU_PLUGIN_EXPORT int vestigia_install(qemu_plugin_id_t id, const qemu_info_t *
   }
   if (!dump_path) give_up("the option dump=FILE is required");
 
-  first_process = getpid();
+  pthread_atfork(NULL, NULL, note_fork);
   marks_configure(marks);
   randomness_configure(randomness, entropy);
   threads_install(id);

@@ -111,10 +111,9 @@ static Visit *visit_of(Block *block) {
   Visit *visit = intern(&table, now.context, (uintptr_t)block, sizeof *visit + block->slots->len * sizeof(Site *));
   if (!visit->block) {
     if (!block->count) g_ptr_array_add(blocks_in_order, block);
-    uint64_t last = g_array_index(block->instructions, uint64_t, block->instructions->len - 1);
     *visit = (Visit){.context = now.context, .block = block, .exit = block->exit};
     bool is_branch = block->exit == EXIT_CONDITIONAL || block->exit >= EXIT_CONDITIONAL_CALL;
-    visit->successors = site_of(site_id(last, is_branch ? SITE_BRANCH : SITE_TARGET));
+    visit->successors = site_of(site_id(last_place(block), is_branch ? SITE_BRANCH : SITE_TARGET));
     for (guint i = 0; i < block->slots->len; i++) visit->sites[i] = site_of(g_array_index(block->slots, uint64_t, i));
   }
   return visit;

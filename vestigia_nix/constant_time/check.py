@@ -1,16 +1,18 @@
 """Both instruments over several secrets, on all cores."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count, islice
 from typing import Any
 
 from vestigia_nix import tools
 from vestigia_nix.constant_time.differential.dump import Dump
 from vestigia_nix.constant_time.differential.evidence import differential_evidence
 from vestigia_nix.constant_time.differential.execution import Settings
+from vestigia_nix.constant_time.differential.publics import Publics
 from vestigia_nix.constant_time.differential.record import Recording, record
 from vestigia_nix.constant_time.evidence import Evidence, Scope, each_that_can_run
 from vestigia_nix.constant_time.harness import Harness, refuse_unmarked
@@ -58,11 +60,20 @@ def gather(
         future.add_done_callback(lambda _: on_progress(next(done), total))
         return future
 
+    def later_dumps(publics: Publics) -> Iterator[Dump]:
+        """In order. Only a few are recorded ahead, so that memory does not grow with the number of seeds."""
+        ahead: deque[Future[Recording]] = deque()
+        for run, chosen in later_runs:
+            ahead.append(start(partial(record, run, chosen, deadline, publics)))
+            if len(ahead) > 2 * tools.cores():
+                yield _dump_of(ahead.popleft())
+        while ahead:
+            yield _dump_of(ahead.popleft())
+
     def differential(lead: Future[Recording]) -> Evidence:
-        first = _dump_of(lead)
-        others = [start(partial(record, run, chosen, deadline, lead.result().publics)) for run, chosen in later_runs]
-        *declared, control = map(_dump_of, others)
-        return differential_evidence(compared.noting([first, *declared]), [], [control], scope, has_taint=has_taint)
+        first, others = _dump_of(lead), later_dumps(lead.result().publics)
+        declared = compared.noting(chain([first], islice(others, seeds - 1)))
+        return differential_evidence(declared, [], others, scope, has_taint=has_taint)  # The last is the control.
 
     def tracked(lead: Future[TaintRun]) -> Evidence:
         nonlocal total

@@ -106,7 +106,7 @@ class Experiment:
         self._are_replays_exact = True  # Whether each is just like its run, as when only the secret has the seed in it.
 
     def add(self, dump: Dump, *, is_designed: bool) -> None:
-        first, earlier = self.runs.first, self.runs.runs.copy()
+        first, index = self.runs.first, len(self.runs.runs)
         self.runs.add(dump, is_designed=is_designed)
         self._has_moved_secret |= dump.header.first_secret != first.header.first_secret
         replay = dump.replay
@@ -114,14 +114,15 @@ class Experiment:
             if not self._replays:
                 self._replays = Comparison(first)
                 self._replays.add(first, is_designed=False)
-                self._replays.runs += [run for index, run in enumerate(earlier) if index not in self._unreplayed]
+                earlier = enumerate(self.runs.runs[:index])
+                self._replays.runs += [run for number, run in earlier if number not in self._unreplayed]
             replay.name = dump.name
             self._replays.add(replay, is_designed=is_designed)
             if not replay.has_tables_of(dump):
                 self._are_replays_exact = False
                 self._add_residues(dump.header.residues)
         elif not dump.has_tables_of(first):
-            self._unreplayed.add(len(earlier))
+            self._unreplayed.add(index)
         elif self._replays:  # A run that is like the first needs no replay.
             self._replays.add(dump, is_designed=is_designed)
 

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,7 +134,7 @@ class Dump:
         """A run that was cut short differs from the others everywhere."""
         return self.header.status is not None and self.header.status >= 0 and self.header.secret_marks > 0
 
-    @property
+    @cached_property
     def tables_digest(self) -> str:
         return hashlib.sha256(memoryview(self.content)[self.start_of(Table.INSTRUCTIONS) :]).hexdigest()
 

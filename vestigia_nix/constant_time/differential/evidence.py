@@ -100,6 +100,7 @@ def differential_evidence(
     experiment = None
     runs: list[RecordedRun] = []
     secrets: set[int] = set()
+    names: set[str] = set()
     paths: set[str] = set()
     outside_marks, marks = [], Marks()
     for role, dump in chain([(first_role, first)], dumps):
@@ -108,8 +109,9 @@ def differential_evidence(
         require_comparable(experiment.runs.first if experiment else first, dump)
         if role == "control":
             require_repeat(first, dump)
-        elif any(run.name == dump.name for run in runs):
+        elif dump.name in names:
             dump.name += f"#{len(runs) + 1}"
+        names.add(dump.name)
         runs.append(RecordedRun(name=dump.name, role=role, arguments=dump.header.arguments, seed=dump.header.seed))
         evidence.reasons += _doubts(dump, first)
         outside_marks.append(dump.header.outside_marks)
