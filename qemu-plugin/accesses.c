@@ -32,7 +32,8 @@ typedef struct {
   void *slot;
 } Guarded;
 
-/* An access that does not happen counts as one to address 0, so that runs with equal totals still differ. */
+/* A skipped access is recorded as one to address 0. Otherwise two runs that skip it equally often, but at different
+ * times, would look alike. */
 static void note_skipped(unsigned thread, void *data) {
   Guarded *access = data;
   if (thread == recorded_thread && !access->guard.holds(access->guard.condition)) trace_address(access->slot, 0);
@@ -43,9 +44,10 @@ static void watch_guard(struct qemu_plugin_insn *insn, Guard guard, Block *block
   qemu_plugin_register_vcpu_insn_exec_cb(insn, note_skipped, QEMU_PLUGIN_CB_R_REGS, g_memdup2(&access, sizeof access));
 }
 
-/* The stack pointer counts as an address of the instruction that moved it, such as an alloca. */
+/* Accesses through the stack pointer have no callback. Instead, its new value is recorded as an address of each
+ * instruction that moves it by a variable amount, such as an alloca. */
 static void watch_stack(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place) {
-  static GHashTable *mover_before; /* It may be the last of another block. */
+  static GHashTable *mover_before; /* By the place that follows the mover, which may be in another block. */
   if (!mover_before) mover_before = g_hash_table_new(NULL, NULL);
   if (decoded->moves_stack) g_hash_table_insert(mover_before, (void *)block->end, (void *)place);
   uint64_t mover = (uintptr_t)g_hash_table_lookup(mover_before, (void *)place);

@@ -6,7 +6,7 @@
 
 static FILE *python;
 static GHashTable *answers;
-static GHashTable *plain_forms_inside; /* They spare most questions. */
+static GHashTable *plain_forms_inside; /* Those known to be inside the contract. Python is not asked about them again. */
 
 void contract_connect(int socket) {
   python = keep_from_guest(socket);

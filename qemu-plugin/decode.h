@@ -73,10 +73,10 @@ typedef struct Decoded {
   Guard guard;
   Role role;
   Mode next_mode;
-  uint32_t plain_form; /* If not zero, shared with the common instructions that differ from it in operands alone. */
+  uint32_t plain_form; /* For common instructions, a number that those with the same mnemonic share; otherwise 0. */
   Pointer pointer;
   uint32_t changed; /* A bit for each general register that may change by other than a constant. */
-  bool moves_stack; /* Likewise. */
+  bool moves_stack; /* Whether the stack pointer may. */
   int64_t displacement;
   uint32_t question; /* Which register of identity. */
   Vectors vectors;

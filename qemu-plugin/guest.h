@@ -15,7 +15,7 @@ _Noreturn void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Whether this is a process that the guest forked. It must neither write the dump nor talk over its parent. */
 extern bool is_forked_child;
 
-/* Takes over a socket from Python. The guest shares our descriptors, and should get its usual numbers. */
+/* Moves a socket from Python to a high descriptor. The guest shares our descriptors, and should get its usual numbers. */
 FILE *keep_from_guest(int socket);
 
 void guest_list_registers(void);
@@ -28,7 +28,8 @@ bool guest_load(uint64_t address, void *bytes, size_t size);
 uint64_t guest_load_word(uint64_t address); /* 0 if it cannot be read. */
 bool guest_store(uint64_t address, const void *bytes, size_t size);
 
-/* An order-sensitive digest. It carries a difference upwards only, so a value that may use its top bits is scrambled. */
+/* Adds a word to an order-sensitive digest, as FNV does. A difference spreads only to higher bits, so a word whose top
+ * bits matter must be scrambled first. */
 static inline uint64_t fold(uint64_t digest, uint64_t word) { return (digest ^ word) * 0x9e3779b97f4a7c15; }
 
 static inline uint64_t scramble(uint64_t word) {

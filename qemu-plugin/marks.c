@@ -110,7 +110,7 @@ static void mark_bits(unsigned thread, Block *block, Marker marker, bool is_secr
     return;
   }
   bool is_redundant = is_secret && secrets_are_marked(address, bytes, size);
-  /* By address, so that marking the same bytes again leaves them as they are. */
+  /* Each new byte depends on its address, so that marking the same bytes again leaves them as they are. */
   for (uint64_t i = 0; is_secret && options.mutation && i < size; i++)
     bytes[i] ^= (bytes[i] ^ scramble(fold(scramble(options.mutation), address + i))) & (mask ? mask[i] : 0xff);
   if (end_mark(is_secret, address, bytes, size) && !replace_bytes(address, bytes, size)) unreadable |= is_secret;
@@ -209,7 +209,7 @@ void marks_describe(GString *json) {
   close_tape(&options.publics);
   close_tape(&options.secrets);
   if (!secret_count) secret_count = draw_count, secrets_digest = draws_digest;
-  /* Half of the digest tells secrets apart, and says little about one. */
+  /* 32 bits are enough to tell secrets apart, and give little of a long one away. */
   g_string_append_printf(json,
                          "\"secret_marks\":%" PRIu64 ",\"first_secret\":%" PRIu64 ",\"secrets\":%" PRIu32
                          ",\"mark_sequence\":%" PRIu64 ",\"bad_mark\":%s,",

@@ -12,8 +12,8 @@ static bool has_public;
 
 void randomness_configure(Randomness chosen, uint64_t seed_of_secrets) { rule = chosen, seed = seed_of_secrets; }
 
-/* glibc draws a word without blocking, for malloc and for the names of temporary files. Callers are known only from
- * the first mark on; before it, malloc's draw is the first of this kind. */
+/* glibc draws a word without blocking, for malloc and for the names of temporary files. After the first mark, such a
+ * draw is glibc's own if glibc called getrandom. Before it, the first such draw is taken to be malloc's. */
 static bool is_runtimes_own(const Block *block, uint64_t size, uint64_t flags) {
   static unsigned count;
   if (size > 8 || flags != GRND_NONBLOCK) return false;

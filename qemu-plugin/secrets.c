@@ -175,7 +175,6 @@ void secrets_describe(GString *json) {
   g_string_append_printf(json, "\"stores\":%" PRIu64 ",\"marks\":[", stores_digest);
   for (guint i = 0; marks && i < marks->len; i++) {
     const Mark *mark = marks->pdata[i];
-    /* Half of the digest tells secrets apart, and says little about one. */
     g_string_append_printf(json, "%s[%" PRIu64 ",%" PRIu64 ",%d,%" PRIu32 ",%d]", i ? "," : "", mark->key,
                            mark->marker.place, mark->marker.rule, (uint32_t)mark->digest, mark->use);
   }

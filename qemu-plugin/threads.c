@@ -23,7 +23,7 @@ enum {
   YIELD_TIME = 100,
   SHORTEST_POLL = 50,
   LONGEST_POLL = 10000,
-  PATIENCE = 200000, /* With a thread that is asleep, though not in a call that waits for another. */
+  SLEEP_LIMIT = 200000, /* How long a thread keeps its turn while it is asleep outside of a system call. */
   RESTART = 512,     /* QEMU's error for a call that it will repeat, once it has delivered a signal. */
 };
 
@@ -48,14 +48,14 @@ typedef struct {
   pid_t id;
   GCond turn;
   TimedCall call;
-  _Atomic int64_t patience; /* How long it may sleep in the kernel and keep its turn. */
-  atomic_uint progress;     /* It counts the entries to our code and the exits, so it is odd inside. */
+  _Atomic int64_t sleep_limit; /* How long it may sleep in the kernel and keep its turn. */
+  atomic_uint progress;     /* Rises on each entry to the scheduler and on each exit, so it is odd inside. */
 } Thread;
 
 bool is_threaded;
 
 static GMutex lock;
-static GCond news;
+static GCond state_changed;
 static GPtrArray *threads; /* In order of creation. */
 static _Atomic(Thread *) running;
 static guint last_turn;
@@ -72,12 +72,13 @@ static void join_threads(State state) {
   self = g_new0(Thread, 1);
   self->state = state;
   self->id = gettid();
-  self->patience = PATIENCE;
+  self->sleep_limit = SLEEP_LIMIT;
   g_ptr_array_add(threads, self);
-  g_cond_broadcast(&news);
+  g_cond_broadcast(&state_changed);
 }
 
-/* The kernel wakes a thread within the waker's system call, so one that is asleep has not been woken. */
+/* The kernel marks a thread as runnable before the system call that wakes it returns. So if the kernel shows a thread
+ * as asleep, nothing that has run so far has woken it. */
 static State state_in_kernel(const Thread *thread) {
   char text[128];
   snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread->id);
@@ -98,7 +99,7 @@ static bool have_all_settled(void) {
     unsigned progress = thread->progress;
     State state = state_in_kernel(thread);
     if (state == GONE) thread->state = GONE;
-    /* Inside our code it is back, and sleeps only because it waits for the lock. */
+    /* A thread inside the scheduler has returned from the kernel, and sleeps only because it waits for our lock. */
     if (state == RUNNING || progress % 2 || progress != thread->progress) return false;
   }
   return true;
@@ -156,19 +157,19 @@ static void *supervise(void *unused) {
     gint64 now = g_get_monotonic_time();
     if (thread) {
       unsigned progress = thread->progress;
-      int64_t patience = thread->patience;
+      int64_t sleep_limit = thread->sleep_limit;
       State state = state_in_kernel(thread);
       bool is_still = state != RUNNING && progress % 2 == 0 && progress == thread->progress;
       if (!is_still || thread != watched || progress != seen_progress) asleep_since = now;
       watched = thread, seen_progress = progress;
-      if (state == GONE || (is_still && now - asleep_since >= patience)) {
+      if (state == GONE || (is_still && now - asleep_since >= sleep_limit)) {
         thread->state = state;
         running = NULL;
         interval = SHORTEST_POLL;
       }
     }
     schedule();
-    interval = g_cond_wait_until(&news, &lock, now + interval) ? SHORTEST_POLL : MIN(2 * interval, LONGEST_POLL);
+    interval = g_cond_wait_until(&state_changed, &lock, now + interval) ? SHORTEST_POLL : MIN(2 * interval, LONGEST_POLL);
   }
   g_mutex_unlock(&lock);
   return NULL;
@@ -179,7 +180,7 @@ static void wait_as(State state, int64_t time_passed) {
   if (self) self->progress++;
   g_mutex_lock(&lock);
   if (!self) join_threads(state), self->progress++;
-  self->patience = PATIENCE;
+  self->sleep_limit = SLEEP_LIMIT;
   bool has_turn = running == self;
   if (state != RUNNING || !has_turn) {
     self->state = state == RUNNING ? READY : state;
@@ -190,7 +191,7 @@ static void wait_as(State state, int64_t time_passed) {
       wake_timed_calls();
     }
     schedule();
-    if (!running) g_cond_broadcast(&news);
+    if (!running) g_cond_broadcast(&state_changed);
     while (running != self && !is_over) g_cond_wait(&self->turn, &lock);
     quantum_left = QUANTUM;
   } else {
@@ -261,11 +262,11 @@ static void schedule_call(Syscall syscall, const uint64_t *arguments) {
   } else if (syscall == SCHED_YIELD) {
     wait_as(READY, YIELD_TIME);
   } else if (self->call.duration >= 0) {
-    wait_as(was_interrupted ? RUNNING : TIMED, 0); /* Otherwise signals could keep the call from ever starting. */
-    self->patience = PATIENCE + self->call.duration;
+    wait_as(was_interrupted ? RUNNING : TIMED, 0); /* If a restarted call waited anew, signals could starve it. */
+    self->sleep_limit = SLEEP_LIMIT + self->call.duration;
   } else {
-    self->patience = 0;
-    if (syscall == EXIT || (syscall == FUTEX && is_futex_wait(arguments[1]))) g_cond_broadcast(&news);
+    self->sleep_limit = 0;
+    if (syscall == EXIT || (syscall == FUTEX && is_futex_wait(arguments[1]))) g_cond_broadcast(&state_changed);
   }
 }
 
@@ -283,7 +284,7 @@ static void after_syscall(SYSCALL_RESULT_PARAMETERS) {
   if (threads_before_clone && result > 0) { /* The order of turns must not depend on how soon the child starts. */
     self->progress++;
     g_mutex_lock(&lock);
-    while (threads->len == threads_before_clone) g_cond_wait(&news, &lock);
+    while (threads->len == threads_before_clone) g_cond_wait(&state_changed, &lock);
     self->progress++;
     g_mutex_unlock(&lock);
   }

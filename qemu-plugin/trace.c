@@ -10,13 +10,13 @@
 #include "threads.h"
 
 enum {
-  EARLY = 64,
+  EARLY = 64,              /* A site's first executions, of which more is kept than their digest. */
   MOST_CONTEXTS = 1 << 18, /* Past this, new contexts remember only their last call. */
   MOST_FRAMES = 1 << 16,   /* Frames that longjmp or an exception abandons would otherwise pile up. */
   DEEPEST_UNWIND = 1 << 10,
 };
 
-/* A block in one context. */
+/* A block as it runs in one calling context, with the sites that its instructions have there. */
 typedef struct Visit {
   Context *context, *callee;
   Block *block;
@@ -35,11 +35,11 @@ typedef struct {
 typedef struct {
   Visit *current; /* NULL until it runs after the first mark. */
   Context *context;
-  /* The branches taken in the frames that are still open. What a callee did is forgotten when it returns, so that runs
-   * are aligned again after a function in which they parted. */
+  /* A digest of the branches taken in the functions that have not yet returned. A callee's are dropped when it returns,
+   * so two runs that diverged inside it have equal paths again afterwards. */
   uint64_t path;
-  uint64_t repetitions;
-  Block *previous; /* Before the first mark. */
+  uint64_t repetitions; /* The accesses of the string instruction that is running. */
+  Block *previous;      /* The block that ran last, until the first mark. */
   Frame *frames;
   unsigned depth, capacity;
 } Position;
@@ -199,7 +199,7 @@ static void leave_for(const Block *next) {
     case EXIT_JUMP: break;
     case EXIT_INDIRECT_CALL: note_successor(next->place); /* fall through */
     case EXIT_CALL: call_from(now.current); break;
-    case EXIT_RETURN: /* One that matches no call is a jump in disguise. */
+    case EXIT_RETURN: /* A return that matches no call, as in a retpoline, is an indirect jump. */
       if (!pop_frames(next->place)) note_successor(next->place);
       break;
     case EXIT_CONDITIONAL_CALL:
@@ -285,8 +285,9 @@ void trace_entry(unsigned thread, void *block) { trace_any_block(thread, block);
 void trace_block(unsigned thread, void *data) {
   Block *block = data;
   if (G_LIKELY(thread == only_thread)) {
-    /* A warm loop, handled without a call so that no register is saved. The next visit is taken from the block where
-     * it can be, since finding it from the current one makes each callback wait for the loads of the last. */
+    /* The common case is a jump or branch that has run often, between blocks of one function. It calls nothing, so that
+     * the compiler saves no register. The next visit is looked up in the block first: going through the current visit
+     * would make each callback wait for the previous callback's loads. */
     Visit *next = block->latest;
     if (G_UNLIKELY(!next || next->context != now.context)) {
       next = *likely_visit(block);

@@ -21,6 +21,7 @@ typedef enum {
   SITE_SYSCALL,
 } SiteKind;
 
+/* A site is one thing that is recorded of one instruction in one calling context, such as the address that it loads. */
 typedef struct {
   uint64_t id; /* Place and kind. */
   uint64_t count;
@@ -28,12 +29,14 @@ typedef struct {
   union {
     struct { uint64_t lines, pages; };      /* Of an address: the digests of its cache lines and of its pages. */
     struct { uint64_t address_sum, heap_count; }; /* Instead, of one that is relative to its block of the heap. */
-    struct { uint64_t total, first_taken; }; /* Of a successor: an orderless sum, and a bit for each early decision. */
+    struct { uint64_t total, first_taken; }; /* Of a branch: the sum of its squared targets, and a bit for each early decision. */
   };
-  /* Executions 1, 2, 4 and 16. Runs that reached one by the same path can be compared there, even if counts differ. */
+  /* The value at executions 1, 2, 4 and 16, and the path that led there. Two runs with the same path can be compared at
+   * that execution, even if their counts differ. */
   struct { uint32_t path, value; } samples[4];
 } Site;
 
+/* A node of the calling context tree: one chain of callers. */
 typedef struct Context {
   uint64_t key, return_place; /* For a tail call, the end of its jump, plus TAIL_CALL. */
   struct Context *caller;

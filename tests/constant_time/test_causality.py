@@ -179,3 +179,14 @@ def test_an_instrument_that_refuses_the_runs_discards_no_finding(vestigia, audit
     report = audit(*command, "leak")
     assert (report["found"], report["doubts"]) == ([("address", "fetch")], ["not-compared"])
     assert vestigia(*command).status == 2
+
+
+def test_an_accepted_branch_does_not_excuse_an_arm_that_one_run_took(audit, build, record, tmp_path):
+    harness = build(FETCH + main("SECRET(k); if (k > 4) fetch(k & 6)"))
+    accept, dumps = tmp_path / "accept.toml", {secret: record(harness, secret) for secret in (1, 5, 6, 7)}
+    assert audit("diff", "--write-accept", accept, dumps[1], dumps[5])["doubts"] == []
+    accept.write_text(accept.read_text().replace('reason = ""', 'reason = "its size is public"'))
+    (reason,) = audit("diff", "--accept", accept, dumps[1], dumps[5])["reasons"]
+    assert "only one run reached code in fetch" in reason["message"]
+    assert audit("diff", "--accept", accept, dumps[1], dumps[6], dumps[7])["verdict"] == "pass"
+    assert audit("diff", "--accept", accept, dumps[1], dumps[5], dumps[6])["found"] == [("address", "fetch")]

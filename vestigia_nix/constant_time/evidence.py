@@ -33,6 +33,8 @@ class Evidence:
     # Differences that were not traced to the marked bytes. They may come from a secret that was not marked.
     other_inputs: list[Leak] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
+    # What stands in the way of a pass even so, once every finding is accepted or in the baseline.
+    reasons_if_accepted: list[Reason] = field(default_factory=list)
     coverage: TaintCoverage | DifferentialCoverage | None = None  # None if the instrument could not run.
     digest: str | None = None  # Of the program. Unknown for memcheck's XML and the oldest kept runs.
     builds: dict[str, str] = field(default_factory=dict)  # The digests of the objects that ran, by their names.

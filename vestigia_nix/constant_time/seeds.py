@@ -41,7 +41,8 @@ class Seeds:
         ours = self._recorded[seed]
         if not first.sightings:
             return ours.everything == self._recorded[first.seed].everything
-        # A leak makes the runs differ, so only their paths count. A mutated run does not show its seed's own.
+        # With a leak, no two runs are alike in everything, so seeds are grouped by their paths. That fails under
+        # --mutate, where the differential ran other secrets than taint will.
         earlier = takewhile(lambda other: other != seed, self._recorded)
         return not self._is_mutated and any(self._recorded[other].path == ours.path for other in earlier)
 

@@ -39,6 +39,7 @@ def merged(by_cpu: Mapping[str, Evidence]) -> Evidence:
         leaks=[replace(leak, cpu=cpu) for cpu, each in by_cpu.items() for leak in each.leaks],
         other_inputs=[leak for each in everything for leak in each.other_inputs],
         reasons=_reasons(by_cpu),
+        reasons_if_accepted=[reason for each in everything for reason in each.reasons_if_accepted],
         cpus=list(by_cpu),
         has_public_randomness=any(each.has_public_randomness for each in everything),
         notes=_united([each.notes for each in everything]),

@@ -68,11 +68,11 @@ def _keeps_alignment(difference: Difference) -> bool:
 
 
 def _witnessed(comparison: Comparison, differences: list[Difference]) -> dict[SiteKey, Difference]:
-    """Those in which the instruction itself behaved otherwise, and did not just run more or less often."""
-    has_parted = bool(comparison.unsteady) or any(each.witness and each.site.is_control for each in differences)
-    if has_parted:
+    """The differences in which the instruction itself behaved otherwise, and did not just run more or less often."""
+    has_diverged = bool(comparison.unsteady) or any(each.witness and each.site.is_control for each in differences)
+    if has_diverged:
         return {each.site: each for each in differences if each.witness}
-    # If no branch explains it, an instruction such as a masked load made more accesses by itself.
+    # No branch differs, so an instruction with another count, such as a masked load, caused that by itself.
     return {
         each.site: each._replace(witness=each.witness or Witness(0, len(each.summaries) - 1)) for each in differences
     }
@@ -169,7 +169,7 @@ class Experiment:
         self._weigh_downstream(scope, evidence)
 
     def _is_cleared(self, difference: Difference, stack: Stack) -> bool:
-        """Whether the replays show that the secret is not the cause. One that never got there shows nothing."""
+        """Whether the replays show that the secret is not the cause. A replay that never ran the site shows nothing."""
         pairs = zip(difference.summaries, difference.runs, strict=True)
         unreplayed = [summary for summary, indices in pairs if not self._unreplayed.isdisjoint(indices)]
         if not self._replays or witness_among(unreplayed, difference.site.kind):
@@ -188,7 +188,9 @@ class Experiment:
         return self._residues[site] and stack[0].object.is_runtime and not _is_comparison(stack[0])
 
     def _is_heap_unlike(self, differences: list[Difference]) -> bool:
-        """Whether the heap was in another state. With no replay, that must show before any branch that may cause it."""
+        """Whether the heap was in another state. Without a replay, the allocator must differ before any branch does,
+        since a secret branch could have caused the rest.
+        """
         if self._has_moved_secret:
             return True
         for site in sorted((each.site for each in differences), key=lambda site: self.runs.order.get(site.place, 0)):

@@ -28,12 +28,12 @@ class Chunks:
         return dict(self.between(0, len(self.contexts)))
 
     def unlike(self, first: "Chunks") -> Iterator[tuple[int, bytes]]:
-        """Those that the first run has otherwise, and an empty one for each context that only it has."""
+        """The contexts whose sites differ from the first run's, with our sites. One that we lack has none."""
         ours, theirs, view = first.by_context, self.contexts, memoryview(self.content)
         positions = first.positions
         for low in range(0, len(theirs), _STRIDE):
             high = min(low + _STRIDE, len(theirs))
-            # Neighbours in one run are mostly neighbours in the next, so they are compared together.
+            # Runs mostly list their contexts in the same order, so a whole stretch is compared at once.
             at = positions.get(theirs[low], 0)
             if not (
                 first.table.startswith(self.table[_ROW * low : _ROW * high], _ROW * at)

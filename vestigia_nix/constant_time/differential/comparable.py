@@ -38,13 +38,13 @@ def require_comparable(first: Dump, other: Dump) -> None:
     by_name = {Path(path).name: mapping for path, mapping in ours.items()}
     for theirs in other.header.mappings:
         name = Path(theirs.path).name
-        twin = by_digest.get(theirs.digest) or by_name.get(name)
-        if twin and twin.digest != theirs.digest:
+        counterpart = by_digest.get(theirs.digest) or by_name.get(name)
+        if counterpart and counterpart.digest != theirs.digest:
             raise Refused(f"{names} loaded different builds of {name}")
         biases = {
             mapping.start - mapping.offset for mapping in first.header.mappings if mapping.digest == theirs.digest
         }
-        if twin and theirs.start - theirs.offset not in biases:
+        if counterpart and theirs.start - theirs.offset not in biases:
             raise OtherLayout(f"{names} differ in layout: {name} lay at different addresses")
     if first.header.entry_stack != other.header.entry_stack:
         raise OtherLayout(f"{names} differ in layout: the stack started at different addresses")

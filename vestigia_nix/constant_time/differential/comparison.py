@@ -1,7 +1,7 @@
-"""Lines up the sites of several runs, context by context, and finds where they part."""
+"""Lines up the sites of several runs, context by context, and finds where they differ."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Difference(NamedTuple):
 
 
 class Comparison:
-    """Takes runs one at a time, and keeps only what it has not seen before."""
+    """Takes runs one at a time. Of each context it keeps only the distinct records, with the runs that have each."""
 
     def __init__(self, first: Dump) -> None:
         self.first = first
@@ -55,13 +55,14 @@ class Comparison:
         self._varying_in_control: set[int] = set()
         self._chunks = Chunks(first)
         self._first_chunks = self._chunks.by_context
-        # The runs that have a context otherwise than the first one has it, by what they have.
+        # By context, each record of its sites that differs from the first run's, and the runs that have it.
         self._variants: dict[int, dict[bytes, list[int]]] = defaultdict(dict)
         self._callers: dict[int, tuple[int, int]] = {}
         self._ranges: list[tuple[int, int, int, Object]] = []
         self._chains: dict[int, Stack] = {}
         self._common: dict[int, set[int]] = {}  # By context, the sites that are the same in every run.
         self._tables_seen: set[bytes] = set()
+        self._runs_by_instructions: Counter[bytes] = Counter()
         self._first_counts = self._counts(first)
 
     @staticmethod
@@ -91,6 +92,8 @@ class Comparison:
         index = len(self.runs)
         self.runs.append(Run(dump.name, dump.header.seed, is_designed))
         self.unrecorded.update(dump.words(Table.UNRECORDED))
+        if not is_designed:
+            self._runs_by_instructions[dump.table(Table.INSTRUCTIONS)] += 1
         if index and dump.has_tables_of(self.first):
             return
         for context, chunk in Chunks(dump).unlike(self._chunks):
@@ -132,6 +135,17 @@ class Comparison:
             chunks = self._first_chunks.get(context, b""), *self._variants.get(context, ())
             ids = {site for chunk in chunks for site in memoryview(chunk).cast("Q")[:: SITE.size // 8]}
             yield from (SiteKey(context, site) for site in sorted(ids) if site >> KIND_SHIFT == kind)
+
+    def in_one_run(self) -> Iterator[SiteKey]:
+        """The sites of the instructions that a single run executed, and that so were compared with nothing."""
+        runs_by_place: Counter[int] = Counter()
+        for table, runs in self._runs_by_instructions.items():
+            runs_by_place.update(dict.fromkeys(memoryview(table).cast("Q")[::2], runs))
+        single = {place for place, runs in runs_by_place.items() if runs == 1}
+        for context, variants in self._variants.items() if single else ():
+            for chunk in (self._first_chunks.get(context, b""), *variants):
+                ids = memoryview(chunk).cast("Q")[:: SITE.size // 8]
+                yield from (SiteKey(context, site) for site in ids if site & PLACE_MASK in single)
 
     def differences(self) -> Iterator[Difference]:
         for context in self._variants:

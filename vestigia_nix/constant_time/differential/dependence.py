@@ -21,7 +21,7 @@ GRANULARITIES: tuple[Granularity | None, ...] = (None, "byte", "cache-line", "pa
 
 
 class Witness(NamedTuple):
-    """Two summaries that disagree, by their indices."""
+    """The evidence that a site depends on the secret: two summaries that disagree, by their indices."""
 
     first: int
     second: int
@@ -51,8 +51,8 @@ def _same_path(summaries: Sequence[Summary]) -> Iterator[Witness]:
 def _other_proportions(summaries: Sequence[Summary], kind: Kind) -> Iterator[Witness]:
     """A branch that went each way in other proportions.
 
-    A public branch inside a secret loop does too, if the loop stops in the middle of its pattern. It is told apart by
-    its decisions in the shorter run, which are the first ones of the longer run.
+    So does a public branch, such as `if (i & 1)`, in a loop that a secret ends early. But then the longer run begins
+    with the same decisions as the shorter one, which can be checked if the shorter has no more than _EARLY.
     """
     for index, theirs in enumerate(summaries):
         for first, ours in enumerate(summaries[:index]):
@@ -64,7 +64,9 @@ def _other_proportions(summaries: Sequence[Summary], kind: Kind) -> Iterator[Wit
 
 
 def witness_among(summaries: Sequence[Summary], kind: Kind) -> Witness | None:
-    """The most telling disagreement. Without one, the site only ran more or less often: it is downstream."""
+    """Two runs that disagree, and for an address by the widest distance. Without any, the site only ran more or less
+    often, because of a branch elsewhere: it is *downstream*.
+    """
     best = None
     for witness in _same_count(summaries, kind):
         if not best or GRANULARITIES.index(witness.granularity) > GRANULARITIES.index(best.granularity):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from vestigia_nix.constant_time.binary.frames import file_of, functions_at
+from vestigia_nix.constant_time.binary.frames import file_of, functions_at, symbol_at
 from vestigia_nix.constant_time.binary.symbols import symbols_of
 from vestigia_nix.constant_time.differential.causality import Experiment
 from vestigia_nix.constant_time.differential.comparable import require_comparable, require_repeat
@@ -49,6 +49,16 @@ def _weigh_partly_read(comparison: Comparison, scope: Scope, evidence: Evidence)
             "--cpu Westmere makes most libraries choose 128-bit code"
         )
         evidence.reasons.append(Reason("uncompared", message))
+
+
+def _reached_by_one_run(comparison: Comparison, scope: Scope) -> Iterator[Reason]:
+    """Accepting a secret branch does not accept what its arms do, and one run of an arm shows nothing about that."""
+    stacks = (comparison.stack_at(site) for site in comparison.in_one_run() if site.kind != Kind.TARGET)
+    places = {stack[0] for stack in stacks if scope.covers(stack) and not stack[0].object.is_runtime}
+    if places:
+        names = sorted({symbol_at(each.object, each.offset) or each.object.name for each in places})
+        message = f"behind an accepted branch, only one run reached code in {', '.join(names[:5])}"
+        yield Reason("uncompared", f"{message}, so it was compared with nothing; add runs, or let taint run too")
 
 
 def _weigh_coverage(comparison: Comparison, scope: Scope, coverage: DifferentialCoverage) -> Iterator[Reason]:
@@ -143,6 +153,8 @@ def differential_evidence(
             evidence.reasons += marks.doubts(experiment.runs)
         if len(secrets) > 1 or any(run.is_designed for run in experiment.runs.runs):
             experiment.weigh(scope, evidence)
+        if not has_taint and any(leak.kind == "control" for leak in evidence.leaks):
+            evidence.reasons_if_accepted += _reached_by_one_run(experiment.runs, scope)
         if header.contract:
             _weigh_partly_read(experiment.runs, scope, evidence)
         evidence.reasons += _weigh_coverage(experiment.runs, scope, coverage)

@@ -72,4 +72,6 @@ def judge(kind: BinaryVerb, evidence: Sequence[Evidence], policy: Policy) -> Bin
         from vestigia_nix.constant_time.judgement.description import describe
 
         describe(report, evidence, audited, policy)
+    if not report.findings:
+        report.reasons += dict.fromkeys(reason for each in evidence for reason in each.reasons_if_accepted)
     return report
