@@ -9,4 +9,6 @@
 void illegal_note_handler(uint64_t address);
 /* Call it before the block gets its other callbacks. */
 void illegal_watch(struct qemu_plugin_tb *tb);
+/* For each instruction that is translated. One that follows a new handler may be a test that succeeds. */
+void illegal_note_instruction(uint64_t place);
 void illegal_describe(GString *json);

@@ -75,6 +75,7 @@ static void translate(TRANSLATION_PARAMETERS(tb)) {
     if (outside_watch(insn, block, place)) pointers.count = 0;
     accesses_watch(insn, &decoded, block, place, &pointers);
     watch_role(insn, &decoded, block, place);
+    illegal_note_instruction(place);
     if (watches_secrets) secrets_watch(insn);
     block->may_end_illegally = decoded.exit == EXIT_ANYWHERE && decoded.role != ROLE_SYSCALL;
   }

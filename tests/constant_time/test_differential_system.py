@@ -63,6 +63,12 @@ def test_a_feature_that_is_tested_by_catching_the_signal_must_be_given_up_by_nam
     assert compare(harness, "--seeds", 2, "--cpu", "max,-gfni")["verdict"] == "pass"
 
 
+def test_a_feature_that_is_found_by_trying_it_cannot_be_hidden(compare, build):
+    harness = build(PROBE % "aesenc %xmm0, %xmm1")
+    assert compare(harness, "--seeds", 2)["verdict"] == "pass"
+    assert compare(harness, "--seeds", 2, "--cpu", "Nehalem")["doubts"] == ["unaudited-path"]
+
+
 @pytest.mark.parametrize(
     ("target", "instruction"), [("i686", "ud2"), ("aarch64", "udf #7"), ("arm", "udf #7"), ("riscv64", "unimp")]
 )

@@ -15,7 +15,7 @@ import orjson
 from vestigia_nix import tools
 from vestigia_nix.constant_time.binary.elf import Elf, NotElf, digest_of
 from vestigia_nix.constant_time.binary.locations import Location, Object
-from vestigia_nix.constant_time.cpu.fallback import Attempt, Illegal, with_fallback
+from vestigia_nix.constant_time.cpu.fallback import Attempt, Illegal, unhidden_features, with_fallback
 from vestigia_nix.constant_time.differential import plugin
 from vestigia_nix.constant_time.differential.dump import Dump, Header, Mapping, marks_in
 from vestigia_nix.constant_time.harness import Harness, doubts_about, launched
@@ -46,6 +46,8 @@ class Execution(NamedTuple):
     complaints: list[str]
     answers: list[list[int]]  # Those that QEMU gave about its CPU, if the plugin was given none.
     stores: int  # A digest of the values stored, if every access was watched. It is in no dump, as they are secret.
+    probes: list[Illegal]  # The instructions that may have tested for a feature,
+    illegal: list[Illegal]  # and those that raised SIGILL.
 
 
 @cache
@@ -82,7 +84,7 @@ def execute(harness: Harness, settings: Settings, deadline: Deadline, plugin_opt
     """`plugin_options` are those of qemu-plugin/plugin.c, and must include `dump`."""
     attempt = partial(_attempt, settings=settings, deadline=deadline, plugin_options=plugin_options)
     execution, reasons = with_fallback(harness, "differential", attempt)
-    execution.dump.header.reasons = reasons
+    execution.dump.header.reasons = reasons + unhidden_features(harness, execution.probes, execution.illegal)
     return execution
 
 
@@ -152,16 +154,18 @@ def _attempt(
         without_debug_information=hooks.without_debug_information(),
     )
     facts = orjson.loads(line) if line.endswith(b"]}") else None
-    answers, illegal, stores = [], [], 0
+    answers, probes, illegal, stores = [], [], [], 0
     if facts and facts["mappings"] and sum(facts["tables"]) == len(body):
-        answers, caught, last, stores = map(facts.pop, ("answers_of_qemu", "caught", "last", "stores"))
+        answers, stores = facts.pop("answers_of_qemu"), facts.pop("stores")
+        tried, caught, last = map(facts.pop, ("probes", "caught", "last"))
         facts["marks"] = marks_in(facts["marks"])
         header = replace(header, **facts | {"mappings": [_mapping(*row) for row in facts["mappings"]]})
+        probes = [_illegal(header, *row) for row in tried]
         fatal = [last] if last and status == -signal.SIGILL else []
         illegal = [_illegal(header, *row) for row in (*sorted(caught), *fatal)]
     elif status is not None:
         header, body = replace(header, status=None, reasons=[_failure(complaints, harness)]), b""
     if not header.secret_marks:
         refuse_unused(header.status, header.outside_marks)
-    execution = Execution(Dump(str(harness.seed), header, body), complaints, answers, stores)
+    execution = Execution(Dump(str(harness.seed), header, body), complaints, answers, stores, probes, illegal)
     return Attempt(execution, header.status, header.reasons, illegal, [each.path for each in header.mappings])

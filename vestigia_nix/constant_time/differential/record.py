@@ -62,7 +62,7 @@ class _Recorder:
         dump.header.reasons += [each for each in repeat.header.reasons if each.kind in kinds]
 
     def first_run(self) -> Recording:
-        dump, complaints, answers, _ = self._run({"save-publics": self._publics})
+        dump, complaints, answers, *_ = self._run({"save-publics": self._publics})
         values = self._publics.read_bytes() if self._publics.exists() else b""
         self._confirm_reads(dump, ())
         read = tuple(mark.key for mark in dump.header.marks if mark.use == Use.READ)
@@ -73,7 +73,7 @@ class _Recorder:
         self._publics.write_bytes(publics.values)
         self._own["publics"] = self._publics
         left_before = self._deadline.left
-        dump, complaints, answers, _ = self._run({"save-secrets": self._secrets})
+        dump, complaints, answers, *_ = self._run({"save-secrets": self._secrets})
         seconds = self._time_for_repeat(left_before)
         self._confirm_reads(dump, set(publics.read_marks))
         has_other_causes = dump.header.is_threaded or publics.arguments != dump.header.arguments
