@@ -24,11 +24,11 @@ REDUCING = DESTRUCTORS | {"SHAMIR_JOIN", "ASSERT"}
 
 
 class _Writer:
-    def __init__(self, seed, families):
+    def __init__(self, seed, families, has_server):
         self.random = random = Random(seed)
         self.terms = Terms()
         self.is_new = random.random() < 0.5  # In the dialect of 1.6.
-        self.roles = ["Alice", "Bob", "Carol"][: random.choice([2, 2, 2, 3])]
+        self.roles = ["Alice", "Bob", "Carol"][: 3 if has_server else random.choice([2, 2, 2, 3])]
         primitives = random.choice(families) + (random.choice(families) if random.random() < 0.3 else [])
         self.primitives = [IN_1_6.get(name, name) if self.is_new else name for name in primitives]
         self.weakness_rate = random.choice([0, 0.05, 0.3])
@@ -147,11 +147,15 @@ class _Writer:
             yield f"unlinkability? {', '.join(random.sample(sent, 2))}"
 
 
-def random_model(seed, messages, families=FAMILIES):
-    writer = _Writer(seed, families)
+def random_model(seed, messages, families=FAMILIES, *, has_server=False):
+    writer = _Writer(seed, families, has_server)
     random, roles = writer.random, writer.roles
     weak = "knows private" if writer.is_new else "knows password"
     writer.declare(random.choice(["knows private"] * 3 + [weak]), *roles)
+    for client in roles[1:] if has_server else ():  # Keys for which there are insiders.
+        writer.declare("knows private", roles[0], client)
+        for held in (writer.held[roles[0]], writer.held[client]):
+            held.insert(0, held.pop())
     for role in roles:
         writer.declare(random.choice(["knows private", weak, "generates"]), role)
     if "PUBKEY" in writer.primitives and random.random() < 0.4:  # A pinned key, and so a dishonest peer.

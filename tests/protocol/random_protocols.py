@@ -2,7 +2,7 @@
 
 Each message is a random nesting of encryptions, signatures, MACs and tuples, which its recipient takes apart and
 checks, a little carelessly. So many queries hold, and the attacks need replays, reflections, a second session, a
-repeated nonce or a dishonest peer.
+repeated nonce or a dishonest peer. Seeds from 1,000 on have more key servers, and also identities and long-term data.
 """
 
 from itertools import count
@@ -12,9 +12,10 @@ from random import Random
 class _Designer:
     """A value has a number. Each principal has its own name for the values that it holds."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, has_identities):
         self.random = random = Random(seed)
-        self.roles = ["Alice", "Bob", "Server"][: random.choice([2, 2, 2, 3])]
+        self.has_identities = has_identities
+        self.roles = ["Alice", "Bob", "Server"][: random.choice([2, 3] if has_identities else [2, 2, 2, 3])]
         self.numbers, self.lines = count(1), []
         self.names = {role: {} for role in self.roles}
         self.shadowed = {role: [] for role in self.roles}  # Second names for values that they hold.
@@ -73,7 +74,13 @@ class _Designer:
             for other in (other for other in roles if other != role):
                 self.lines.append(f"{role} -> {other}: {name if random.random() < 0.04 else f'[{name}]'}")
                 self.names[other][public] = name
-        if random.random() < 0.4:
+        for role in roles[:2] if self.has_identities else ():
+            value = next(self.numbers)
+            self.say(role, f"knows public id_{role}")
+            self.data.append(value)
+            for names in self.names.values():
+                names[value] = f"id_{role}"
+        if random.random() < (0.1 if self.has_identities else 0.4):
             self.add_scenarios()
 
     def add_scenarios(self):
@@ -101,7 +108,8 @@ class _Designer:
         return self.random.choice(forms)(sender, recipient, depth - 1)
 
     def fresh(self, sender, recipient, depth):
-        value = self.declare("generates", "n", sender)
+        is_long_term = self.has_identities and self.random.random() < 0.2
+        value = self.declare("knows private" if is_long_term else "generates", "n", sender)
         self.data.append(value)
         self.secrets.append(self.names[sender][value])
         if depth < 1 and self.random.random() < 0.3:
@@ -308,11 +316,13 @@ class _Designer:
 
 def random_protocol(seed):
     for attempt in count():
-        designer = _Designer(f"{seed}.{attempt}")
+        designer = _Designer(f"{seed}.{attempt}", has_identities=seed >= 1000)
         random, sender = designer.random, "Alice"
         designer.set_up()
         for _ in range(random.choice([2, 3, 3, 4])):
             recipient = random.choice([role for role in designer.roles if role != sender])
+            if designer.has_identities and "Server" in designer.roles and sender != "Server" and random.random() < 0.7:
+                recipient = "Server"
             if not designer.message(sender, recipient):
                 break
             sender = recipient

@@ -33,6 +33,16 @@ def test_the_search_finds_every_attack_that_enumeration_does(sessions, substitut
     assert len(needed_tampering) >= 3, "the models are too tame to test much"
 
 
+def test_the_same_holds_with_insiders():
+    through_insider = 0
+    for seed in range(500, 520):
+        text = random_model(seed, 3, has_server=True)
+        analysis = analysed(text, sessions=1, codes_only=True)
+        assert attacked_queries(analysis, 1, 1, limit=100) <= attacks_of(analysis), text
+        through_insider += attacks_of(analysis) > attacks_of(analysed(text, sessions=1, peers="fixed", codes_only=True))
+    assert through_insider >= 3
+
+
 def test_a_proved_query_has_no_attack_at_a_higher_bound_without_pruning(monkeypatch):
     texts = [random_model(seed, 2) for seed in range(212, 310)]
     proofs = [analysed(text, sessions=1).outcomes for text in texts]

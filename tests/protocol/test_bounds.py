@@ -3,12 +3,12 @@
 from functools import reduce
 
 import pytest
-from protocol.deciding import analysed, code_of, model, report_of
-from protocol.fragments import SECRET, SHARED
+from protocol.deciding import analysed, code_of, model, report_of, twins
+from protocol.fragments import SECRET, SHARED, TRANSPORT
 from protocol.workloads import onion
 
 from vestigia_nix.protocol import decide
-from vestigia_nix.protocol.search import explore
+from vestigia_nix.protocol.search import deduction, explore
 from vestigia_nix.protocol.verify import Options, verify
 
 
@@ -36,6 +36,12 @@ def test_cases_that_find_no_room_are_neither_lost_nor_searched_early(monkeypatch
     assert [analysed(onion(layers)).outcomes[0].trace.sessions for layers in (1, 2, 4)] == [1, 2, 4]
     (outcome,) = analysed(onion(30), sessions=1).outcomes
     assert (outcome.status, outcome.unbounded) == ("holds", False)
+
+
+def test_cases_that_are_put_off_as_one_are_all_searched(monkeypatch):
+    monkeypatch.setattr(deduction, "_MANY_SOURCES", 0)
+    assert [analysed(onion(layers)).outcomes[0].trace.sessions for layers in (1, 2, 4)] == [1, 2, 4]
+    assert [code_of(model(each, SECRET)) for each in twins(TRANSPORT)] == ["c0", "c1"]
 
 
 def test_an_easy_attack_is_not_hidden_behind_a_hard_bound():

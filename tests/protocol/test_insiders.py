@@ -89,7 +89,11 @@ def test_an_identity_is_known_by_its_spelling():
     principal Server[knows private uid_client] principal Service[]
     Server -> Service: uid_client
     queries[]"""
-    loaded = load(parse(text))
-    assert identities(loaded, "Client") == ["idc", "client_name", "cname", "client", "uid_client"]
-    assert identities(loaded, "Client", marked_only=True) == ["idc", "client_name", "cname", "uid_client"]
-    assert (identities(loaded, "Server"), identities(loaded, "Service")) == (["server_id"], [])
+    assert identities(load(parse(text))) == [
+        ("idc", "Client", False),
+        ("client_name", "Client", True),
+        ("cname", "Client", False),
+        ("client", "Client", False),
+        ("server_id", "Server", True),
+        ("uid_client", "Client", True),
+    ]

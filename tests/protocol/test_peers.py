@@ -90,9 +90,10 @@ def test_a_story_blames_a_dishonest_peer_only_if_it_needs_one():
     assert (finding.replay, finding.dishonest_peer) == (True, False)
 
 
-@pytest.mark.parametrize(("constant", "code"), [("idb", "c0"), ("bob", "c1")])
-def test_a_dishonest_peer_has_a_name_of_its_own_but_shares_a_label(constant, code):
-    body = needham_schroeder(PINNED["by a guard"] + f" A[knows public {constant}]").replace("{pb|", f"{{{constant}|")
+@pytest.mark.parametrize(("constant", "code"), [("idb", "c0"), ("b_id", "c1"), ("bid", "c1")])
+def test_a_dishonest_peer_has_a_name_of_its_own_only_if_that_is_surely_a_name(constant, code):
+    body = needham_schroeder(PINNED["by a guard"] + f" A[knows public ida, {constant}]")
+    body = body.replace("{pb|", f"{{{constant}|")
     assert [code_of(model(each, SECRET)) for each in twins(body)] == [code, "c1"]
 
 

@@ -1,31 +1,39 @@
 """Which constants stand for a principal's identity. Only their spelling can tell, as in `idA` or `bob_name`."""
 
 import re
+from typing import NamedTuple
 
 from vestigia_nix.protocol.model import SEND, Model
 from vestigia_nix.protocol.terms import PRIVATE, PUBLIC
 
 _WORD = "(?:identity|ident|name|uid|id)"
-_MARKED = re.compile(f"{_WORD}_?(?P<after>.+)|(?P<before>.+?)_?{_WORD}")
+_FORMS = [re.compile(form) for form in (f"({_WORD}_?)(.+)()", f"()(.+?)(_?{_WORD})", "()(.+)()")]
+_LONG_ENOUGH = 3  # Letters of a principal's name that hardly occur in a constant by chance.
 
 
-def identities(model: Model, principal: str, *, marked_only: bool = False) -> list[str]:
-    """Those that are spelled like the start of this principal's name, with or without a word such as `id`.
+class Identity(NamedTuple):
+    constant: str
+    principal: str
+    # It can be nothing else: neither a label such as `server`, nor an abbreviation such as `sid`.
+    is_certain: bool
 
-    Without that word, a constant such as `server` may be a mere label, so `marked_only` leaves it out.
-    """
+
+def identities(model: Model) -> list[Identity]:
+    """The constants that are spelled like the start of one principal's name, with or without a word such as `id`."""
     # A public constant cannot be an item of a message, so models declare an identity that is sent as private.
     sent = {name for step in model.steps if step.action == SEND for name in step.names}
     found = []
     for name, constant in model.constants.items():
         if constant.creator and (constant.kind == PUBLIC or (constant.kind == PRIVATE and name in sent)):
-            marked = _MARKED.fullmatch(name)
-            stem = marked["after"] or marked["before"] if marked else name
-            if (marked or not marked_only) and _principals_like(model, stem) == [principal]:
-                found.append(name)
-    return found
-
-
-def _principals_like(model: Model, stem: str) -> list[str]:
-    like = [principal for principal in model.roles if principal.lower().startswith(stem)]
-    return [principal for principal in like if principal.lower() == stem] or like
+            prefix, stem, suffix = next(spelling for form in _FORMS if (spelling := form.fullmatch(name))).groups()
+            principals = [principal for principal in model.roles if principal.lower().startswith(stem)]
+            principals = [principal for principal in principals if principal.lower() == stem] or principals
+            if len(principals) == 1:
+                found.append((name, principals[0], stem, f"{prefix}*{suffix}"))
+    named_by_form: dict[str, set[str]] = {}
+    for _, principal, _, form in found:
+        named_by_form.setdefault(form, set()).add(principal)
+    return [
+        Identity(name, principal, form != "*" and (len(stem) >= _LONG_ENOUGH or len(named_by_form[form]) > 1))
+        for name, principal, stem, form in found
+    ]

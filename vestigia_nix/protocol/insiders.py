@@ -14,7 +14,7 @@ from vestigia_nix.protocol.terms import PASSWORD, PRIVATE
 
 def insiders(model: Model) -> Iterator[Peer]:
     """One in the place of each client. Its server has the attacker's key, and all others have the attacker's name."""
-    holders = _holders(model)
+    holders, named = _holders(model), identities(model)
     pairwise: dict[str, dict[str, list[str]]] = defaultdict(dict)  # What a principal shares with just one other.
     for secret, principals in holders.items():
         for one, other in (principals, principals[::-1]) if len(principals) == 2 else ():
@@ -24,7 +24,7 @@ def insiders(model: Model) -> Iterator[Peer]:
         for client, keys in clients.items():
             if len(pairwise.get(client, ())) > 1:  # Another server is trusted, as in Kerberos.
                 continue
-            names = identities(model, client)
+            names = [each.constant for each in named if each.principal == client]
             # With one client in the model, it takes a name to show that there are others, and a secret to matter.
             has_other_secret = any(server in each and client not in each for each in holders.values())
             if len(clients) > 1 or (names and has_other_secret):

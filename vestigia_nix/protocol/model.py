@@ -1,5 +1,6 @@
 """A well-formed model, as one straight-line program for each principal in each scenario."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -82,8 +83,11 @@ class Role:
     @cached_property
     def mentioned(self) -> set[str]:
         """The names that its calls take, other than those that the attacker supplies."""
-        inputs = {name for step in self.steps if step.call for name in call_inputs(step.call)}
-        return inputs.difference(*(step.exposed for step in self.steps))
+        return set(self.computed_from).difference(*(step.exposed for step in self.steps))
+
+    @cached_property
+    def computed_from(self) -> dict[str, list[str]]:
+        return _computed_from((step.names, step.call) for step in self.steps)
 
 
 @dataclass
@@ -131,12 +135,14 @@ class Model:
     def uses(self, role: str, name: str) -> list[int]:
         """The places of a role's assignments that depend on a constant; if none does, through anyone's definitions."""
         if (role, name) not in self._uses:
-            steps = [step for step in self.roles[role].steps if step.call]
-            reached = _dependents(name, [(step.names, step.call) for step in steps])
-            if not reached:
-                reached = _dependents(name, [((key,), each.call) for key, each in self.constants.items()])
-            self._uses[role, name] = [step.place for step in steps if step.names[0] in reached]
+            steps = self.roles[role].obtains
+            reached = _dependents(name, self.roles[role].computed_from) or _dependents(name, self._computed_from)
+            self._uses[role, name] = sorted({steps[key].place for key in reached if key in steps and steps[key].call})
         return self._uses[role, name]
+
+    @cached_property
+    def _computed_from(self) -> dict[str, list[str]]:
+        return _computed_from(((key,), each.call) for key, each in self.constants.items())
 
     def has(self, role: str, name: str) -> bool:
         return name in self.roles[role].obtains or self.constants[name].kind == PUBLIC
@@ -189,12 +195,23 @@ def weaknesses_of(steps: list[Step]) -> list[Weakness]:
     return weaknesses
 
 
-def _dependents(name: str, definitions: list[tuple[tuple[str, ...], Call | None]]) -> set[str]:
-    reached = {name}
+def _computed_from(definitions: Iterable[tuple[tuple[str, ...], Call | None]]) -> dict[str, list[str]]:
+    """For each name, those whose definitions mention it."""
+    outputs: dict[str, list[str]] = {}
     for names, call in definitions:
-        if call and not reached.isdisjoint(call_inputs(call)):
-            reached.update(names)
-    return reached - {name}
+        for name in call_inputs(call) if call else ():
+            outputs.setdefault(name, []).extend(names)
+    return outputs
+
+
+def _dependents(name: str, computed_from: dict[str, list[str]]) -> set[str]:
+    reached, stack = set(), [name]
+    while stack:
+        for key in computed_from.get(stack.pop(), ()):
+            if key not in reached:
+                reached.add(key)
+                stack.append(key)
+    return reached
 
 
 def call_inputs(call: Call) -> list[str]:

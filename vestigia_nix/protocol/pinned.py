@@ -1,9 +1,10 @@
 """Whose public keys each principal talks to, and which of its names pin them. This is read off the honest run."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from vestigia_nix.protocol.honest import HonestRun
-from vestigia_nix.protocol.identities import identities
+from vestigia_nix.protocol.identities import Identity, identities
 from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, RECEIVE, call_inputs
 from vestigia_nix.protocol.scenarios import Peer
 from vestigia_nix.protocol.syntax.tree import Call, Name
@@ -59,15 +60,19 @@ class PinnedKeys:
 
     def _identities(self, replaced: tuple[Term, ...], kept: list[Term]) -> list[str]:
         """What it calls the owners of replaced keys, unless a key that is kept or a third party vouches for that."""
+        owners = set(map(self.owners.get, replaced))
+        impersonated = owners - {self.principal, *map(self.owners.get, kept)}
         names = []
-        for owner in dict.fromkeys(map(self.owners.get, replaced)):
-            if owner and owner != self.principal and owner not in map(self.owners.get, kept):
-                involved = {self.principal, *map(self.owners.get, replaced)}
-                for name in identities(self.model, owner, marked_only=True):
-                    users = {key for key, role in self.model.roles.items() if name in role.mentioned}
-                    if self.principal in users and users <= involved:
-                        names.append(name)
+        for name, principal, is_certain in self._named:
+            if is_certain and principal in impersonated:
+                users = {key for key, role in self.model.roles.items() if name in role.mentioned}
+                if self.principal in users and users <= {self.principal, *owners}:
+                    names.append(name)
         return names
+
+    @cached_property
+    def _named(self) -> list[Identity]:
+        return identities(self.model)
 
     def _guarded(self) -> list[str]:
         """What it receives under a guard, the parts that it splits from that, and others' keys that it computes."""

@@ -90,11 +90,11 @@ class Execution:
         values = {**sent, **supplied}
         if len(values) < len(step.names):
             raise Impossible
-        if tampered:
+        if derived := [values[name] for name in tampered if values[name] not in self._knowledge.held]:
             knowledge = self.knowledge()
-            if not all(knowledge.derive(values[name]) for name in tampered):
+            if not all(map(knowledge.derive, derived)):
                 raise Impossible
-            self.nesting = max(self.nesting, *(knowledge.nesting(values[name], {}) for name in tampered))
+            self.nesting = max(self.nesting, *(knowledge.nesting(value, {}) for value in derived))
         session.values |= values
         return Event(step, session, tampered)
 

@@ -31,6 +31,7 @@ class OverApproximation:
         self._disclosed: dict[Term, int] = {}  # When the terms get out that a reuse or a mauling starts from.
         self._contents: dict[Held, dict[Held, int]] = {}
         self._matches: dict[tuple[Held, Term], bool] = {}
+        self._alternatives: dict[Held, dict[tuple[str, str], list[Held]]] = {}
         self._flow = Flow(sources)
         self._is_settled = False
         self._settle()
@@ -56,6 +57,7 @@ class OverApproximation:
             self._extracted, self._disclosed, size = extracted, disclosed, flow.size()
             self._earliest.clear()
             self._contents.clear()
+            self._alternatives.clear()
             self._matches.clear()
 
     def _completely(self, follow: Callable[[], list[Held]]) -> list[Held]:
@@ -207,8 +209,15 @@ class OverApproximation:
             return self._matches_rigidly(held, goal)
         if self.earliest(goal) < NEVER:
             return True
-        alternatives = self._completely(partial(self._flow.alternatives, held))
-        return any(each is self._flow.anything or self._matches_rigidly(each, goal) for each in alternatives)
+        if held not in self._alternatives:
+            by_root: dict[tuple[str, str], list[Held]] = {}
+            for each in self._completely(partial(self._flow.alternatives, held)):
+                by_root.setdefault(_root(each.term), []).append(each)
+            self._alternatives[held] = by_root
+        by_root = self._alternatives[held]
+        if _root(self._flow.anything.term) in by_root:
+            return True
+        return any(self._matches_rigidly(each, goal) for each in by_root.get(_root(goal), ()))
 
     def _built(self, term: Term) -> int:
         if not term.args:
@@ -234,3 +243,8 @@ class OverApproximation:
             and self.abstraction.may_unify(term, subject.args[0] if capability == "malleable" else subject)
         ]
         return min(phases, default=NEVER)
+
+
+def _root(term: Term) -> tuple[str, str]:
+    """Terms that may be equal without a change to either head have the same root."""
+    return term.head, "" if term.args else term.label

@@ -1,5 +1,6 @@
 """The ways in which the attacker can come to know a term: it builds it, or takes it out of something published."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from vestigia_nix.protocol.search.strands import Point
 from vestigia_nix.protocol.search.unify import Equations, is_flexible
 from vestigia_nix.protocol.terms import PUBLIC, VARIABLE, Term, is_transparent
 from vestigia_nix.protocol.theory import PARTIAL, TUPLE, WEAK, primitive_of, unblinding
+
+_MANY_SOURCES = 12
 
 
 def ways_to_know(state: State, term: Term, node: int, head_start: HeadStart, *, shallow: bool) -> list[Move] | None:
@@ -31,22 +34,53 @@ def ways_to_know(state: State, term: Term, node: int, head_start: HeadStart, *, 
     if not shallow and (is_transparent(term) or head_start.can_build(term, state.sessions)):
         return [Move(node, needs=term.args)]
     phase, moves = state.phase_of(node), []
-    for session in range(1, state.sessions + 2) if not quorum_size(term) else ():
-        for earliest, source in state.space.candidates(term, session):
-            if earliest > phase:
-                continue
+    for session in range(1, state.sessions + 1) if not quorum_size(term) else ():
+        for source in _sources_in_time(state, term, node, session):
             part, point = source.part, source.output.point
-            event = state.event_at(point)
-            if event is not None and state.precedes(node, event):
-                continue
-            published = state.values.apply(part.term)
-            if published is term and part.is_unconditional and session <= state.sessions:
+            if part.is_unconditional and state.values.apply(part.term) is term:
+                event = state.event_at(point)
                 if event is not None and state.has_reached(point) and state.is_in_time(event, node):
                     return None
                 if head_start.includes(source.output.step):
                     return [Move(node, (point,))]
             moves += _ways_from(state, _renewed(state, source, node), Extraction(term, node, point))
+    if not quorum_size(term):
+        moves += FromNewSession(term, node, state.sessions + 1).moves_or_promise(state)
     return moves + constructions(state, term, node, phase) + forgeries(state, term, node, phase)
+
+
+def _sources_in_time(state: State, term: Term, node: int, session: int) -> Iterator[Source]:
+    phase = state.phase_of(node)
+    for earliest, source in state.space.candidates(term, session):
+        if earliest <= phase:
+            event = state.event_at(source.output.point)
+            if event is None or not state.precedes(node, event):
+                yield source
+
+
+class FromNewSession(NamedTuple):
+    """The attacker takes the term out of what is published in a session number that the state did not yet have."""
+
+    term: Term
+    node: int
+    session: int
+
+    def moves(self, state: State, *, last: bool) -> list[Move]:
+        return [
+            move
+            for source in _sources_in_time(state, self.term, self.node, self.session)
+            for move in _ways_from(
+                state, _renewed(state, source, self.node), Extraction(self.term, self.node, source.output.point)
+            )
+        ]
+
+    def moves_or_promise(self, state: State) -> list[Move]:
+        """Many cases are put off as one, since the search may never get to that many sessions."""
+        candidates = state.space.candidates(self.term, 1)
+        if len(candidates) <= _MANY_SOURCES:
+            return self.moves(state, last=False)
+        start = Point(candidates[0][1].output.point.role, self.session, 0)
+        return [Move(self.node, (start,), goals=(self,))]
 
 
 def _renewed(state: State, source: Source, node: int) -> Part:

@@ -18,6 +18,7 @@ from vestigia_nix.protocol.search.witness import witness
 
 _MAX_WAITING = 2_000  # Cases put off for a later bound. Past this, that bound starts afresh, to keep memory flat.
 _FIRST_RUN = 50  # Dead ends before the first restart. Each run is three times as long as the last.
+_RUN_FOR_EACH_RECEIPT = 16  # A long role meets more dead ends on any way through it.
 
 
 class _Case(NamedTuple):
@@ -31,7 +32,7 @@ class Search:
     def __init__(self, space: Space, violations: Violations, depth: int | None = None) -> None:
         self.space, self.violations, self.depth = space, violations, depth
         self.strategy = Strategy(space, violations, shallow=depth is not None)
-        self._run = _FIRST_RUN
+        self._run = max(_FIRST_RUN, _RUN_FOR_EACH_RECEIPT * max(counts[-1] for counts in space.receipts.values()))
         self._floor = 1  # Cases with this many sessions or fewer are explored together.
         self._start()
 

@@ -8,7 +8,6 @@ session's challenge, or a guard connects the two. No send can be tied to two ses
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.questions import Claim
 from vestigia_nix.protocol.search.space import Space
 from vestigia_nix.protocol.search.state import Move, State
@@ -70,7 +69,7 @@ def _untied(space: Space, claim: Claim, ties: list[tuple[str, Term] | str]) -> V
 
 def _challenges(space: Space, claim: Claim) -> list[tuple[str, str]]:
     """The names under which, with nobody attacking, the sender and the acceptor hold something that the latter made."""
-    honest, acceptor = HonestRun(space.model), claim.holders[0].role
+    honest, acceptor = space.honest, claim.holders[0].role
     made = {
         value: name
         for name, value in honest.values[acceptor].items()

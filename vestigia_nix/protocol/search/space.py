@@ -3,6 +3,7 @@
 from functools import cached_property
 from itertools import accumulate
 
+from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.model import NEVER, Model
 from vestigia_nix.protocol.search.approximation import OverApproximation
 from vestigia_nix.protocol.search.sources import Source, Sources
@@ -38,6 +39,10 @@ class Space:
         self._candidates: dict[tuple[Term, int], list[tuple[int, Source]]] = {}
         self._by_head: dict[tuple[str, int], list[Source]] = {}
         self._sweep_at = _ROOM
+
+    @cached_property
+    def honest(self) -> HonestRun:
+        return HonestRun(self.model)
 
     @cached_property
     def unauthenticated(self) -> list[Term]:

@@ -80,7 +80,8 @@ class Strategy:
                 100 if variables & awaited else self._ranking.watched if variables & watched else 1
             )
             weighed, work = state.weights.get(node, (None, 0))
-            heappush(queue, (work / urgency if weighed is terms[node] else 0, rank, node, moves))
+            unweighed = -1 if variables & watched else 0
+            heappush(queue, (work / urgency if weighed is terms[node] else unweighed, rank, node, moves))
 
         for rank, node in enumerate(sorted(failures, key=failures.__getitem__, reverse=True)):
             enqueue(rank, node, None)
