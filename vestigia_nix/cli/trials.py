@@ -54,7 +54,8 @@ def foreign() -> Iterator[Trial]:
     for architecture in ARCHITECTURES:
         harness = Harness(Path(), architecture, (), Cpu.newest(architecture), {})
         if harness.sysroot:
-            yield f"taint on {architecture}", _lack_of(_find_taint, harness)
+            title, lack = f"taint on {architecture}", _lack_of(_find_taint, harness)
+            yield title, lack and lack.removeprefix(f"{title} ")
             yield f"differential on {architecture}", _lack_of(_find_differential, harness)
 
 
