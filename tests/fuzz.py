@@ -21,6 +21,7 @@ with atheris.instrument_imports(include=["vestigia_nix"]):
     from vestigia_nix.law.front.clang import Dialect, Unit
     from vestigia_nix.law.front.ir import Unsupported
     from vestigia_nix.law.front.program import Program
+from vestigia_nix.law.front.source import Source
     from vestigia_nix.protocol.load import load, source
     from vestigia_nix.protocol.syntax.parser import parse
     from vestigia_nix.protocol.syntax.pretty import pretty
@@ -39,7 +40,7 @@ def model(path):
 
 
 def ir(path):
-    (module,) = Program([Unit(path.read_text(errors="replace"), Dialect(), [], str)]).modules
+    (module,) = Program([Unit(path.read_text(errors="replace"), Dialect(), [], Source(b""))]).modules
     for read, names in ((module.function, module.definitions), (module.variable, module.global_texts)):
         for name in names:
             with suppress(Unsupported):

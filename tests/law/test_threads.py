@@ -111,6 +111,23 @@ CASES = {
         "while",
         "if",
     ),
+    "an exchange that fails": (
+        "data-race",
+        "int n; _Atomic int ready; THREAD(f, n = 1; ready = 1) THREAD(g, int old = 0;"
+        "if (!atomic_compare_exchange_strong_explicit(&ready, &old, 0, memory_order_acquire, memory_order_@))"
+        "assert(n))",
+        "BOTH(f, g)",
+        "acquire",
+        "relaxed",
+    ),
+    "a detached thread": (
+        "undefined",
+        "THREAD(f, assert(1))",
+        "pthread_create(&a, 0, f, 0); @; pthread_join(a, 0);",
+        "",
+        "pthread_detach(a)",
+    ),
+    "a destroyed lock": ("undefined", "", "assert(1); pthread_mutex_destroy(&@); LOCKED(lock, )", "other", "lock"),
     "a variable of each thread": ("data-race", "@ int n; THREAD(f, n++; assert(n))", "BOTH(f, f)", "_Thread_local", ""),
     "a condition": (
         "assertion",
@@ -162,6 +179,38 @@ def test_a_thread_that_spins_does_not_hide_a_race(twins):
     before = PRELUDE + "@ int ready; THREAD(f, while (!ready) {})"
     report = twins(before, "assert(1); pthread_create(&a, 0, f, 0); ready = 1; pthread_join(a, 0);", "_Atomic", "")
     assert [finding.kind for finding in report.findings] == ["data-race"]
+
+
+def test_a_counted_loop_that_never_ends_does_not_hide_the_other_threads(twins):
+    before = PRELUDE + "_Atomic int n; THREAD(f, n = @; for (uint8_t i = 0; i < 300; i++) {}) THREAD(g, assert(!n))"
+    assert [finding.kind for finding in twins(before, "BOTH(f, g)", "0", "1").findings] == ["assertion"]
+
+
+WEAK = """_Atomic int x, y; int p, q;
+#define SET(x, order) atomic_store_explicit(&x, 1, memory_order_##order)
+#define GET(x, order) atomic_load_explicit(&x, memory_order_##order)
+"""
+REORDERED = {
+    "store buffering": ("THREAD(f, SET(x, @); p = y) THREAD(g, SET(y, @); q = x)", "p || q", "seq_cst", "release"),
+    "message passing": (
+        "THREAD(f, SET(x, relaxed); SET(y, @)) THREAD(g, p = GET(y, acquire) && !GET(x, relaxed))",
+        "!p",
+        "release",
+        "relaxed",
+    ),
+    "load buffering": (
+        "THREAD(f, p = GET(x, relaxed); SET(y, @)) THREAD(g, if (GET(y, acquire)) SET(x, relaxed))",
+        "!p",
+        "release",
+        "relaxed",
+    ),
+}
+
+
+@pytest.mark.parametrize(("threads", "claim", "right", "wrong"), REORDERED.values(), ids=REORDERED)
+def test_what_holds_only_if_weak_atomics_keep_their_order_is_inconclusive(twins, threads, claim, right, wrong):
+    report = twins(PRELUDE + WEAK + threads, f"BOTH(f, g) assert({claim});", right, wrong)
+    assert "may reorder" in report.reasons[0].message
 
 
 def test_a_later_store_hides_what_an_earlier_one_released(twins):

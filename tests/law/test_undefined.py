@@ -4,6 +4,7 @@ import pytest
 
 from vestigia_nix.deadline import Deadline
 from vestigia_nix.law.front.clang import Build
+from vestigia_nix.law.prove import prove
 
 N = "unsigned n = nondet_u8();"
 STRUCT = "struct s { char a[4]; int k; char b[4]; int l; }; void put(char *p, int n) { p[n] = 0; }"
@@ -64,6 +65,71 @@ FAILING = {
         "4",
     ),
     "an initialiser's pointer": ("out-of-bounds", STRUCT + "struct s g; char *p = g.b;", "put(p, @);", "3", "4"),
+    "an initialiser's first member": (
+        "out-of-bounds",
+        STRUCT + "struct s g; char *p = @;",
+        "p[4] = 0;",
+        "(char *)&g",
+        "g.a",
+    ),
+    "an initialiser's end": ("out-of-bounds", STRUCT + "struct s g; char *p = g.a + 4;", "put(p, @);", "-1", "0"),
+    "a local's initialiser": ("out-of-bounds", STRUCT + "struct s g;", "char *t[] = { g.a }; put(t[0], @);", "3", "4"),
+    "a const pointer": ("out-of-bounds", STRUCT + "struct s g; char *const p = @;", "put(p, 4);", "(char *)&g", "g.a"),
+    "beside its struct": (
+        "out-of-bounds",
+        STRUCT + "struct s g; void f(void *s, char *a) { memset(s, 0, sizeof g); put(a, @); }",
+        "f(&g, g.a);",
+        "3",
+        "4",
+    ),
+    "a nested first member": ("out-of-bounds", STRUCT + "struct { int k; struct s s; } g;", "put(g.s.a, @);", "3", "4"),
+    "a wide read": ("out-of-bounds", STRUCT + "_Alignas(8) struct s g;", "long x = *(@ *)g.a;", "int", "int64_t"),
+    "unsequenced assignments": ("undefined", "int a, b, *p = &a, *q = &@;", "int x = (*p = 1) + (*q = 2);", "b", "a"),
+    "unsequenced in some runs": (
+        "undefined",
+        "int a, b, *p = &a;",
+        "int x = (nondet_bool() ? *p = 1 : 0) + @;",
+        "b",
+        "a",
+    ),
+    "unsequenced bit-fields": ("undefined", "struct { unsigned a : 3, b : 3; } g, *p = &g;", "p->@ = g.a++;", "b", "a"),
+    "unsequenced in a macro": (
+        "undefined",
+        "#define M(p) do { *p = 0; *p = 1 @ (*p)++; } while (0)",
+        "int a; M(&a);",
+        ",",
+        "+",
+    ),
+    "a static bound": ("out-of-bounds", "void f(int a[static 4]) {}", "int a[@]; f(a);", "4", "3"),
+    "a variable static bound": (
+        "out-of-bounds",
+        "void f(int n, int a[static 2 * n]) {}",
+        "int a[@]; f(2, a);",
+        "4",
+        "3",
+    ),
+    "a prototype's static bound": (
+        "out-of-bounds",
+        STRUCT + "void f(char a[static @]); void f(char *a) {}",
+        "struct s s; f(s.a);",
+        "4",
+        "5",
+    ),
+    "a variable before the cases": (
+        "lifetime",
+        "",
+        N + "int y, *p; switch (n) { int x; default: p = &@; } *p = 0;",
+        "y",
+        "x",
+    ),
+    "memcpy onto itself": ("undefined", "", "char a[4] = { 0 }, b[4]; memcpy(@, a, 4);", "b", "a"),
+    "va_arg's type": (
+        "undefined",
+        "#include <stdarg.h>\nvoid f(int n, ...) { va_list l; va_start(l, n); va_arg(l, int); va_end(l); }",
+        "f(0, (@)1);",
+        "int",
+        "int64_t",
+    ),
     "a const local": ("undefined", "void set(const int *p) { *(int *)p = 2; }", "@ int x = 1; set(&x);", "", "const"),
     "a result's array": (
         "lifetime",
@@ -130,6 +196,30 @@ INCONCLUSIVE = {
         "0",
         "-Drestrict=",
     ),
+    "a restrict variable": (
+        "restrict",
+        "",
+        "int a[2]; for (int i = 0; i < 2; i++) { int *restrict p = a + i; *p = 1; a[@] = 2; }",
+        "1 - i",
+        "i",
+        "-Drestrict=",
+    ),
+    "a restrict member": (
+        "restrict",
+        "int a; struct { int *@ p; } s = { &a };",
+        "*s.p = 1;",
+        "",
+        "restrict",
+        "-Drestrict=",
+    ),
+    "a constant that overflows": (
+        "compilers disagree",
+        "long limit = 3600@ * 24 * 365 * 100;",
+        "assert(limit);",
+        "l",
+        "",
+        "-fwrapv",
+    ),
 }
 
 
@@ -165,6 +255,20 @@ def test_what_an_optimiser_may_read_otherwise_is_inconclusive(decide, twins, wor
             "LONG_MAX",
         ),
         ("endless loop", "void halt(void) { for (;;) {} }", N + "assert(1); if (n > @) halt();", "255", "254"),
+        ("compilers disagree", "enum { LIMIT = 1 << @ };", "assert(LIMIT);", "30", "40"),
+        ("compilers disagree", "#define M(n) (n == 64 ? -1 : (1 << n) - 1)\nlong m = M(@);", "assert(m);", "64", "48"),
+        ("compilers disagree", "", "static long m = 1 << @; assert(m);", "30", "40"),
+        (
+            "attribute malloc",
+            "int g; __attribute__((malloc)) void *f(void) { return @; }",
+            "assert(1); f();",
+            "malloc(4)",
+            "&g",
+        ),
+        ("does not match", "int f(int a) { return a; }", "assert(((int (*)())f)(@));", "1", "1, 2"),
+        ("names both", STRUCT + "struct s g;", "assert(1); put(nondet_bool() ? g.a : (char *)&g, @);", "3", "4"),
+        ("uninitialised", "", "union { char low; int all; } u = { .@ = 1 }; assert(u.all);", "all", "low"),
+        ("uninitialised", "", "struct { @ a; int b; } s = { 1, 2 }, t = s; assert(!memcmp(&s, &t, 8));", "int", "char"),
         ("only 32 bits", "@ nondet_i64(void);", "assert(nondet_i64() | 1);", "long", "int"),
     ],
 )
@@ -182,6 +286,33 @@ def test_ordinary_idioms_are_not_taken_for_faults(decide):
         assert((uintptr_t)&w % 4 == 0);
         for (int i = 0; i < 2; i++) { int *q = (int[]){ i }; if (*q) assert(q[0] == i); }"""
     report = decide(body, before)
+    assert report.verdict == "pass", report
+
+
+def test_a_global_may_be_named_whole_and_by_its_members(decide):
+    before = STRUCT + "struct s g, h, t[3]; void *whole = &g, *part = g.a; static struct s *const c = &g;"
+    body = """assert(1); memset(&g, 0, sizeof g); put(g.a, 3); g = h; t[1] = g; memset(t + 1, 0, 2 * sizeof g);
+        memset(whole, 0, sizeof g); memset(c, 0, sizeof *c); memcpy((&g)->a, h.b, 4);
+        for (int i = 0; i < 4; i++) g.a[i] = ((char *)&g)[i + 8];"""
+    assert decide(body, before).verdict == "pass"
+
+
+def test_the_first_member_of_another_files_global_confines_its_pointers(law_file, tmp_path):
+    (tmp_path / "code.c").write_text("struct s { char a[4]; int k; char b[4]; int l; } g;")
+    sources = [law_file("assert(1); put(g.a, AT);", STRUCT + "extern struct s g;"), tmp_path / "code.c"]
+    assert [prove(sources, [f"-DAT={at}"], timeout=300).report.verdict for at in (3, 4)] == ["pass", "fail"]
+
+
+def test_sequence_points_order_accesses(decide):
+    body = """assert(1); int x = 0, *p = &x, *q = &x;
+        *p = same((*q)++); *p = ((*q)++, 1); (*p)++ && (*q)++; (*p = 1) ? (*q = 2) : (*q = 3); *p = (*q)++ ? 1 : 2;
+        if ((*p = 1)) *q = 2; else *p = 3;
+        for (*p = 0; *q < 2; ++*p) *q += 1;
+        do (*p)++; while ((*q)++ < 0);
+        switch ((*p)++) { case 1: (*q)++; default: *p = 1; *q = 2; }
+        *p = ({ *q = 1; *q + 1; }); *p += *q; x = (int)((*p)++, *q); *p = (*same)((*q)++);
+        int u = (*p)++, v = (*q)++, w[2] = { (*p)++, (*q)++ };"""
+    report = decide(body, "int same(int x) { return x; }")
     assert report.verdict == "pass", report
 
 

@@ -93,8 +93,8 @@ class Aliasing:
     def __init__(self, memory: Memory) -> None:
         self.memory, self.recorder = memory, memory.recorder
         self.typed: dict[int, dict[_Tag, dict[_Footprint, Place]]] = {}  # By object.
-        # For each restrict parameter in force, and each object: its accesses through that parameter, and otherwise.
-        self.restricted: dict[tuple[Frame, int], dict[int, tuple[set[_Footprint], set[_Footprint]]]] = {}
+        # For each restrict pointer in force, and each object: its accesses through that pointer, and otherwise.
+        self.restricted: dict[tuple[Frame, int | str], dict[int, tuple[set[_Footprint], set[_Footprint]]]] = {}
         self.pure: dict[Frame, int] = {}  # The calls of pure functions, each with the number of objects before it.
         memory.observers += [self.check_type, self.check_restrict, self.check_purity]
 
@@ -115,10 +115,11 @@ class Aliasing:
         if footprint not in earlier.setdefault(tag, {}):
             earlier[tag][footprint] = site_of(self.recorder.frame).place
 
-    def restrict(self, frame: Frame, position: int, pointer: Value) -> Value:
-        """Marks a parameter, and so all the pointers that are derived from it, until `release`."""
+    def restrict(self, frame: Frame, position: int | str, pointer: Value) -> Value:
+        """Marks a parameter, by its position, or a variable, and so all the pointers that are derived from it."""
+        known = self.restricted.setdefault((frame, position), {})
         targets = filter(None, map(self.memory.object, leaves(pointer.origin)))
-        self.restricted[frame, position] = {target.number: (set(), set()) for target in targets}
+        known |= {target.number: (set(), set()) for target in targets if target.number not in known}
 
         def marked(view: View) -> View:
             return view._replace(restricts=view.restricts | {(frame.function, position)})
@@ -141,10 +142,17 @@ class Aliasing:
                 message = f"{frame.function.name} has the attribute {purity}, but {verb} memory outside itself"
                 self.recorder.check(build.not_(access.when), Fault.UNSUPPORTED, message)
 
+    def check_fresh(self, frame: Frame, result: Value, first_own: int) -> None:
+        """A compiler takes the result of a function with the attribute `malloc` to alias nothing."""
+        older = [leaf for leaf in leaves(result.origin) if (at := self.memory.object(leaf)) and at.number < first_own]
+        is_older = build.or_(*(build.equal(result.origin, leaf) for leaf in older))
+        message = f"{frame.function.name} has the attribute malloc, but returns memory that was there before"
+        self.recorder.check(build.not_(is_older), Fault.UNSUPPORTED, message)
+
     def release(self, frame: Frame) -> None:
         self.pure.pop(frame, None)
-        for position in frame.function.signature.restricted:
-            self.restricted.pop((frame, position), None)
+        for key in [key for key in self.restricted if key[0] is frame]:
+            del self.restricted[key]
 
     def check_restrict(self, access: Access) -> None:
         for (frame, position), objects in self.restricted.items():

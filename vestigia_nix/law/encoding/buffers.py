@@ -32,6 +32,7 @@ MOST_UNBOUNDED_BYTES = 2048  # In one of memcmp or nondet_bytes, if neither leng
 MOST_UNKNOWN_LETTERS = 256  # In one string, how many letters may or may not be its end.
 _MOST_SINGLE_BYTES = 256
 _ENOMEM = 12
+_OVERLAP = "memcpy is given ranges that overlap"
 
 
 def overlap(one: Value, size: Term, other: Value, other_size: Term) -> Term:
@@ -140,12 +141,17 @@ class Buffers:
         return to
 
     def copy_apart(self, to: Value, source: Value, size: Value) -> Value:
-        """Equal pointers are allowed, since clang makes this call for the assignment of a struct to itself."""
+        self.assign(to, source, size)
+        length = self.length(size)
+        self.recorder.check(build.not_(overlap(to, length, source, length)), Fault.UNDEFINED, _OVERLAP, visible=FALSE)
+        return to
+
+    def assign(self, to: Value, source: Value, size: Value) -> None:
+        """Like memcpy, but a struct may be assigned to itself."""
         length = self.length(size)
         overlaps = build.and_(overlap(to, length, source, length), build.not_(build.equal(to.bits, source.bits)))
         self.copy(to, source, size)
-        self.recorder.check(build.not_(overlaps), Fault.UNDEFINED, "memcpy is given ranges that overlap")
-        return to
+        self.recorder.check(build.not_(overlaps), Fault.UNDEFINED, _OVERLAP)
 
     def set(self, to: Value, byte: Value, size: Value) -> Value:
         length, value = self.length(size), number(build.resize(self.recorder.integer(byte), 8))

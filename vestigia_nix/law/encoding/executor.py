@@ -25,6 +25,7 @@ from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
 from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.front.program import THREADS, Program
+from vestigia_nix.law.front.scheduling import MAY_STALL
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
@@ -53,7 +54,11 @@ class Executor:
         self.aliasing = Aliasing(self.memory)
         self.instructions = Instructions(program, self.memory)
         self.library = Library(self.instructions)
-        self.handlers = self.instructions.handlers | {"call": self.call, "unsupported": self.refuse}
+        self.handlers = self.instructions.handlers | {
+            "call": self.call,
+            "unsupported": self.refuse,
+            "restrict": self.restrict,
+        }
         self.loops = Loops(self.instructions, self.region, unrolling, learnt)
         self.functions: dict[str, None] = {}
         self.inlined: set[tuple[Instruction, ...]] = set()  # The chains of calls.
@@ -75,8 +80,7 @@ class Executor:
         frame = recorder.frame = Frame(program.law, main, None, ())
         for name, type_ in zip(main.parameters, main.signature.takes, strict=True):
             frame.registers[name] = number(const(0, type_.bits))._replace(origin=LOST)
-        if program.runs_outside_main:
-            raise Unsupported("a constructor or destructor")
+        program.check_outside_functions()
         if THREADS in program.runtime:
             self.threads = Threads(self, lessons)
         self.body(frame)
@@ -85,6 +89,10 @@ class Executor:
 
     def refuse(self, instruction: Instruction) -> None:
         raise Unsupported(instruction.subject)
+
+    def restrict(self, instruction: Instruction) -> Value:
+        pointer = self.instructions.value(instruction.operands[0])
+        return self.aliasing.restrict(self.recorder.frame, instruction.subject, pointer)
 
     def merged(self, states: list[State]) -> State:
         return merge(states, self.memory.untouched)
@@ -228,7 +236,10 @@ class Executor:
         frame, name = self.recorder.frame, instruction.callee
         self.note_claims(instruction)
         if is_lifetime(instruction):
+            self.aliasing.restricted.pop((frame, instruction.operands[-1].value), None)
             return self.instructions.renew(instruction.operands[-1].value, live=".start" in str(name))
+        if name == MAY_STALL and not self.loops.is_summarised(frame, frame.function.positions[instruction][0]):
+            return None  # A loop that can be unrolled ends.
         if str(name).startswith(("llvm.stacksave", "llvm.stackrestore")):
             return self.variable_arrays(frame, instruction)
         arguments = [self.instructions.value(operand) for operand in instruction.operands[1:]]
@@ -288,6 +299,7 @@ class Executor:
         self.recorder.frame = frame
         self.pass_arguments(frame, call, arguments)
         self.aliasing.enter(frame)
+        first_own = len(self.memory.objects) + FIRST_OBJECT
         try:
             exits = self.body(frame)
         finally:
@@ -295,6 +307,8 @@ class Executor:
         self.suspended += [state for label, state in exits if label == SUSPENDED]
         self.resume(caller, [state for label, state in exits if label != SUSPENDED])
         result = self.finish(frame)
+        if function.signature.allocates:
+            self.aliasing.check_fresh(frame, result, first_own)
         if name in ASSERTIONS and not self.program.sv_comp:  # A body of the user's cannot make it say less.
             self.library.call(name, call, arguments)
         return result
@@ -345,7 +359,8 @@ def _chosen(outcomes: list[tuple[Term, State, Any]]) -> Any:
 
 def _check_call(function: Function, call: Instruction, caller: Frame) -> None:
     given = [operand.type for operand in call.operands[1:]]
-    if given[: len(function.parameters)] != function.signature.takes or call.type != function.signature.returns:
+    given = given[: len(function.parameters)] if function.signature.is_variadic else given
+    if given != function.signature.takes or call.type != function.signature.returns:
         raise Unsupported(f"a call of {function.name} that does not match its definition")
     depth, frame = 0, caller
     while frame.caller:

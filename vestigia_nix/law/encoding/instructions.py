@@ -1,16 +1,18 @@
 """Executes the instructions that stay within a block, and gives operands and globals their values."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from vestigia_nix.law.encoding import arithmetic, vectors
 from vestigia_nix.law.encoding.memory import Memory
-from vestigia_nix.law.encoding.pointers import Usage, confined_to_member, element_pointer
+from vestigia_nix.law.encoding.pointers import Usage, confined, element_pointer
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import LOST, Object, Value, choose, leaves, moved, number, resized, uninitialised
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Operand, Type, Unsupported
-from vestigia_nix.law.front.module import Module, scalars
+from vestigia_nix.law.front.members import in_initialiser
+from vestigia_nix.law.front.module import Module, padding, scalars
 from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.front.syntax import BINARY, CASTS
 from vestigia_nix.law.logic import build
@@ -49,6 +51,7 @@ class Instructions:
             "extractvalue": lambda i: self.value(i.operands[0])[i.index],
             "forget": lambda i: self.renew(i.subject, live=True),
             "end": lambda i: self.renew(i.subject, live=False),
+            "expire": self.expire,
             "seal": self.seal,
             "aligned": self.check_aligned,
             "undefined": lambda i: self.recorder.check(FALSE, Fault.UNDEFINED, i.subject, visible=FALSE),
@@ -88,9 +91,11 @@ class Instructions:
         if kind == "global":
             return self.address(module or self.recorder.frame.module, value)
         if kind == "expression":
-            if value.op != "getelementptr":
+            if value.op not in ("getelementptr", "confine"):
                 return self.compute(value, module)
             operands = [self.value(part, module) for part in value.operands]
+            if value.op == "confine":
+                return confined(self.memory, *operands, is_certain="uncertain" not in value.flags)
             return element_pointer(self.memory, value, operands, Usage(kept=True, escapes=True))
         if type_.bits:
             return uninitialised(type_.bits) if kind == "undefined" else number(const(value or 0, type_.bits))
@@ -118,22 +123,18 @@ class Instructions:
         content = target.empty()
         try:
             for offset, part in scalars(found.initial) if found.initial else ():
-                content.write(offset, resized(self.initial(part, owner or user), part.type.size * 8))
+                pointer = in_initialiser(owner or user, self.program.layouts(owner or user), name, part)
+                content.write(offset, resized(self.value(pointer, owner or user), part.type.size * 8))
         except Unsupported:
             del self.globals[key]
             raise
+        if found.initial and name.startswith("__const."):  # It is copied to a local, whose padding has no value.
+            for offset in (start + at for start, size in padding(found.initial) for at in range(size)):
+                content.write(offset, uninitialised(8))
         if not owner:
             content.write(0, resized(target.pointer._replace(origin=LOST), self.memory.pointer_bits))
         self.memory.untouched[target.number] = content
         return self.globals[key]
-
-    def initial(self, operand: Operand, module: Module) -> Value:
-        """In an initialiser, clang writes a member's address as an offset in bytes."""
-        value: Value = self.value(operand, module)
-        base = operand.value.operands[0] if operand.kind == "expression" and value.bits.op == "const" else None
-        if base and base.kind == "global" and " %struct." in module.global_texts.get(base.value, "").partition("{")[0]:
-            return confined_to_member(self.memory, value, module.variable(base.value).type)
-        return value
 
     def start_of(self, target: Object, type_: Type) -> Value:
         if type_.kind != "array" or type_.parts[0].kind == "struct":
@@ -189,6 +190,13 @@ class Instructions:
                     self.memory.end(target)
                     if frame.function.loops or frame.thread:
                         self.memory.disown(target)
+
+    def expire(self, instruction: Instruction) -> None:
+        """Ends a variable without lifetime markers. A jump may enter its block anywhere, so it restarts at once."""
+        pointer = self.recorder.frame.registers.get(instruction.subject)
+        if pointer and (target := self.memory.object(pointer.origin)):
+            self.memory.disown(target)
+        self.renew(instruction.subject, live=True)
 
     def seal(self, instruction: Instruction) -> None:
         targets = map(self.memory.object, leaves(self.value(instruction.operands[0]).origin))
@@ -279,12 +287,17 @@ class Instructions:
         return old
 
     def exchange(self, instruction: Instruction) -> list[Value]:
+        """If it fails it only reads, and has a memory order of its own for that."""
         pointer, expected, new = self.values(instruction)
-        type_ = instruction.operands[2].type
-        old = self.read(pointer, type_, instruction.align, instruction)
+        type_, align = instruction.operands[2].type, instruction.align
+        failing, succeeding = (replace(instruction, flags=(order,)) for order in instruction.flags[:2])
+        old = self.read(pointer, type_, align, failing)
         swaps = arithmetic.compare(self.memory, "eq", old, expected)
         if "weak" in instruction.flags:
             spurious = self.recorder.draw(1, Name(SPURIOUS), native=False)
             swaps = build.and_(swaps, build.not_(spurious))
-        self.write(pointer, type_, choose(swaps, new, old), instruction.align, instruction)
+        size = _stored_size(type_)
+        for writing in (False, True):
+            targets = self.memory.targets(pointer, const(size, 64), writing=writing, by=succeeding, only_if=swaps)
+        self.memory.put(targets, pointer.bits, resized(new, size * 8), align)
         return [old, number(swaps)]

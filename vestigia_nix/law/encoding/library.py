@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vestigia_nix.law.encoding import arithmetic, vectors
-from vestigia_nix.law.encoding.buffers import Buffers
+from vestigia_nix.law.encoding.buffers import Buffers, overlap
 from vestigia_nix.law.encoding.formatting import FORMATTERS, Formatting
 from vestigia_nix.law.encoding.instructions import Instructions
 from vestigia_nix.law.encoding.jumps import Jumps
@@ -16,14 +16,16 @@ from vestigia_nix.law.encoding.operands import operands_of
 from vestigia_nix.law.encoding.recorder import PathEnds
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.unique import Uses
-from vestigia_nix.law.encoding.values import Value, number, object_of
+from vestigia_nix.law.encoding.values import Value, number
 from vestigia_nix.law.encoding.variadic import Variadic
 from vestigia_nix.law.front.claims import ASSERTIONS, COMPILED_OUT, ERRORS, INVARIANT, USE
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
-from vestigia_nix.law.front.lowering import STATUS, UNORDERED, UNSEQUENCED
+from vestigia_nix.law.front.lowering import STATUS
+from vestigia_nix.law.front.parameters import HAS_ROOM
 from vestigia_nix.law.front.program import WRAPPED, Program
+from vestigia_nix.law.front.sequencing import UNORDERED, UNSEQUENCED
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
@@ -77,7 +79,7 @@ _KNOWN = {
     "abort",
     USE,
 }
-_IDLE = ("prefetch", "va_end", "x86.sse2.pause", "x86.sse2.lfence", "x86.sse2.mfence", "x86.sse.sfence")
+_IDLE = ("prefetch", "x86.sse2.pause", "x86.sse2.lfence", "x86.sse2.mfence", "x86.sse.sfence")
 
 
 class Missing(Unsupported):
@@ -123,7 +125,8 @@ class Library:
             **Jumps(self.memory).functions,
             **dict.fromkeys(EXITS, (1, self.exit)),
             STATUS: (1, lambda status: self.check_status(status, "main returns a status other than 0")),
-            UNSEQUENCED: (2, self.check_apart),
+            UNSEQUENCED: (4, self.check_apart),
+            HAS_ROOM: (3, self.check_room),
             COMPILED_OUT: (0, lambda: self.recorder.assumptions.setdefault("NDEBUG compiles assert() out")),
         }
 
@@ -187,15 +190,21 @@ class Library:
     def check_status(self, status: Value, message: str) -> None:
         self.recorder.check(build.is_(self.recorder.integer(status), 0), Fault.EXIT, message)
 
-    def check_apart(self, one: Value, other: Value) -> None:
-        same = build.and_(
-            build.equal(object_of(one.origin), object_of(other.origin)), build.equal(one.bits, other.bits)
-        )
-        self.recorder.check(build.not_(same), Fault.UNDEFINED, UNORDERED, visible=FALSE)
+    def check_apart(self, one: Value, size: Value, other: Value, other_size: Value) -> None:
+        overlaps = overlap(one, self.buffers.length(size), other, self.buffers.length(other_size))
+        self.recorder.check(build.not_(overlaps), Fault.UNDEFINED, UNORDERED, visible=FALSE)
+
+    def check_room(self, pointer: Value, count: Value, size: Value) -> None:
+        factors = self.buffers.length(count), self.buffers.length(size)
+        too_many = arithmetic.overflows("mul", *factors, signed=False)
+        length = build.ite(too_many, const(-1, 64), build.binary("mul", *factors))
+        self.memory.check_room(pointer, length, "an argument is shorter than its parameter's [static] bound")
 
     def intrinsic(self, name: str, call: Instruction, arguments: list[Value]) -> Any:
         kind = name.split(".")[1]
-        if kind in ("memcpy", "memmove", "memset"):
+        if kind == "memcpy":
+            return self.buffers.assign(*arguments[:3])
+        if kind in ("memmove", "memset"):
             return self.functions[kind][1](*arguments[:3])
         if kind in _IDLE or name.removeprefix("llvm.") in _IDLE:
             return None
@@ -203,6 +212,7 @@ class Library:
             "is": self.is_constant,
             "threadlocal": lambda: arguments[0],
             "va_start": lambda: self.variadic.start(*arguments),
+            "va_end": lambda: self.variadic.end(*arguments),
             "va_copy": lambda: self.variadic.copy(*arguments),
             "ptrmask": lambda: arithmetic.masked(self.memory, *arguments),
             "objectsize": lambda: number(const(arguments[1].bits.value - 1, call.type.bits)),  # It is unknown.

@@ -74,6 +74,9 @@ class Loops:
         self.tests = outer
         return exits
 
+    def is_summarised(self, frame: Frame, header: str) -> bool:
+        return (frame.path, frame.function.loops.get(header)) in self.learnt.long
+
     def note_exit_test(self, frame: Frame, label: str, ways: dict[str, Term]) -> None:
         """A counter that is compared with an unknown counts as compared with the far end of that unknown's range."""
         decided = all(when.op == "const" for when in ways.values())

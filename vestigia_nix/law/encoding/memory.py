@@ -154,12 +154,19 @@ class Memory:
         return changed(origin) if origin.op == "const" else build.map_choices(origin, changed)
 
     def targets(
-        self, pointer: Value, length: Term, *, writing: bool, align: int = 1, by: Instruction | None = None
+        self,
+        pointer: Value,
+        length: Term,
+        *,
+        writing: bool,
+        align: int = 1,
+        by: Instruction | None = None,
+        only_if: Term = TRUE,
     ) -> list[Target]:
         """Checks an access, and says where it can be."""
         recorder, offset, found = self.recorder, pointer.bits, []
         recorder.defined(pointer)
-        verb, idle = "write" if writing else "read", build.is_(length, 0)
+        verb, idle = "write" if writing else "read", build.implies(only_if, build.is_(length, 0))
         ended = f"a {verb} of an object whose lifetime has ended"
         for leaf in leaves(pointer.origin):
             when = recorder.state.decide(build.and_(build.equal(pointer.origin, leaf), build.not_(idle)))
@@ -206,16 +213,29 @@ class Memory:
         if inside is not TRUE:
             near = _within(build.plus(offset, _RED_ZONE), length, build.plus(size, 2 * _RED_ZONE))
             self.recorder.check(build.implies(when, inside), Fault.BOUNDS, f"a {verb} out of bounds", visible=near)
-        inside = TRUE
-        if view.start or view.end < min(size.high, ENDLESS):
-            inside = _within(build.plus(offset, -view.start), length, const(view.end - view.start, 64))
-        if view.stride:
-            into = build.binary("urem", build.plus(offset, view.stride - view.phase), const(view.stride, 64))
-            inside = build.and_(inside, _within(into, length, const(view.size, 64)))
-        if inside is not TRUE:
+        inside = _within_view(offset, length, size, view)
+        if inside is not TRUE and not view.is_certain:
+            message = (
+                f"a {verb} that may run past an array, since one statement names both that array and the struct which"
+                " starts with it; name them in separate statements"
+            )
+            self.recorder.check(build.implies(when, inside), Fault.UNSUPPORTED, message)
+        elif inside is not TRUE:
             message = f"a {verb} past an array, into its neighbour"
             visible = FALSE if view.is_member or view.stride else TRUE
             self.recorder.check(build.implies(when, inside), Fault.BOUNDS, message, visible=visible)
+
+    def check_room(self, pointer: Value, length: Term, message: str) -> None:
+        """That so many bytes could be accessed, though none is."""
+        for leaf in leaves(self.recorder.defined(pointer).origin):
+            elsewhere, fits = build.not_(build.equal(pointer.origin, leaf)), FALSE
+            if leaf is LOST:
+                self.recorder.check(elsewhere, Fault.UNSUPPORTED, LOST_POINTER)
+            elif (target := self.object(leaf)) and (content := self.content(target)):
+                view = _view(target, leaf)
+                in_view = _within_view(pointer.bits, length, target.size, view if view.is_certain else View())
+                fits = build.and_(content.live, _within(pointer.bits, length, target.size), in_view)
+            self.recorder.check(build.or_(elsewhere, fits), Fault.BOUNDS, message, visible=FALSE)
 
     def load(self, pointer: Value, size: int, align: int, by: Instruction | None = None) -> Value:
         targets = self.targets(pointer, const(size, 64), writing=False, align=align, by=by)
@@ -307,6 +327,16 @@ def _view(target: Object, origin: Term) -> View:
 def _seen_if_freed(target: Object | None) -> Term:
     """AddressSanitizer misses the end of a variable whose place is reused, or that has no lifetime markers."""
     return TRUE if target and target.kind == "heap" else FALSE
+
+
+def _within_view(offset: Term, length: Term, size: Term, view: View) -> Term:
+    inside = TRUE
+    if view.start or view.end < min(size.high, ENDLESS):
+        inside = _within(build.plus(offset, -view.start), length, const(view.end - view.start, 64))
+    if view.stride:
+        into = build.binary("urem", build.plus(offset, view.stride - view.phase), const(view.stride, 64))
+        inside = build.and_(inside, _within(into, length, const(view.size, 64)))
+    return inside
 
 
 def _within(offset: Term, length: Term, size: Term) -> Term:

@@ -83,19 +83,10 @@ def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
                 memory.recorder.check(holds, Fault.UNSUPPORTED, "a pointer so far outside its object that it may wrap")
 
 
-def confined_to_member(memory: Memory, pointer: Value, type_: Type) -> Value:
-    """A constant pointer into a struct, confined to the array that it is in, unless a struct starts there too."""
-    start, offset = 0, pointer.bits.value
-    while type_.kind == "struct" and not type_.is_union and start < offset < start + type_.size:
-        at, type_ = [member for member in zip(type_.offsets, type_.parts, strict=True) if start + member[0] <= offset][
-            -1
-        ]
-        start += at
-    if type_.kind != "array" or type_.length < 2 or not start:
-        return pointer
-    return pointer._replace(
-        origin=_into_member(memory, pointer.origin, const(start, 64), type_.size, (pointer.bits, 0))
-    )
+def confined(memory: Memory, pointer: Value, start: Value, size: Value, *, is_certain: bool) -> Value:
+    """A constant pointer that may reach only this member of its global."""
+    view = View(start.bits.value, start.bits.value + size.bits.value, is_member=True, is_certain=is_certain)
+    return pointer._replace(origin=memory.with_view(pointer.origin, lambda _: view))
 
 
 def _into_array(memory: Memory, origin: Term, start: int, size: int) -> Term:
@@ -114,7 +105,7 @@ def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: 
 
         def narrowed(view: View) -> View:
             start, end = offset.value, min(offset.value + size, ENDLESS)
-            if view.is_member and not view.stride:
+            if view.is_member and view.is_certain and not view.stride:
                 start, end = max(start, view.start), min(end, view.end)
             return View(start, end, True, restricts=view.restricts) if start < end else view
 
@@ -145,6 +136,8 @@ def _out_of_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> 
     def widened(view: View) -> View:
         if view.stride and struct.size > view.size:
             return view._replace(stride=0, phase=0, size=0)
+        if not view.is_certain and struct.size > view.end - view.start:
+            return View(restricts=view.restricts)
         if view.is_member and offset.op == "const" and _has_array(struct, view.start - offset.value, view):
             return View(restricts=view.restricts) if struct.size > view.end - view.start else view
         return view

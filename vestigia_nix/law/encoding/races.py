@@ -2,6 +2,10 @@
 
 This is the method of vector clocks, with a bit for each kind of access in place of a number for each thread. Each
 thread, lock and atomic object has a vector, whose bit is set while the latest such access does not happen before it.
+
+Only sequentially consistent runs are explored. With atomics of a weaker memory order, other runs exist only if one of
+these has a cycle in the sense of Shasha and Snir: two accesses of one atomic, which a chain through other objects
+orders although neither happens before the other. A second set of vectors follows such chains (a robustness check).
 """
 
 from collections.abc import Hashable
@@ -20,6 +24,8 @@ from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 _MOST_BITS = 1 << 16
 _MOST_LOCKS_IN_AN_ARRAY = 64
 _ACQUIRING, _RELEASING = {"acquire", "acq_rel", "seq_cst"}, {"release", "acq_rel", "seq_cst"}
+_WEAK = {"unordered", "monotonic", "acquire", "release", "acq_rel"}
+_SAW_RACING_WRITE = "saw a racing write"  # Holds a bit for each kind of read.
 Holder = Hashable  # A thread's number, or the object and offset of a lock or an atomic.
 
 
@@ -28,6 +34,8 @@ class Sharing:
     """What earlier executions found. An execution that adds to it is stale, and is done again."""
 
     objects: set[int] = field(default_factory=set)  # Those that several threads access.
+    atomics: set[tuple[int, int]] = field(default_factory=set)  # The object and offset of each such atomic.
+    has_weak_order: bool = False  # One of those is accessed with another order than seq_cst.
     holders: dict[Holder, None] = field(default_factory=lambda: {0: None})
     is_stale: bool = False
 
@@ -40,6 +48,17 @@ class _Kind(NamedTuple):
     )  # None if it depends on the run. The access then counts if it covers the watched byte.
     writing: bool
     atomic: bool
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """The holder of a vector whose bit is set while no chain of accesses, in the order of this run, leads to it."""
+
+    to: Holder
+
+
+def _is_same_place(one: _Kind, other: _Kind) -> bool:
+    return one.object == other.object and (one.extent == other.extent or not one.extent or not other.extent)
 
 
 class Races:
@@ -56,6 +75,7 @@ class Races:
 
     def _name(self, offset: int, _size: int) -> Name:
         holder, kind = list(self.offsets)[offset]
+        holder = holder.to if isinstance(holder, _Chain) else holder
         observer = f"thread {holder}" if isinstance(holder, int) else "a lock or atomic"
         return Name(f"(thread {kind.thread}'s access at line {self.kinds[kind].line} is unordered with {observer})")
 
@@ -86,6 +106,46 @@ class Races:
         """All that happened before the source now happens before the learner too."""
         self._known(learner), self._known(source)
         self._set({(learner, k): build.and_(self._get(learner, k), self._get(source, k)) for k in self.kinds}, when)
+        if self.may_reorder and not isinstance(learner, _Chain):
+            self._chain(_Chain(learner), _Chain(source), when)
+
+    @property
+    def may_reorder(self) -> bool:
+        """The accesses of a single atomic are always seen in one order."""
+        return self.sharing.has_weak_order and len(self.sharing.atomics) > 1
+
+    def _chain(self, learner: _Chain, source: _Chain, when: Term, *, apart_from: Hashable = None) -> None:
+        """Like `learn`, for the atomic accesses that some chain puts first."""
+        self._known(learner), self._known(source)
+        kinds = [k for k in self.kinds if k.atomic and (k.object, k.extent) != apart_from]
+        self._set({(learner, k): build.and_(self._get(learner, k), self._get(source, k)) for k in kinds}, when)
+
+    def _note_atomic(self, access: Access, atomic: Instruction) -> list[tuple[Term, Holder]]:
+        sharing, could = self.sharing, self.may_reorder
+        places = self._holders(access.object.number, access.offset, range(*access.bounds, access.length.value))
+        sharing.atomics.update(place for _, place in places if access.writing)
+        sharing.has_weak_order |= not _WEAK.isdisjoint(atomic.flags)
+        sharing.is_stale |= self.may_reorder != could
+        return list(places)
+
+    def _check_chains(self, access: Access, kind: _Kind, places: list[tuple[Term, Holder]]) -> None:
+        """A write comes after all earlier accesses of its atomic, and a read after the writes."""
+        thread, own_place = _Chain(kind.thread), kind.extent and (kind.object, kind.extent)
+        for other, place in list(self.kinds.items()):
+            if other.atomic and other.thread != kind.thread and _is_same_place(kind, other):
+                cycle = build.and_(access.when, self._get(kind.thread, other), build.not_(self._get(thread, other)))
+                if not kind.writing and not other.writing:  # The second could read an older value than the first.
+                    cycle = build.and_(cycle, self._get(_SAW_RACING_WRITE, other))
+                message = (
+                    f"atomics that a processor may reorder: this access and the one at {place} are ordered only"
+                    " if all atomics are sequentially consistent; use memory_order_seq_cst"
+                )
+                self.recorder.check(build.not_(cycle), Fault.UNSUPPORTED, message)
+        for when, holder in places:
+            writes, accesses, here = _Chain(("writes", holder)), _Chain(("all", holder)), build.and_(access.when, when)
+            self._chain(thread, accesses if kind.writing else writes, here, apart_from=own_place)
+            for later in (writes, accesses) if kind.writing else (accesses,):
+                self._chain(later, thread, here)
 
     def synchronise(self, lock: Value, *, acquires: bool) -> None:
         thread = self.recorder.frame.thread
@@ -94,7 +154,7 @@ class Races:
                 learner, source = (thread, holder) if acquires else (holder, thread)
                 self.learn(learner, source, build.and_(target.when, when))
 
-    def _holders(self, object_: int, offset: Term, anywhere: range) -> list[tuple[Term, Holder]]:
+    def _holders(self, object_: int, offset: Term, anywhere: range) -> list[tuple[Term, tuple[int, int]]]:
         places = sorted(offset.choices) if offset.choices else anywhere
         if len(places) > _MOST_LOCKS_IN_AN_ARRAY:
             raise Unsupported(f"an unknown index into more than {_MOST_LOCKS_IN_AN_ARRAY} locks or atomics")
@@ -111,14 +171,24 @@ class Races:
         if target not in self.sharing.objects:
             return
         atomic = access.instruction if access.instruction and access.instruction.is_atomic else None
-        if atomic and not access.writing:
-            self._order(access, atomic)
         exact = access.offset.op == "const" == access.length.op
         extent = (access.offset.value, access.length.value) if exact else None
         kind = _Kind(frame.thread, target, extent, access.writing, bool(atomic))
+        if atomic:
+            places = self._note_atomic(access, atomic)
+            if self.may_reorder:
+                self._check_chains(access, kind, places)
+            if not access.writing:
+                self._order(access, atomic)
+            if self.may_reorder and not access.writing:
+                writes = (k for k in self.kinds if k.writing and _is_same_place(k, kind))
+                races = build.or_(*(self._get(frame.thread, write) for write in writes))
+                self._set({(_SAW_RACING_WRITE, kind): races}, access.when)
         self._check(access, kind)
         self.kinds.setdefault(kind, site_of(frame).place)
-        others = {(holder, kind): TRUE for holder in self.sharing.holders if holder != frame.thread}
+        own = (frame.thread, _Chain(frame.thread))
+        holders = (h for h in self.sharing.holders if h not in own and (atomic or not isinstance(h, _Chain)))
+        others = {(holder, kind): TRUE for holder in holders}
         self._set(others, build.and_(access.when, TRUE if exact else _covers(access, self.watched)))
         if atomic and access.writing:
             self._order(access, atomic)

@@ -110,6 +110,7 @@ class View(NamedTuple):
     start: int = 0
     end: int = ENDLESS
     is_member: bool = False  # C itself sets these bounds, as it does for a struct's member.
+    is_certain: bool = True  # If not, the source leaves open whether the pointer is to this member or to all around it.
     # In an array of structs, a member of `size` bytes that starts at `phase` and then every `stride` bytes.
     stride: int = 0
     phase: int = 0

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 from vestigia_nix.law.encoding.buffers import Buffers
 from vestigia_nix.law.encoding.instructions import Instructions
+from vestigia_nix.law.encoding.memory import Access
+from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import NULL, Value, moved, number, uninitialised
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import INT, Instruction, Type, Unsupported
-from vestigia_nix.law.logic.term import const
+from vestigia_nix.law.logic import build
+from vestigia_nix.law.logic.term import FALSE, const
 
 Argument = tuple[Type, Value]
 
@@ -32,6 +35,18 @@ class Variadic:
         is_plain = any(system in self.target.triple for system in ("windows", "apple"))
         self.list = plain if is_plain and self.target.family != "x86_64" else _LISTS.get(self.target.family, plain)
         self.areas: dict[int, dict[int, Argument]] = {}  # By object, then by offset.
+        self.memory.observers.append(self.check_type)
+
+    def check_type(self, access: Access) -> None:
+        """`va_arg` must name the type of the argument, whose size is all that we can see."""
+        if access.instruction and access.offset.op == "const" and access.object.number in self.areas:
+            type_, _ = self.areas[access.object.number].get(access.offset.value, (None, None))
+            if type_ and type_.bits and type_.size != access.length.value:
+                message = "va_arg is given another type than the argument has"
+                self.recorder.check(build.not_(access.when), Fault.UNDEFINED, message, visible=FALSE)
+
+    def end(self, list_: Value) -> None:
+        self.instructions.write(moved(list_, self.list.cursor), self.target.pointer, uninitialised(64), 1)
 
     def start(self, list_: Value) -> None:
         frame, pointer = self.recorder.frame, self.target.pointer

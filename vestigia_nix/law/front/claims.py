@@ -138,16 +138,16 @@ def _test_before(function: Function, failure: Instruction) -> Instruction | None
 def _without_code(law: Module, file: str | None, functions: list[Function]) -> list[Claim]:
     """Clang emits nothing for a static function that is never called, or for statements that plainly cannot run."""
     calls = [law.debug.place(i.location) for f in functions for i in f.instructions if i.callee in _CLAIMING]
+    lines = law.source.lines_of(file)
     written = [
         (place, name, argument)
-        for place, text in law.source_lines.items()
-        if place.file == file
+        for place, text in lines.items()
         for before, name, argument in _calls(_STRING.sub('""', text))
         if before in ("", "else", "do", "return")  # Anything else is the type in a declaration.
     ]
     if len(written) <= len(calls):
         return []
-    source = " ".join(text for place, text in law.source_lines.items() if place.file == file)
+    source = " ".join(lines.values())
 
     def is_null_test(argument: str) -> bool:
         test = _NULL_TEST.match(argument)

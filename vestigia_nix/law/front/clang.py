@@ -3,9 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from vestigia_nix import files, tools
 from vestigia_nix.deadline import Deadline, OutOfTime
 from vestigia_nix.errors import Refused, ToolFailure
 from vestigia_nix.files import INCLUDE_DIR
-from vestigia_nix.law.front.ir import Place
+from vestigia_nix.law.front.constants import WARNINGS, UndefinedConstant, undefined_constants
+from vestigia_nix.law.front.source import Source
 
 MOST_IR_BYTES = 64 << 20
 RUNTIME_DIR = Path(__file__).parent.with_name("runtime")
@@ -31,7 +32,7 @@ _TO_IR = (
 # These would hide clang's warnings from us, stop at them, or rename the files that reports point to.
 _DROPPED = re.compile(r"-w|--no-warnings|-Werror.*|-pedantic-errors|-f(debug|file)-prefix-map=.*")
 _OTHER_LANGUAGES = {".rs": "Rust"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".hpp", ".hh"), "C++")
-_WARNING = re.compile(r"^(?:\./)?(.*):(\d+):\d+: warning: (.*) \[-W([\w-]+)\]$", re.MULTILINE)
+_WITH_COLUMNS = ("-fno-color-diagnostics", "-fdiagnostics-show-option", "-fshow-column", "-gcolumn-info")
 _UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument:?|unsupported option) '([^']+)'")
 
 
@@ -45,19 +46,13 @@ class Dialect(NamedTuple):
     trusts_nonnull: bool = True  # The attribute, which memcpy has too, lets a compiler drop later tests for null.
 
 
-class Diagnostic(NamedTuple):
-    place: Place
-    message: str
-    option: str  # Such as `unsequenced`, for -Wunsequenced.
-
-
 class Unit(NamedTuple):
     """A compiled source file."""
 
     ir: str
     dialect: Dialect
-    warnings: list[Diagnostic]
-    preprocessed: Callable[[], str]
+    undefined_constants: list[UndefinedConstant]
+    source: Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,28 +110,33 @@ class Build:
         if language := _OTHER_LANGUAGES.get(source.suffix):
             raise Refused(f"{source} is {language}, and laws are proved for C only")
         dialect = self.dialect(source)
-        flags = [*self.flags_for(source), *self.overrides(source), *_TO_IR, "-o", "-"]
-        flags += [f"-fsanitize={self.checks(source)}", "-fno-color-diagnostics"]
-        flags += ["-Wunsequenced", "-Wshift-count-overflow", "-fdiagnostics-show-option", *as_c(source)]
+        flags = [*self.flags_for(source), *self.overrides(source), *_TO_IR, "-o", "-", *_WITH_COLUMNS]
+        flags.append(f"-fsanitize={self.checks(source)}")
         if source not in self.sources:
             flags += ["-ffreestanding", "-fno-strict-aliasing"]
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
-            rule = Path(scratch, "rule")
-            done = self.clang(*flags, "-S", "-emit-llvm", "-MD", "-MF", rule)
-            files.inputs.update(_prerequisites(rule) if rule.exists() else ())
-        message = done.stderr.decode(errors="replace").rstrip()
-        if done.status == 1 and "PLEASE submit a bug report" not in message:
-            errors = self.clang(*flags, "-w", "-S", "-emit-llvm").stderr.decode(errors="replace").rstrip()
-            raise Refused(f"{source} does not compile as C:\n{errors or message}")
-        if done.status:
-            raise ToolFailure(f"clang crashed on {source}:\n{message[:2000]}")
-        if len(done.stdout) > MOST_IR_BYTES:
-            raise Refused(f"{source} compiles to more than the limit of {MOST_IR_BYTES:,} bytes of LLVM IR")
-        warnings = [Diagnostic(Place(file, int(line)), *rest) for file, line, *rest in _WARNING.findall(message)]
-        return Unit(done.stdout.decode(errors="replace"), dialect, warnings, cache(partial(self._preprocess, flags)))
+            rule, expanded = Path(scratch, "rule"), Path(scratch, "source.i")
 
-    def _preprocess(self, flags: list[str]) -> str:
-        return self.clang(*flags, "-E", "-w").stdout.decode(errors="replace")
+            def compile_text(text: str) -> tools.Finished:
+                expanded.write_bytes(text.encode("latin-1"))
+                return self.clang(*flags, *WARNINGS, "-S", "-emit-llvm", expanded)
+
+            done = self.clang(*flags, "-w", "-E", "-MD", "-MF", rule, *as_c(source))
+            files.inputs.update(_prerequisites(rule) if rule.exists() else ())
+            preprocessed = Source(done.stdout)
+            done = done if done.status else compile_text(preprocessed.text)
+            message = done.stderr.decode(errors="replace").rstrip()
+            if done.status == 1 and "PLEASE submit a bug report" not in message:
+                errors = self.clang(*flags, "-w", "-S", "-emit-llvm", *as_c(source)).stderr.decode(errors="replace")
+                raise Refused(f"{source} does not compile as C:\n{errors.rstrip() or message}")
+            if done.status:
+                raise ToolFailure(f"clang crashed on {source}:\n{message[:2000]}")
+            if len(done.stdout) > MOST_IR_BYTES:
+                raise Refused(f"{source} compiles to more than the limit of {MOST_IR_BYTES:,} bytes of LLVM IR")
+            undefined = undefined_constants(
+                preprocessed, message, done.stdout, lambda text: compile_text(text).stdout, wraps=dialect.wraps
+            )
+        return Unit(done.stdout.decode(errors="replace"), dialect, undefined, preprocessed)
 
 
 @cache

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vestigia_nix.law.front.ir import Place
+from vestigia_nix.law.front.source import Source
 from vestigia_nix.law.front.syntax import DEEPEST, unquote
 
 _NODE = re.compile(r"^!(\d{1,9}) = (.*)", re.MULTILINE)
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
+_QUALIFIERS = ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type")  # A qualifier below these still applies.
+Fields = dict[str, str]  # Of one node of metadata.
 
 
 class Name(NamedTuple):
@@ -29,15 +32,16 @@ class Scalar(NamedTuple):
 
 
 class DebugInfo:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, source: Source) -> None:
         self.text = text
-        self.parsed: dict[str, dict[str, str]] = {}
+        self.source = source
+        self.parsed: dict[str, Fields] = {}
 
     @cached_property
     def nodes(self) -> dict[str, str]:
         return {f"!{number}": body for number, body in _NODE.findall(self.text)}
 
-    def fields(self, reference: str | None) -> dict[str, str]:
+    def fields(self, reference: str | None) -> Fields:
         reference = reference or ""
         if reference not in self.parsed:
             self.parsed[reference] = dict(_FIELD.findall(self.nodes.get(reference, "")))
@@ -46,7 +50,12 @@ class DebugInfo:
     def place(self, location: int | None) -> Place:
         fields = self.fields(f"!{location}")
         file = self.fields(fields.get("file") or self.fields(fields.get("scope")).get("file")).get("filename")
-        return Place(file and _text(file).removeprefix("./"), _number(fields, "line") or None)
+        return Place(file and text_of(file).removeprefix("./"), self.source.users_line(number_in(fields, "line")))
+
+    def position(self, location: int | None) -> int | None:
+        """Where an instruction's token starts in the preprocessed source."""
+        fields = self.fields(f"!{location}")
+        return self.source.position(number_in(fields, "line"), number_in(fields, "column"))
 
     def scopes(self, node: int | None) -> list[str]:
         """The blocks around a location or a variable, innermost first and ending with the function."""
@@ -71,79 +80,88 @@ class DebugInfo:
         fields = self.fields(fields["var"]) if "var" in fields else fields
         if "name" not in fields or "DIFlagArtificial" in fields.get("flags", ""):
             return None
-        text, bit, bits = _text(fields["name"]), offset * 8, size * 8
+        text, bit, bits = text_of(fields["name"]), offset * 8, size * 8
         if not size:
             return Name(text)
-        type_ = self._plain(fields.get("type"))
+        type_ = self.plain(fields.get("type"))
         for _ in range(DEEPEST):
-            parts = self._elements(type_)
+            parts = self.elements(type_)
             if type_.get("tag") == "DW_TAG_array_type":
-                type_ = self._plain(type_.get("baseType"))
-                step = _number(type_, "size") or 8
+                type_ = self.plain(type_.get("baseType"))
+                step = number_in(type_, "size") or 8
                 index, bit = divmod(bit, step)
                 indices = ""
                 for dimension in reversed(parts[1:]):
-                    index, inner = divmod(index, _number(dimension, "count") or 1)
+                    index, inner = divmod(index, number_in(dimension, "count") or 1)
                     indices = f"[{inner}]{indices}"
                 if bits > step:
                     return Name(f"*(uint{bits}_t *)&{text}[{index}]{indices}")
                 text += f"[{index}]{indices}"
                 continue
-            holders = [m for m in parts if 0 <= bit - _number(m, "offset") <= _number(m, "size") - bits]
+            holders = [m for m in parts if 0 <= bit - number_in(m, "offset") <= number_in(m, "size") - bits]
             if not holders:
                 break
-            member = min(holders, key=lambda m: _number(m, "size"))
-            text += f".{_text(member['name'])}" if "name" in member else ""
-            type_, bit = self._plain(member.get("baseType")), bit - _number(member, "offset")
-        if bit or bits != _number(type_, "size"):
+            member = min(holders, key=lambda m: number_in(m, "size"))
+            text += f".{text_of(member['name'])}" if "name" in member else ""
+            type_, bit = self.plain(member.get("baseType")), bit - number_in(member, "offset")
+        if bit or bits != number_in(type_, "size"):
             return Name(f"*(uint{bits}_t *)((char *)&{text} + {bit // 8})")
         return Name(text, type_.get("encoding", "").startswith("DW_ATE_signed"))
 
     def is_constant(self, variable: int | None) -> bool:
         type_ = self.fields(self.fields(f"!{variable}").get("type"))
-        while type_.get("tag") in ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type"):
+        while type_.get("tag") in _QUALIFIERS:
             type_ = self.fields(type_.get("baseType"))
         return type_.get("tag") == "DW_TAG_const_type"
 
-    def first_array(self, variable: int | None) -> tuple[int, int] | None:
-        """If a global starts with a member that is an array or a union: how many members deep that is, and its size."""
-        type_, depth = self._plain(self.fields(self.fields(f"!{variable}").get("var")).get("type")), 0
-        for _ in range(DEEPEST):
-            tag, members = type_.get("tag"), re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))
-            inner = self.fields(members[0]) if tag == "DW_TAG_structure_type" and members else type_
-            element = self._plain(inner.get("baseType"))
-            if (
-                depth
-                and tag in ("DW_TAG_array_type", "DW_TAG_union_type")
-                and element.get("tag") != "DW_TAG_structure_type"
-            ):
-                return depth, _number(type_, "size") // 8
-            if "baseType" not in inner or tag == "DW_TAG_pointer_type":
-                break
-            type_, depth = element, depth + (inner is not type_ and "name" in inner)
-        return None
+    def is_restricted(self, reference: str | None) -> bool:
+        """Whether a variable or a member is a pointer that is declared `restrict`."""
+        fields = self.fields(reference)
+        type_ = self.fields(fields.get("type") or fields.get("baseType"))
+        while type_.get("tag") in (*_QUALIFIERS, "DW_TAG_const_type"):
+            type_ = self.fields(type_.get("baseType"))
+        return type_.get("tag") == "DW_TAG_restrict_type"
+
+    @cached_property
+    def restricted_outside_functions(self) -> set[str]:
+        """The names of the members and the globals that are declared `restrict`."""
+        if "DW_TAG_restrict_type" not in self.text:
+            return set()
+        nodes = (node for node, text in self.nodes.items() if "DW_TAG_member" in text or "DIGlobalVariable(" in text)
+        return {text_of(self.fields(node).get("name", "")) for node in nodes if self.is_restricted(node)}
+
+    def parameters(self, variables: list[int | None]) -> dict[int, tuple[str, int]]:
+        """For the parameters among these variables, by position: the name, and the size of what it points to."""
+        found = {}
+        for fields in (self.fields(f"!{variable}") for variable in variables):
+            if "arg" in fields and "name" in fields:
+                pointee = self.plain(self.plain(fields.get("type")).get("baseType"))
+                found[number_in(fields, "arg") - 1] = text_of(fields["name"]), number_in(pointee, "size") // 8
+        return found
 
     def scalars(self, variable: int | None) -> list[Scalar]:
         """The integers in a variable that is a struct. Padding is left out, and a union counts as its bytes."""
-        members = self._elements(self._plain(self.fields(f"!{variable}").get("type")))
+        members = self.elements(self.plain(self.fields(f"!{variable}").get("type")))
         return [
             Scalar(position, *scalar)
             for position, member in enumerate(members)
-            for scalar in self._scalars(member.get("baseType"), "", _number(member, "offset"), _number(member, "size"))
+            for scalar in self._scalars(
+                member.get("baseType"), "", number_in(member, "offset"), number_in(member, "size")
+            )
         ]
 
     def _scalars(
         self, reference: str | None, path: str, offset: int, bits: int
     ) -> Iterator[tuple[str, int, int, bool]]:
-        type_ = self._plain(reference)
+        type_ = self.plain(reference)
         if type_.get("tag") == "DW_TAG_structure_type":
-            for member in self._elements(type_):
-                name = f".{_text(member['name'])}" if "name" in member else ""
-                start = offset + _number(member, "offset")
-                yield from self._scalars(member.get("baseType"), path + name, start, _number(member, "size"))
+            for member in self.elements(type_):
+                name = f".{text_of(member['name'])}" if "name" in member else ""
+                start = offset + number_in(member, "offset")
+                yield from self._scalars(member.get("baseType"), path + name, start, number_in(member, "size"))
         elif type_.get("tag") == "DW_TAG_array_type":
             element = type_.get("baseType")
-            step = _number(self._plain(element), "size") or 8
+            step = number_in(self.plain(element), "size") or 8
             for index in range(bits // step):
                 yield from self._scalars(element, f"{path}[{index}]", offset + index * step, step)
         elif type_.get("tag") == "DW_TAG_union_type":
@@ -151,10 +169,10 @@ class DebugInfo:
         elif bits:
             yield path, offset, bits, type_.get("encoding", "").startswith("DW_ATE_signed")
 
-    def _elements(self, type_: dict[str, str]) -> list[dict[str, str]]:
+    def elements(self, type_: Fields) -> list[Fields]:
         return [self.fields(part) for part in re.findall(r"!\d+", self.nodes.get(type_.get("elements", ""), ""))]
 
-    def _plain(self, reference: str | None) -> dict[str, str]:
+    def plain(self, reference: str | None) -> Fields:
         """A type without its typedefs and qualifiers."""
         fields = self.fields(reference)
         for _ in range(DEEPEST):
@@ -164,10 +182,10 @@ class DebugInfo:
         return fields
 
 
-def _text(quoted: str) -> str:
+def text_of(quoted: str) -> str:
     return unquote(quoted[1:-1]).decode(errors="replace")
 
 
-def _number(fields: dict[str, str], name: str) -> int:
+def number_in(fields: Fields, name: str) -> int:
     text = fields.get(name, "")
     return int(text) if re.fullmatch(r"[0-9]{1,20}", text) else 0

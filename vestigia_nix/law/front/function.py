@@ -12,6 +12,18 @@ def is_lifetime(instruction: Instruction) -> bool:
     return str(instruction.callee).startswith("llvm.lifetime.") and len(instruction.operands) > 1
 
 
+def plain_variables(instructions: list[Instruction]) -> dict[str, Instruction]:
+    """The scalar variables whose address is never taken. They need no model of memory."""
+    found = {i.result: i for i in instructions if i.op == "alloca" and i.result and i.type.bits and not i.operands}
+    for instruction in instructions:
+        for position, operand in enumerate(instruction.operands):
+            if operand.kind == "register" and operand.value in found and not is_lifetime(instruction):
+                is_access = (instruction.op, position) in (("load", 0), ("store", 1))
+                if not is_access or instruction.accessed != found[operand.value].type:
+                    del found[operand.value]
+    return found
+
+
 class Function:
     def __init__(self, name: str, signature: Signature, blocks: Blocks) -> None:
         self.name = name
@@ -25,18 +37,7 @@ class Function:
 
     @cached_property
     def plain(self) -> dict[str, Instruction]:
-        """The scalar variables whose address is never taken. They need no model of memory."""
-        found = {
-            i.result: i for i in self.instructions if i.op == "alloca" and i.result and i.type.bits and not i.operands
-        }
-        for instruction in self.instructions:
-            for position, operand in enumerate(instruction.operands):
-                if operand.kind == "register" and operand.value in found and not is_lifetime(instruction):
-                    stored = instruction.op == "store" and position == 1
-                    accessed = instruction.operands[0].type if stored else instruction.type
-                    if not (stored or instruction.op == "load") or accessed != found[operand.value].type:
-                        del found[operand.value]
-        return found
+        return plain_variables(self.instructions)
 
     @cached_property
     def scoped(self) -> set[str]:

@@ -48,6 +48,7 @@ class Instruction:
     access_tag: int | None = None  # The metadata that says by what type a load or store accesses memory.
     by_value: dict[int, Type] | None = None  # The operands that a call copies.
     restricted: tuple[int, ...] = ()  # The operands that are declared `restrict`.
+    least_bytes: dict[int, int] | None = None  # For each operand that is declared as `a[static N]`, that array's size.
     passed_on: tuple[str, ...] = ()  # The registers that a call or return does not need to be initialised.
 
     @property
@@ -62,6 +63,11 @@ class Instruction:
         return None
 
     @property
+    def accessed(self) -> Type:
+        """The type of what it loads or stores."""
+        return self.type if self.op == "load" else self.operands[0 if self.op == "store" else 1].type
+
+    @property
     def registers(self) -> list[str]:
         return [operand.value for operand in self.operands if operand.kind == "register"]
 
@@ -73,6 +79,15 @@ class Instruction:
 Blocks = dict[str, list[Instruction]]
 
 
+def insert_before(blocks: Blocks, additions: dict[Instruction, list[Instruction]]) -> None:
+    """Puts instructions before others, at the same place in the source."""
+    for following, added in additions.items():
+        for instruction in added:
+            instruction.location = following.location
+    for block in blocks.values() if additions else ():
+        block[:] = [each for instruction in block for each in (*additions.get(instruction, ()), instruction)]
+
+
 def call_of(name: str, *arguments: Operand, returns: Type = VOID, result: str | None = None) -> Instruction:
     return Instruction("call", returns, [Operand("global", ADDRESS, name), *arguments], result=result)
 
@@ -81,8 +96,11 @@ class Signature(NamedTuple):
     returns: Type
     takes: list[Type]
     parameters: list[str]
-    restricted: tuple[int, ...] = ()  # The positions of the parameters that are declared `restrict`.
-    purity: str | None = None  # `pure` or `const`, if it has that attribute.
+    is_variadic: bool
+    restricted: tuple[int, ...]  # The positions of the parameters that are declared `restrict`.
+    least_bytes: dict[int, int]  # By position, the size of each parameter that is declared as `a[static N]`.
+    purity: str | None  # `pure` or `const`, if it has that attribute.
+    allocates: bool  # It has the attribute `malloc`.
 
 
 class Global(NamedTuple):

@@ -1,11 +1,11 @@
 """A translation unit's IR. Only what a law reaches is ever parsed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from vestigia_nix.law.front.clang import Unit
-from vestigia_nix.law.front.debug import DebugInfo
+from vestigia_nix.law.front.debug import DebugInfo, Fields, number_in, text_of
 from vestigia_nix.law.front.function import Function
 from vestigia_nix.law.front.ir import (
     BYTE,
@@ -19,6 +19,8 @@ from vestigia_nix.law.front.ir import (
     Type,
     Unsupported,
 )
+from vestigia_nix.law.front.layout import Layout
+from vestigia_nix.law.front.source import Group
 from vestigia_nix.law.front.syntax import DEEPEST, Line
 from vestigia_nix.law.front.target import Target
 
@@ -33,7 +35,6 @@ _DECLARE = re.compile(
     rf"(?:#dbg_declare\(|call void @llvm\.dbg\.declare\(metadata )ptr %{_NAME}, (?:metadata )?!(\d{{1,9}})"
 )
 _LINKAGE = re.compile(r"(?:[a-z_]+(?:\(\w+\))? )*")
-_LINE_MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*')
 Lowering = Callable[["Module", str, Signature, Blocks], None]
 
 
@@ -45,7 +46,8 @@ class Module:
         self.is_runtime = is_runtime  # It is one of our files, which reports never point into.
         self.text = text = unit.ir
         self.target = Target.of(text)
-        self.debug = DebugInfo(text)
+        self.source = unit.source
+        self.debug = DebugInfo(text, unit.source)
         self.type_texts = {f"%{name}": body for name, body in _TYPE.findall(text)}
         self.types: dict[str, Type] = {}
         self.global_texts: dict[str, str] = dict(_GLOBAL.findall(text))
@@ -64,25 +66,17 @@ class Module:
         found = re.search(r'!"[^"\n]*clang version ([\d.]+)', self.text)
         return found[1] if found else "unknown"
 
-    @cached_property
-    def source_lines(self) -> dict[Place, str]:
-        """The C after preprocessing, for the little that the IR does not show."""
-        found: dict[Place, str] = {}
-        file, line = "", 0
-        for text in self.unit.preprocessed().split("\n"):
-            if marker := _LINE_MARKER.fullmatch(text):
-                line, file = int(marker[1]), _unescape(marker[2]).removeprefix("./")
-            else:
-                found[Place(file, line)] = found.get(Place(file, line), "") + text
-                line += 1
-        return found
-
     def is_optional(self, name: str) -> bool:
         """Whether a function is declared weak, so that its address is null if nothing defines it."""
         return bool(re.search(rf"^declare [^@\n]*extern_weak [^@\n]*@{re.escape(name)}\(", self.text, re.MULTILINE))
 
     def place_of(self, function: str) -> Place:
         return self.debug.place(_number(_LOCATION, self.definitions[function][3]))
+
+    def body_of(self, function: str) -> Group:
+        """In the source."""
+        locations = map(int, _LOCATION.findall(self.body(function)))
+        return self.source.outermost(max((self.debug.position(each) or 0 for each in locations), default=0))
 
     def body(self, function: str) -> str:
         start = self.definitions[function].end()
@@ -108,6 +102,24 @@ class Module:
     def metadata_of(self, variable: str) -> int | None:
         return _number(_LOCATION, self.global_texts.get(variable, "")[-40:])
 
+    def layout_of(self, variable: str) -> Layout | None:
+        """Of a global that this module defines and that has a name in the source."""
+        fields = self._described(variable)
+        return Layout(self.debug, fields) if "name" in fields else None
+
+    def _described(self, variable: str) -> Fields:
+        return self.debug.fields(self.debug.fields(f"!{self.metadata_of(variable)}").get("var"))
+
+    def declared_at(self, variable: str) -> int | None:
+        """The position of a global's definition. For one that clang made up, that of its use."""
+        fields = self._described(variable)
+        if "name" not in fields:
+            use = re.search(rf"@{re.escape(variable)}[,) ].*!dbg !(\d{{1,9}})", self.text)
+            return self.debug.position(int(use[1])) if use else None
+        start = self.source.position(number_in(fields, "line"), 1) or 0
+        name = re.compile(rf"\b{re.escape(text_of(fields['name']))}\b[^=;]*=").search(self.source.text, start)
+        return name.start() if name else None
+
     def variable(self, name: str) -> Global:
         text = self.global_texts[name]
         line = self.line(text)
@@ -126,9 +138,15 @@ class Module:
             head = self.definitions[name]
             # Read as a call, a function's head has its parameters for arguments.
             call = self.line(f"{head[1]}@f{re.sub(r'(, )?[.]{3}', '', head[3])}").call()
-            given, restricted = call.operands[1:], tuple(position - 1 for position in call.restricted)
             signature = Signature(
-                call.type, [p.type for p in given], [str(p.value) for p in given], restricted, self._purity(head[3])
+                returns=call.type,
+                takes=[parameter.type for parameter in call.operands[1:]],
+                parameters=[str(parameter.value) for parameter in call.operands[1:]],
+                is_variadic="...)" in head[3],
+                restricted=tuple(position - 1 for position in call.restricted),
+                least_bytes={position - 1: size for position, size in (call.least_bytes or {}).items()},
+                purity=self._purity(head[3]),
+                allocates="noalias" in call.flags,
             )
             blocks = self.blocks(name)
             self.lower(self, name, signature, blocks)
@@ -169,18 +187,29 @@ def _number(pattern: re.Pattern[str], text: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _unescape(text: str) -> str:
-    return text.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+def padding(operand: Operand, offset: int = 0) -> list[tuple[int, int]]:
+    """The offsets and sizes of the bytes to which an initialiser gives no value."""
+    type_ = operand.type
+    if operand.kind != "aggregate":
+        return [(offset, type_.size)] if operand.kind == "undefined" else []
+    found, end = [], 0
+    for at, part in zip(_offsets(operand), operand.value, strict=False):
+        found += [(offset + end, at - end), *padding(part, offset + at)]
+        end = at + part.type.size
+    return [gap for gap in (*found, (offset + end, type_.size - end)) if gap[1] > 0]
+
+
+def _offsets(aggregate: Operand) -> Sequence[int]:
+    if aggregate.type.kind == "struct":
+        return aggregate.type.offsets
+    return [at * part.type.size for at, part in enumerate(aggregate.value)]
 
 
 def scalars(operand: Operand, offset: int = 0) -> list[tuple[int, Operand]]:
     """An initialiser as its parts that are not zero, by offset."""
-    type_ = operand.type
     if operand.kind == "bytes":
         return [(offset + at, Operand("number", BYTE, value)) for at, value in enumerate(operand.value) if value]
     if operand.kind == "aggregate":
-        offsets = (
-            type_.offsets if type_.kind == "struct" else [at * part.type.size for at, part in enumerate(operand.value)]
-        )
-        return [found for at, part in zip(offsets, operand.value, strict=False) for found in scalars(part, offset + at)]
+        parts = zip(_offsets(operand), operand.value, strict=False)
+        return [found for at, part in parts for found in scalars(part, offset + at)]
     return [] if operand.kind in ("zero", "undefined") else [(offset, operand)]

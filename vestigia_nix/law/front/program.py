@@ -8,11 +8,12 @@ from pathlib import Path
 
 from vestigia_nix import tools
 from vestigia_nix.errors import Refused
-from vestigia_nix.law.front import jumps, lowering, scheduling
+from vestigia_nix.law.front import jumps, lowering, members, parameters, scheduling, sequencing
 from vestigia_nix.law.front.clang import RUNTIME_DIR, Build, Unit
 from vestigia_nix.law.front.function import Function
-from vestigia_nix.law.front.ir import Blocks, Signature
+from vestigia_nix.law.front.ir import Blocks, Signature, Unsupported
 from vestigia_nix.law.front.module import Module
+from vestigia_nix.law.front.source import is_block
 
 WRAPPED = "__wrap_"  # The runtime defines a library function under its name with this prefix.
 LIBC, THREADS = RUNTIME_DIR / "libc.c", RUNTIME_DIR / "threads.c"
@@ -87,8 +88,12 @@ class Program:
             return
         lowering.end_scopes(module, blocks)
         lowering.seal_constants(module, blocks)
-        lowering.mark_undefined(module, blocks)
-        lowering.name_first_members(module, blocks)
+        lowering.mark_undefined_constants(module, name, blocks)
+        members.confine_members(module, self.layouts(module), blocks)
+        lowering.mark_restricts(module, blocks)
+        sequencing.check_sequencing(module, blocks)
+        declaring = [each for each in self.modules if self.owner(each, name) is module]
+        parameters.check_static_bounds(declaring, module, name, signature, blocks)
         is_main = module is self.law and name == "main"
         if is_main and not self.sv_comp:
             lowering.check_status(blocks)
@@ -116,6 +121,9 @@ class Program:
         """The module whose definition the name stands for, where `user` mentions it."""
         return user if user.linkages.get(name, set()) & {"internal", "private"} else self.exports.get(name)
 
+    def layouts(self, user: Module) -> members.Layouts:
+        return lambda name: owner.layout_of(name) if (owner := self.owner(user, name)) else None
+
     def is_in_runtime(self, name: str) -> bool:
         return name not in self.exports and WRAPPED + name in self.exports and self.exports[WRAPPED + name].is_runtime
 
@@ -133,13 +141,16 @@ class Program:
     def tries_locks(self) -> bool:
         return any(re.fullmatch(r"pthread_\w+_try\w*lock", name) for name in self.undefined)
 
-    @property
-    def runs_outside_main(self) -> bool:
-        return any(
-            name in ("llvm.global_ctors", "llvm.global_dtors") or _STARTUP_SECTION.search(text[-200:])
-            for module in self.modules
-            for name, text in module.global_texts.items()
-        )
+    def check_outside_functions(self) -> None:
+        """Raises `Unsupported` for what affects every run, though no function shows it."""
+        for module in self.modules:
+            for name, text in module.global_texts.items():
+                if name in ("llvm.global_ctors", "llvm.global_dtors") or _STARTUP_SECTION.search(text[-200:]):
+                    raise Unsupported("a constructor or destructor")
+            for constant in module.unit.undefined_constants:
+                group = module.source.outermost(constant.position)
+                if not group.outer or not is_block(group):
+                    raise Unsupported(lowering.described(module, constant))
 
     def declarations(self) -> dict[str, str]:
         """The functions that no module defines, each with the text of its return type."""

@@ -10,7 +10,7 @@ from vestigia_nix.law.front.module import Module
 if TYPE_CHECKING:
     from vestigia_nix.law.front.program import Program
 
-_YIELD, _HALT, _MAY_STALL = "__vestigia_yield", "__vestigia_halt", "__vestigia_may_stall"
+_YIELD, _HALT, MAY_STALL = "__vestigia_yield", "__vestigia_halt", "__vestigia_may_stall"
 _YIELDING = {_YIELD, *(f"pthread_{name}" for name in ("mutex_lock", "mutex_trylock", "spin_lock", "cond_wait", "join"))}
 _DEEPEST = 4
 
@@ -24,9 +24,9 @@ def add_yields(program: "Program", module: Module, blocks: Blocks, *, is_main: b
     for header, loop in analyse(blocks)[1].items():
         stops = _yielding(program, module, blocks, 0) | (blocks.keys() - loop.blocks)
         spins = header not in stops and header in reachable(blocks, successors(blocks[header]), stops)
-        if spins and not _can_end(blocks, loop):
+        if spins and not _ends_at_will(blocks[header], loop):
             phis = sum(instruction.op == "phi" for instruction in blocks[header])
-            blocks[header].insert(phis, call_of(_MAY_STALL))
+            blocks[header].insert(phis, call_of(MAY_STALL))
 
 
 def _yielding(program: "Program", module: Module, blocks: Blocks, depth: int) -> set[str]:
@@ -47,29 +47,8 @@ def _yielding(program: "Program", module: Module, blocks: Blocks, depth: int) ->
     return {label for label, block in blocks.items() if any(map(yields, block))}
 
 
-def _can_end(blocks: Blocks, loop: NaturalLoop) -> bool:
-    """Whether an exit tests an input, or a local variable that the loop steps. Other loops may wait for ever."""
-    inside = [instruction for label in loop.blocks for instruction in blocks[label]]
-    definitions = {instruction.result: instruction for instruction in inside}
-    variables = {i.result for i in next(iter(blocks.values())) if i.op == "alloca"}
-
-    def sources(registers: list[str]) -> set[str]:
-        found, waiting = set(), list(registers)
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                if definition := definitions.get(name):
-                    waiting += [*definition.registers, *filter(None, [definition.callee])]
-                    if definition.op == "phi":
-                        waiting += [tested for label in definition.labels for tested in blocks[label][-1].registers]
-        return found
-
-    stores = (i for i in inside if i.op == "store" and i.operands[1].kind == "register")
-    stepped = {to for i in stores if (to := i.operands[1].value) in variables and to in sources(i.registers[:-1])}
-    for label in loop.blocks:
-        exits = set(successors(blocks[label])) - loop.blocks
-        if any(not exit_.startswith("handler.") for exit_ in exits):
-            tested = sources(blocks[label][-1].registers)
-            if tested & stepped or any("nondet_" in name for name in tested):
-                return True
-    return False
+def _ends_at_will(header: list[Instruction], loop: NaturalLoop) -> bool:
+    """Whether the loop is `while (nondet_bool())`."""
+    if len(header) != 2 or not str(header[0].callee).endswith("nondet_bool"):
+        return False
+    return header[1].registers == [header[0].result] and not loop.blocks.issuperset(header[1].labels)

@@ -335,6 +335,10 @@ class Line:
                 self.expect("(")
                 call.by_value = (call.by_value or {}) | {len(call.operands): self.type()}
                 self.expect(")")
+            elif attribute == "dereferenceable":
+                self.expect("(")
+                call.least_bytes = (call.least_bytes or {}) | {len(call.operands): self.count()}
+                self.expect(")")
             elif attribute == "align":
                 self.count()
             else:

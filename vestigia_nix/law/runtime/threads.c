@@ -89,7 +89,7 @@ int __wrap_pthread_create(unsigned long *thread, const void *attributes, void *(
 int __wrap_pthread_join(unsigned long thread, void **result)
 {
 	if (!thread || thread > threads_started || threads[thread].joined)
-		__vestigia_undefined("a thread is joined twice, or was never created");
+		__vestigia_undefined("a thread is joined twice, or was detached, or was never created");
 	if (__vestigia_self()) {
 		__vestigia_suspend();
 		if (!__vestigia_finished(thread))
@@ -106,11 +106,13 @@ int __wrap_pthread_join(unsigned long thread, void **result)
 	return 0;
 }
 
-int __wrap_pthread_detach(unsigned long thread) { return 0; }
+int __wrap_pthread_detach(unsigned long thread) { return threads[thread].joined = 1, 0; }
 unsigned long __wrap_pthread_self(void) { return __vestigia_self(); }
 int __wrap_pthread_equal(unsigned long one, unsigned long other) { return one == other; }
 
-/* The first int of a lock is 0 while it is free, and otherwise its owner's number plus 1. */
+/* The first int of a lock is 0 while it is free, and its owner's number plus 1 while it is held. */
+
+#define DESTROYED 127
 
 int __wrap_pthread_mutex_init(int *lock, const void *attributes)
 {
@@ -122,8 +124,16 @@ int __wrap_pthread_mutex_init(int *lock, const void *attributes)
 int __wrap_pthread_mutex_destroy(int *lock)
 {
 	if (*lock)
-		__vestigia_undefined("a lock is destroyed while it is held");
+		__vestigia_undefined("a lock is destroyed while it is held, or twice");
+	*lock = DESTROYED;
 	return 0;
+}
+
+static int is_held(int *lock)
+{
+	if (*lock == DESTROYED)
+		__vestigia_undefined("a lock is used after it was destroyed");
+	return *lock;
 }
 
 static int take(int *lock)
@@ -138,13 +148,13 @@ int __wrap_pthread_mutex_trylock(int *lock)
 	enum { BUSY = 16 };
 
 	__vestigia_yield();
-	return *lock ? BUSY : take(lock);
+	return is_held(lock) ? BUSY : take(lock);
 }
 
 int __wrap_pthread_mutex_lock(int *lock)
 {
 	__vestigia_yield();
-	if (*lock) {
+	if (is_held(lock)) {
 		if (*lock == __vestigia_self() + 1)
 			__vestigia_unsupported("a thread that takes a lock which it holds already");
 		__vestigia_halt();
@@ -176,7 +186,7 @@ int __wrap_pthread_rwlock_destroy(int *lock) { return __wrap_pthread_mutex_destr
 int __wrap_pthread_rwlock_rdlock(int *lock)
 {
 	__vestigia_yield();
-	if (lock[0])
+	if (is_held(lock))
 		__vestigia_halt();
 	lock[1]++;
 	__vestigia_acquire(lock);
@@ -186,7 +196,7 @@ int __wrap_pthread_rwlock_rdlock(int *lock)
 int __wrap_pthread_rwlock_wrlock(int *lock)
 {
 	__vestigia_yield();
-	if (lock[0] || lock[1])
+	if (is_held(lock) || lock[1])
 		__vestigia_halt();
 	__vestigia_acquire(lock + 1);
 	return take(lock);
