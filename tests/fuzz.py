@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["vestigia_nix"]):
     from vestigia_nix.law.front.clang import Dialect, Unit
     from vestigia_nix.law.front.ir import Unsupported
     from vestigia_nix.law.front.program import Program
-from vestigia_nix.law.front.source import Source
+    from vestigia_nix.law.front.source import Source
     from vestigia_nix.protocol.load import load, source
     from vestigia_nix.protocol.syntax.parser import parse
     from vestigia_nix.protocol.syntax.pretty import pretty

@@ -6,7 +6,7 @@ from vestigia_nix.deadline import Deadline
 from vestigia_nix.law.encoding.summary import loops_in
 from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.program import compile_program
-from vestigia_nix.law.lanes import first_summary
+from vestigia_nix.law.portfolio import first_summary
 
 LOAD = "uint64_t load(uint8_t *p) { uint64_t v = 0; for (int i = 0; i < 8; i++) v = v << 8 | p[i]; return v; }"
 WATCH = "uint64_t watched = nondet_u64(); int seen = 0;"

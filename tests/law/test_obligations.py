@@ -6,7 +6,7 @@ import pytest
 import z3
 
 from vestigia_nix.deadline import Deadline
-from vestigia_nix.law import lanes
+from vestigia_nix.law import portfolio
 from vestigia_nix.law.encoding.executor import summarise
 from vestigia_nix.law.encoding.loops import SHORT
 from vestigia_nix.law.encoding.summary import Check, Fault, loops_in, sliced, walk
@@ -153,7 +153,7 @@ class Unwarned(Prover):
 
 @pytest.mark.parametrize("law", LAWS, ids=lambda law: law.stem)
 def test_the_prover_alone_proves_no_broken_twin(law):
-    assert Unwarned(lanes.first_summary(program_of(law, "-DBROKEN"))).prove(1, thorough=False) is None
+    assert Unwarned(portfolio.first_summary(program_of(law, "-DBROKEN"))).prove(1, thorough=False) is None
 
 
 @pytest.mark.parametrize("access", ["s.nonce[nondet_u8() % @] = 1;", "memset(s.nonce, 1, nondet_u8() % (@ + 1));"])

@@ -2,6 +2,13 @@
 
 import pytest
 
+from vestigia_nix.deadline import Deadline
+from vestigia_nix.law.encoding.summary import Check
+from vestigia_nix.law.front.clang import Build
+from vestigia_nix.law.front.program import compile_program
+from vestigia_nix.law.portfolio import first_summary
+from vestigia_nix.law.search.strategy import MIDDLE, SHALLOW, Search
+
 PRELUDE = """#include <pthread.h>
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, other = PTHREAD_MUTEX_INITIALIZER;
 #define LOCKED(lock, code) pthread_mutex_lock(&lock); code; pthread_mutex_unlock(&lock);
@@ -208,9 +215,19 @@ REORDERED = {
 
 
 @pytest.mark.parametrize(("threads", "claim", "right", "wrong"), REORDERED.values(), ids=REORDERED)
-def test_what_holds_only_if_weak_atomics_keep_their_order_is_inconclusive(twins, threads, claim, right, wrong):
-    report = twins(PRELUDE + WEAK + threads, f"BOTH(f, g) assert({claim});", right, wrong)
-    assert "may reorder" in report.reasons[0].message
+def test_what_holds_only_if_weak_atomics_keep_their_order_is_not_proved(decide, law_file, threads, claim, right, wrong):
+    body = f"BOTH(f, g) assert({claim});"
+    assert decide(body, PRELUDE + WEAK + threads.replace("@", right)).verdict == "pass"
+    program = compile_program(Build([law_file(body, PRELUDE + WEAK + threads.replace("@", wrong))], [], Deadline(300)))
+    runs = Search(first_summary(program).events).by_unfolding(
+        lambda event: isinstance(event, Check), SHALLOW + MIDDLE, 50
+    )
+    assert "may reorder" in next(runs).failure.message
+
+
+def test_threads_of_many_steps_are_proved_by_listing_their_states(twins):
+    before = PRELUDE + f"_Atomic int n; THREAD(f, {'n++; ' * 5} @)"
+    assert twins(before, "BOTH(f, f) assert(n == 12);", "n++", "n = n + 1").verdict == "fail"
 
 
 def test_a_later_store_hides_what_an_earlier_one_released(twins):

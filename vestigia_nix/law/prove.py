@@ -1,4 +1,4 @@
-"""Decides one law: compiles it, runs the two lanes against the clock, and makes the report."""
+"""Decides one law: compiles it, runs the portfolio until the time-out, and makes the report."""
 
 import gc
 import math
@@ -24,7 +24,7 @@ from vestigia_nix.law.front.clang import Build
 from vestigia_nix.law.front.flags import from_database
 from vestigia_nix.law.front.ir import Unsupported
 from vestigia_nix.law.front.program import compile_program
-from vestigia_nix.law.lanes import Outcome, seek_failure, seek_proof
+from vestigia_nix.law.portfolio import Outcome, seek_failure, seek_proof
 from vestigia_nix.report.law import LawReport
 from vestigia_nix.report.model import TIMEOUT, TOOL_FAILURE, Reason
 
@@ -53,7 +53,8 @@ class _Depth:
     def __str__(self) -> str:
         if not self.value:
             return "the search had not yet cleared the first iteration"
-        return f"no run fails that takes each long loop at most {self.value} time{'s' * (self.value > 1)}"
+        times = "1 time" if self.value == 1 else f"{self.value} times"
+        return f"no run fails that takes each long loop at most {times}"
 
 
 def prove(
@@ -72,7 +73,7 @@ def prove(
     try:
         program = compile_program(build, malloc_succeeds=malloc_succeeds)
         if not program.sv_comp:
-            claims_of(program)  # Once, for both lanes.
+            claims_of(program)  # Once, for both workers.
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
             outcome = _race(
                 build.deadline,
@@ -107,17 +108,17 @@ def _doubt(kind: str, message: str) -> Outcome:
     return Outcome(False, reasons=(Reason(kind, message),))
 
 
-def _race(deadline: Deadline, *lanes: Callable[[], Outcome]) -> Outcome:
+def _race(deadline: Deadline, *searches: Callable[[], Outcome]) -> Outcome:
     def clock() -> Outcome:
         time.sleep(deadline.left)
         raise OutOfTime
 
-    def work(lane: Callable[[], Outcome]) -> Outcome:
+    def work(search: Callable[[], Outcome]) -> Outcome:
         signal.alarm(math.ceil(deadline.left) + 5)  # Ends it even if its parent is killed.
         gc.disable()  # Terms last for ever and form no cycles, so collecting would only cost time.
         sys.setrecursionlimit(_RECURSION_LIMIT)
         try:
-            return lane()
+            return search()
         except TooLarge:
             raise Refused(
                 f"with its calls inlined, the law exceeds the limit of {MOST_INSTRUCTIONS:,} instructions;"
@@ -127,12 +128,12 @@ def _race(deadline: Deadline, *lanes: Callable[[], Outcome]) -> Outcome:
             return _doubt("unsupported", f"this is not supported: {construct}")
 
     undecided = {}
-    with closing(tools.in_processes(work, [*lanes, clock], workers=len(lanes) + 1)) as outcomes:
+    with closing(tools.in_processes(work, [*searches, clock], workers=len(searches) + 1)) as outcomes:
         for index, outcome in outcomes:
             if outcome.decided:
                 return outcome
             undecided[index] = outcome.reasons
-            if len(undecided) == len(lanes):
+            if len(undecided) == len(searches):
                 break
     return Outcome(
         False, reasons=tuple(dict.fromkeys(reason for index in sorted(undecided) for reason in undecided[index]))

@@ -199,9 +199,9 @@ class Replay:
 
     def _use(self) -> str:
         """What `vestigia_unique` calls. It watches the one tuple that the run repeats, less its padding."""
-        if not self.run.sightings:
+        if not self.run.uses:
             return f"void {claims.USE}(const void *tuple, size_t size, int line) {{}}"
-        watch = self.run.sightings[0].use.watch
+        watch = self.run.uses[0].use.watch
         value = sum(number << scalar.offset for scalar, number in zip(watch.scalars, self.run.repeated, strict=True))
         mask = sum(((1 << scalar.bits) - 1) << scalar.offset for scalar in watch.scalars)
         watched, kept = (", ".join(map(hex, number.to_bytes(watch.size, "little"))) for number in (value, mask))

@@ -19,7 +19,7 @@ from vestigia_nix.law.logic.term import Term, to_signed, variables
 from vestigia_nix.law.proof.notation import Notation, number_text
 from vestigia_nix.law.proof.strategy import Proof
 from vestigia_nix.law.replay import Confirmation
-from vestigia_nix.law.search.run import Input, Jump, Run, Sighting
+from vestigia_nix.law.search.run import Input, Jump, Run, UseOfValue
 from vestigia_nix.report import model
 from vestigia_nix.report.excerpt import excerpt
 from vestigia_nix.report.law import (
@@ -142,24 +142,24 @@ def finding(run: Run, confirmation: Confirmation) -> LawFinding:
         ],
         confirmed=confirmation.by,
         sanitizer=confirmation.sanitizer,
-        repeated=_repeated(run) if run.sightings else None,
-        uses=[_use(run, sighting) for sighting in run.sightings] or None,
+        repeated=_repeated(run) if run.uses else None,
+        uses=[_use(run, used) for used in run.uses] or None,
     )
 
 
-def _use(run: Run, sighting: Sighting) -> ValueUse:
-    site, *callers = sighting.use.stack
+def _use(run: Run, used: UseOfValue) -> ValueUse:
+    site, *callers = used.use.stack
     return ValueUse(
         **_site(site),
         callers=[model.Site(**_site(caller)) for caller in callers],
-        after_inputs=len(_inputs(replace(run, steps=run.steps[: sighting.after]))),
+        after_inputs=len(_inputs(replace(run, steps=run.steps[: used.after]))),
     )
 
 
 def _repeated(run: Run) -> list[str]:
     """Each argument of `vestigia_unique`: a number, an array of bytes as one hex string, or a list of members."""
     found = []
-    values = zip(run.sightings[0].use.watch.scalars, run.repeated, strict=True)
+    values = zip(run.uses[0].use.watch.scalars, run.repeated, strict=True)
     for _, scalars in groupby(values, lambda pair: pair[0].member):
         texts = []
         for array, elements in groupby(scalars, lambda pair: _array_of(pair[0])):

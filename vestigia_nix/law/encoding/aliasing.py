@@ -118,13 +118,13 @@ class Aliasing:
     def restrict(self, frame: Frame, position: int | str, pointer: Value) -> Value:
         """Marks a parameter, by its position, or a variable, and so all the pointers that are derived from it."""
         known = self.restricted.setdefault((frame, position), {})
-        targets = filter(None, map(self.memory.object, leaves(pointer.origin)))
+        targets = filter(None, map(self.memory.object, leaves(pointer.provenance)))
         known |= {target.number: (set(), set()) for target in targets if target.number not in known}
 
         def marked(view: View) -> View:
             return view._replace(restricts=view.restricts | {(frame.function, position)})
 
-        return pointer._replace(origin=self.memory.with_view(pointer.origin, marked))
+        return pointer._replace(provenance=self.memory.with_view(pointer.provenance, marked))
 
     def enter(self, frame: Frame) -> None:
         if frame.function.signature.purity:
@@ -144,8 +144,9 @@ class Aliasing:
 
     def check_fresh(self, frame: Frame, result: Value, first_own: int) -> None:
         """A compiler takes the result of a function with the attribute `malloc` to alias nothing."""
-        older = [leaf for leaf in leaves(result.origin) if (at := self.memory.object(leaf)) and at.number < first_own]
-        is_older = build.or_(*(build.equal(result.origin, leaf) for leaf in older))
+        targets = ((leaf, self.memory.object(leaf)) for leaf in leaves(result.provenance))
+        older = [leaf for leaf, target in targets if target and (target.number < first_own or target.kind != "heap")]
+        is_older = build.or_(*(build.equal(result.provenance, leaf) for leaf in older))
         message = f"{frame.function.name} has the attribute malloc, but returns memory that was there before"
         self.recorder.check(build.not_(is_older), Fault.UNSUPPORTED, message)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.pointers import check_formed
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.values import DEAD, LOST, NO_ORIGIN, Value, leaves, number, object_of, resized
+from vestigia_nix.law.encoding.values import DEAD, LOST, NO_PROVENANCE, Value, leaves, number, object_of, resized
 from vestigia_nix.law.front.ir import Instruction, Unsupported
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, signed_range, to_signed
@@ -52,18 +52,20 @@ def overflows(op: str, left: Term, right: Term, *, signed: bool) -> Term:
 
 def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) -> Value:
     recorder, op = memory.recorder, instruction.op
-    partly_set = (left.unset.high or right.unset.high) and left.origin is NO_ORIGIN is right.origin
-    if partly_set and (unset := _still_unset(op, left, right)):
-        return Value(wrapping(op, left.bits, right.bits), NO_ORIGIN, unset)
-    if op in ("and", "urem") and left.origin is not NO_ORIGIN and right.bits.op == "const":
+    partly_set = (
+        left.uninit_mask.high or right.uninit_mask.high
+    ) and left.provenance is NO_PROVENANCE is right.provenance
+    if partly_set and (uninit_mask := _uninit_mask_after(op, left, right)):
+        return Value(wrapping(op, left.bits, right.bits), NO_PROVENANCE, uninit_mask)
+    if op in ("and", "urem") and left.provenance is not NO_PROVENANCE and right.bits.op == "const":
         mask = right.bits.value - (op == "urem")
         if mask & (mask + 1) == 0 and _is_aligned(memory, left, mask + 1):  # A test of its alignment.
             return number(wrapping(op, recorder.defined(left).bits, right.bits))
         if op == "and" and mask >> (right.bits.width - 1):
             return masked(memory, left, right)
-    if op in ("add", "sub") and left.origin is not NO_ORIGIN and left.bits.width == memory.pointer_bits:
-        same = build.equal(object_of(left.origin), object_of(right.origin))
-        if op == "sub" and right.origin is not NO_ORIGIN:
+    if op in ("add", "sub") and left.provenance is not NO_PROVENANCE and left.bits.width == memory.pointer_bits:
+        same = build.equal(object_of(left.provenance), object_of(right.provenance))
+        if op == "sub" and right.provenance is not NO_PROVENANCE:
             recorder.check(build.and_(same, _is_tracked(left)), Fault.UNSUPPORTED, "the distance between two objects")
             return number(build.subtract(recorder.defined(left).bits, recorder.defined(right).bits))
         address = recorder.defined(left)._replace(bits=wrapping(op, left.bits, recorder.integer(right)))
@@ -87,20 +89,20 @@ def binary(memory: Memory, instruction: Instruction, left: Value, right: Value) 
     return number(wrapping(op, one, other))
 
 
-def _still_unset(op: str, left: Value, right: Value) -> Term | None:
+def _uninit_mask_after(op: str, left: Value, right: Value) -> Term | None:
     """The uninitialised bits after the masks and shifts that read or write a bit-field."""
     if op == "or":
-        return build.binary("bor", left.unset, right.unset)
-    fixed = right.bits.op == "const" and not right.unset.high
+        return build.binary("bor", left.uninit_mask, right.uninit_mask)
+    fixed = right.bits.op == "const" and not right.uninit_mask.high
     if fixed and (op == "and" or (op in ("shl", "lshr", "ashr") and right.bits.value < right.bits.width)):
-        return wrapping(op, left.unset, right.bits)
+        return wrapping(op, left.uninit_mask, right.bits)
     return None
 
 
 def _is_aligned(memory: Memory, pointer: Value, align: int) -> bool:
     """Whether the address agrees with the offset in its bits below this power of two."""
-    targets = ((leaf, memory.object(leaf)) for leaf in leaves(pointer.origin))
-    return all(leaf is NO_ORIGIN or (target and target.align >= align) for leaf, target in targets)
+    targets = ((leaf, memory.object(leaf)) for leaf in leaves(pointer.provenance))
+    return all(leaf is NO_PROVENANCE or (target and target.align >= align) for leaf, target in targets)
 
 
 def masked(memory: Memory, pointer: Value, mask: Value) -> Value:
@@ -117,7 +119,7 @@ def cast(memory: Memory, instruction: Instruction, value: Value) -> Value:
         return value
     if (op, memory.pointer_bits) in (("ptrtoint", width), ("inttoptr", value.bits.width)):
         return resized(value, width, signed=True)
-    if value.origin is not NO_ORIGIN:
+    if value.provenance is not NO_PROVENANCE:
         recorder.integer(value)
     if op == "ptrtoint":
         value = resized(value, memory.pointer_bits)
@@ -125,23 +127,27 @@ def cast(memory: Memory, instruction: Instruction, value: Value) -> Value:
         # Clang 15 to 18 check a shift's count only after they have cut it to the width of what is shifted.
         fits = build.less(recorder.integer(value), const(width, value.bits.width))
         recorder.check(fits, Fault.SHIFT, "a shift by the width or more", visible=FALSE)
-    return resized(value, width, signed=op == "sext")._replace(origin=NO_ORIGIN)
+    return resized(value, width, signed=op == "sext")._replace(provenance=NO_PROVENANCE)
 
 
 def _is_tracked(pointer: Value) -> Term:
-    return build.not_(build.or_(build.equal(pointer.origin, LOST), build.equal(pointer.origin, DEAD)))
+    return build.not_(build.or_(build.equal(pointer.provenance, LOST), build.equal(pointer.provenance, DEAD)))
 
 
 def compare(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
     recorder = memory.recorder
     one, other = recorder.defined(left).bits, recorder.defined(right).bits
-    same = TRUE if left.origin is NO_ORIGIN is right.origin else _same_object(memory, predicate, left, right)
+    same = (
+        TRUE if left.provenance is NO_PROVENANCE is right.provenance else _same_object(memory, predicate, left, right)
+    )
     if predicate in ("eq", "ne"):
         equal = build.and_(same, build.equal(one, other))
         return equal if predicate == "eq" else build.not_(equal)
     if predicate[1:] in ("gt", "le"):
         one, other = other, one
-    pointers = build.nonzero(left.origin)  # One just before its object has a negative offset, and the lower address.
+    pointers = build.nonzero(
+        left.provenance
+    )  # One just before its object has a negative offset, and the lower address.
     less = build.less(one, other, signed=predicate[0] == "s")
     less = less if pointers is FALSE else build.ite(pointers, build.less(one, other, signed=True), less)
     return less if predicate[2:] == "t" else build.not_(less)
@@ -149,15 +155,15 @@ def compare(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
 
 def _same_object(memory: Memory, predicate: str, left: Value, right: Value) -> Term:
     """Also checks that the comparison's result does not depend on where objects happen to lie."""
-    same = build.equal(object_of(left.origin), object_of(right.origin))
+    same = build.equal(object_of(left.provenance), object_of(right.provenance))
     whole = (
         TRUE
         if left.bits.width in (64, memory.pointer_bits)
-        else build.and_(build.is_(left.origin, 0), build.is_(right.origin, 0))
+        else build.and_(build.is_(left.provenance, 0), build.is_(right.provenance, 0))
     )
     settled = build.and_(same, _is_tracked(left))
     if predicate in ("eq", "ne"):
-        nulls = [build.and_(build.is_(side.origin, 0), build.is_(side.bits, 0)) for side in (left, right)]
+        nulls = [build.and_(build.is_(side.provenance, 0), build.is_(side.bits, 0)) for side in (left, right)]
         if (apart := build.or_(settled, *nulls)) is not TRUE:
             settled = build.or_(apart, build.and_(_is_inside(memory, left), _is_inside(memory, right)))
         else:
@@ -176,7 +182,9 @@ def _is_inside(memory: Memory, pointer: Value) -> Term:
             return TRUE if target and target.kind == "function" else FALSE
         return build.and_(content.live, build.less(pointer.bits, target.size))
 
-    return build.or_(*(build.and_(build.equal(pointer.origin, leaf), inside(leaf)) for leaf in leaves(pointer.origin)))
+    return build.or_(
+        *(build.and_(build.equal(pointer.provenance, leaf), inside(leaf)) for leaf in leaves(pointer.provenance))
+    )
 
 
 def _bits(term: Term) -> list[Term]:

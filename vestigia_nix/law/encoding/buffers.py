@@ -6,7 +6,7 @@ from vestigia_nix.law.encoding.recorder import site_of
 from vestigia_nix.law.encoding.summary import Fault
 from vestigia_nix.law.encoding.values import (
     LOST,
-    NO_ORIGIN,
+    NO_PROVENANCE,
     NULL,
     VIEW_BITS,
     Content,
@@ -36,7 +36,9 @@ _OVERLAP = "memcpy is given ranges that overlap"
 
 
 def overlap(one: Value, size: Term, other: Value, other_size: Term) -> Term:
-    same = build.and_(build.equal(object_of(one.origin), object_of(other.origin)), build.nonzero(one.origin))
+    same = build.and_(
+        build.equal(object_of(one.provenance), object_of(other.provenance)), build.nonzero(one.provenance)
+    )
     starts_inside = (
         build.less(build.subtract(other.bits, one.bits), size),
         build.less(build.subtract(one.bits, other.bits), other_size),
@@ -110,7 +112,7 @@ class Buffers:
         most = self.longest(length, writes)
         within = self.limit(length, MOST_BYTES) if most > MOST_BYTES else TRUE
         fits = build.and_(within, build.at_most(length, const(min(most, MOST_BYTES), 64)))
-        self.memory.stored.update(term.value >> VIEW_BITS for term in below([source.origin]) if term.op == "const")
+        self.memory.stored.update(term.value >> VIEW_BITS for term in below([source.provenance]) if term.op == "const")
         for target in writes:
             content = self.recorder.state.memory[target.object.number] = self.held(target, offset, most).copy()
             assert content.words
@@ -233,7 +235,7 @@ class Buffers:
 
     def scan(self, start: Value, wanted: Term, most: Term | None = None) -> Term:
         """How many bytes come before the first that is wanted, or `most` if none of so many is."""
-        target = self.memory.object(start.origin) if start.origin.op == "const" else None
+        target = self.memory.object(start.provenance) if start.provenance.op == "const" else None
         printed = target and not most and not wanted.high and self.printed.get((self.memory.content(target), start))
         if printed:
             self.memory.targets(start, build.plus(printed, 1), writing=False)
@@ -306,7 +308,7 @@ class Buffers:
             align=max(align, 8 if self.program.target.family == "arm" else 16),
         )
         recorder.state.memory[target.number] = target.empty()
-        return target.pointer._replace(origin=build.ite(fails, NO_ORIGIN, target.pointer.origin))
+        return target.pointer._replace(provenance=build.ite(fails, NO_PROVENANCE, target.pointer.provenance))
 
     def allocated_size(self, pointer: Value) -> Value:
         if not self.recorder.frame.module.is_runtime:
@@ -316,16 +318,16 @@ class Buffers:
             target = self.memory.object(leaf)
             return target.size if target else const(1, 64)  # So that an access finds what is wrong with the pointer.
 
-        return self.size_t(build.map_choices(self.recorder.state.narrowed(pointer).origin, size))
+        return self.size_t(build.map_choices(self.recorder.state.narrowed(pointer).provenance, size))
 
     def free(self, pointer: Value) -> None:
         recorder = self.recorder
         recorder.check(
             build.is_(recorder.defined(pointer).bits, 0), Fault.LIFETIME, "free is given what malloc did not return"
         )
-        for leaf in leaves(pointer.origin):
+        for leaf in leaves(pointer.provenance):
             elsewhere, target = (
-                build.not_(recorder.state.decide(build.equal(pointer.origin, leaf))),
+                build.not_(recorder.state.decide(build.equal(pointer.provenance, leaf))),
                 self.memory.object(leaf),
             )
             content = target and self.memory.content(target)
@@ -336,7 +338,7 @@ class Buffers:
                 self.memory.observe(Access(build.not_(elsewhere), target, const(0, 64), target.size, writing=True))
                 content = recorder.state.memory[target.number] = content.copy()
                 content.live = build.and_(content.live, elsewhere)
-            elif leaf is not NO_ORIGIN:
+            elif leaf is not NO_PROVENANCE:
                 recorder.check(
                     elsewhere, Fault.LIFETIME, "free is given what malloc did not return, or was freed before"
                 )

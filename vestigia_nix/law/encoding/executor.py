@@ -8,21 +8,21 @@ from vestigia_nix.law.encoding import assertions
 from vestigia_nix.law.encoding.aliasing import Aliasing
 from vestigia_nix.law.encoding.inlining import MOST_INSTRUCTIONS, TooLarge, most_inlined
 from vestigia_nix.law.encoding.instructions import Instructions
-from vestigia_nix.law.encoding.jumps import AT_REST
 from vestigia_nix.law.encoding.library import Library, Missing
+from vestigia_nix.law.encoding.longjmp import AT_REST
 from vestigia_nix.law.encoding.loops import Exits, Learnt, Loops, Unrolling
 from vestigia_nix.law.encoding.memory import Memory, NewSpan
 from vestigia_nix.law.encoding.recorder import PathEnds, Recorder
 from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Fault, Summary
-from vestigia_nix.law.encoding.threads import SUSPENDED, ThreadLessons, Threads
+from vestigia_nix.law.encoding.threads import SUSPENDED, ThreadFacts, Threads
 from vestigia_nix.law.encoding.unique import track_uses
 from vestigia_nix.law.encoding.values import FIRST_OBJECT, LOST, Value, choose, leaves, number
 from vestigia_nix.law.front.claims import ASSERTIONS, Claim, claims_of
 from vestigia_nix.law.front.flow import NaturalLoop
 from vestigia_nix.law.front.function import Function, is_lifetime
 from vestigia_nix.law.front.ir import Instruction, Unsupported
-from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
+from vestigia_nix.law.front.longjmp import LONGJMP, SETJMP
 from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.front.program import THREADS, Program
 from vestigia_nix.law.front.scheduling import MAY_STALL
@@ -34,12 +34,12 @@ _RETURN = ""  # The label of the way out of a function.
 
 
 def summarise(program: Program, unrolling: Unrolling) -> Summary:
-    learnt, lessons = Learnt(), ThreadLessons()
+    learnt, facts = Learnt(), ThreadFacts()
     while True:
-        lessons.is_stale = False
+        facts.is_stale = False
         with suppress(NewSpan):
-            summary = Executor(program, unrolling, learnt).run(lessons)
-            if not lessons.is_stale:
+            summary = Executor(program, unrolling, learnt).run(facts)
+            if not facts.is_stale:
                 return track_uses(summary)
 
 
@@ -73,19 +73,21 @@ class Executor:
         fault = assertions.certain_fault(self.program, frame.module, function, function.entry)
         return function.name in ASSERTIONS or assertions.is_stated(fault)
 
-    def run(self, lessons: ThreadLessons) -> Summary:
+    def run(self, facts: ThreadFacts) -> Summary:
         program, recorder = self.program, self.recorder
         main = program.law.function("main")
         recorder.state = State({}, TRUE, dict(AT_REST) if program.undefined.keys() & (LONGJMP | SETJMP) else {}, {})
         frame = recorder.frame = Frame(program.law, main, None, ())
         for name, type_ in zip(main.parameters, main.signature.takes, strict=True):
-            frame.registers[name] = number(const(0, type_.bits))._replace(origin=LOST)
+            frame.registers[name] = number(const(0, type_.bits))._replace(provenance=LOST)
         program.check_outside_functions()
         if THREADS in program.runtime:
-            self.threads = Threads(self, lessons)
+            self.threads = Threads(self, facts)
         self.body(frame)
         functions, assumptions = sorted(self.functions), sorted(recorder.assumptions)
-        return Summary(recorder.events, recorder.names, self.learnt.unrolls_further, functions, assumptions)
+        return Summary(
+            recorder.events, recorder.names, self.learnt.unrolls_further, functions, assumptions, program.has_threads
+        )
 
     def refuse(self, instruction: Instruction) -> None:
         raise Unsupported(instruction.subject)
@@ -247,9 +249,9 @@ class Executor:
             return self.invoke(frame.module, name, instruction, arguments)
         pointer = self.recorder.defined(self.instructions.value(instruction.operands[0]))
         state, outcomes = self.recorder.state, []
-        self.recorder.check(build.nonzero(pointer.origin), Fault.NULL, "a call through a null pointer")
-        for leaf in leaves(pointer.origin):
-            target, when = self.memory.object(leaf), build.equal(pointer.origin, leaf)
+        self.recorder.check(build.nonzero(pointer.provenance), Fault.NULL, "a call through a null pointer")
+        for leaf in leaves(pointer.provenance):
+            target, when = self.memory.object(leaf), build.equal(pointer.provenance, leaf)
             self.recorder.frame, self.recorder.state = frame, state.copy()
             if leaf.value and self.recorder.state.assume(when):
                 try:

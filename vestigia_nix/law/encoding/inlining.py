@@ -4,7 +4,7 @@ import re
 from functools import cache
 from math import inf
 
-from vestigia_nix.law.front.jumps import INDIRECT_CALL
+from vestigia_nix.law.front.longjmp import INDIRECT_CALL
 from vestigia_nix.law.front.program import Program, Symbol
 
 MOST_INSTRUCTIONS = 5_000_000

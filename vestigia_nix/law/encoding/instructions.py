@@ -132,7 +132,7 @@ class Instructions:
             for offset in (start + at for start, size in padding(found.initial) for at in range(size)):
                 content.write(offset, uninitialised(8))
         if not owner:
-            content.write(0, resized(target.pointer._replace(origin=LOST), self.memory.pointer_bits))
+            content.write(0, resized(target.pointer._replace(provenance=LOST), self.memory.pointer_bits))
         self.memory.untouched[target.number] = content
         return self.globals[key]
 
@@ -140,14 +140,14 @@ class Instructions:
         if type_.kind != "array" or type_.parts[0].kind == "struct":
             return target.pointer
         return target.pointer._replace(
-            origin=self.memory.with_view(target.pointer.origin, lambda view: view._replace(is_member=True))
+            provenance=self.memory.with_view(target.pointer.provenance, lambda view: view._replace(is_member=True))
         )
 
     def local(self, register: str, type_: Type, size: Term, align: int) -> Value:
         """A thread's variable is made once, like a global, since it lasts from one turn of the thread to the next."""
         frame, memory = self.recorder.frame, self.memory
         lasts = bool(frame.thread) and size.op == "const"
-        target = memory.object(frame.registers[register].origin) if lasts and register in frame.registers else None
+        target = memory.object(frame.registers[register].provenance) if lasts and register in frame.registers else None
         if not target or target.key != (frame.function, register):
             names = _names(frame.module, frame.function.variables.get(register), register)
             target = memory.create((frame.function, register), "thread" if lasts else "stack", size, names, align=align)
@@ -180,8 +180,8 @@ class Instructions:
         if register in frame.function.plain:
             if live or not frame.suspends:  # See Memory.end.
                 state.slots.pop(frame.slot(register), None)
-        elif (pointer := frame.registers.get(register)) and pointer.origin.op == "const":
-            target = self.memory.object(pointer.origin)
+        elif (pointer := frame.registers.get(register)) and pointer.provenance.op == "const":
+            target = self.memory.object(pointer.provenance)
             if target and target.key == (frame.function, register):
                 if live:
                     self.memory.sealed.discard(target.number)
@@ -194,12 +194,12 @@ class Instructions:
     def expire(self, instruction: Instruction) -> None:
         """Ends a variable without lifetime markers. A jump may enter its block anywhere, so it restarts at once."""
         pointer = self.recorder.frame.registers.get(instruction.subject)
-        if pointer and (target := self.memory.object(pointer.origin)):
+        if pointer and (target := self.memory.object(pointer.provenance)):
             self.memory.disown(target)
         self.renew(instruction.subject, live=True)
 
     def seal(self, instruction: Instruction) -> None:
-        targets = map(self.memory.object, leaves(self.value(instruction.operands[0]).origin))
+        targets = map(self.memory.object, leaves(self.value(instruction.operands[0]).provenance))
         self.memory.sealed.update(target.number for target in targets if target)
 
     def check_aligned(self, instruction: Instruction) -> None:
@@ -235,8 +235,12 @@ class Instructions:
             value = self.read(self.value(source), instruction.type, self.alignment(instruction), instruction)
         value = state.narrowed(value)
         # A vector may be filled one lane at a time, so its lanes are checked where they are used.
-        if value.unset.high and instruction.result not in frame.function.partial_loads and not instruction.type.parts:
-            return self.recorder.defined(value)._replace(unset=const(0, value.bits.width))
+        if (
+            value.uninit_mask.high
+            and instruction.result not in frame.function.partial_loads
+            and not instruction.type.parts
+        ):
+            return self.recorder.defined(value)._replace(uninit_mask=const(0, value.bits.width))
         return value
 
     def read(self, pointer: Value, type_: Type, align: int, by: Instruction | None = None) -> Any:

@@ -11,7 +11,7 @@ from vestigia_nix.law.encoding import arithmetic, vectors
 from vestigia_nix.law.encoding.buffers import Buffers, overlap
 from vestigia_nix.law.encoding.formatting import FORMATTERS, Formatting
 from vestigia_nix.law.encoding.instructions import Instructions
-from vestigia_nix.law.encoding.jumps import Jumps
+from vestigia_nix.law.encoding.longjmp import Longjmp
 from vestigia_nix.law.encoding.operands import operands_of
 from vestigia_nix.law.encoding.recorder import PathEnds
 from vestigia_nix.law.encoding.summary import Fault
@@ -21,7 +21,7 @@ from vestigia_nix.law.encoding.variadic import Variadic
 from vestigia_nix.law.front.claims import ASSERTIONS, COMPILED_OUT, ERRORS, INVARIANT, USE
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.ir import Instruction, Unsupported
-from vestigia_nix.law.front.jumps import LONGJMP, SETJMP
+from vestigia_nix.law.front.longjmp import LONGJMP, SETJMP
 from vestigia_nix.law.front.lowering import STATUS
 from vestigia_nix.law.front.parameters import HAS_ROOM
 from vestigia_nix.law.front.program import WRAPPED, Program
@@ -122,7 +122,7 @@ class Library:
         self.uses = Uses(self.memory)
         self.functions: dict[str, tuple[int, Callable[..., Any]]] = {
             **{name: (count, getattr(self.buffers, method)) for name, (method, count) in _BUFFERS.items()},
-            **Jumps(self.memory).functions,
+            **Longjmp(self.memory).functions,
             **dict.fromkeys(EXITS, (1, self.exit)),
             STATUS: (1, lambda status: self.check_status(status, "main returns a status other than 0")),
             UNSEQUENCED: (4, self.check_apart),

@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from vestigia_nix.law.encoding.havoc import Changes, Havoc
 from vestigia_nix.law.encoding.instructions import Instructions
 from vestigia_nix.law.encoding.recorder import named_values, site_of
 from vestigia_nix.law.encoding.state import Frame, State, merge
 from vestigia_nix.law.encoding.summary import Loop
 from vestigia_nix.law.encoding.values import Span, Value, number, object_of
-from vestigia_nix.law.encoding.widening import Changes, Widening
 from vestigia_nix.law.front.flow import NaturalLoop
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, Term, const, to_signed
@@ -62,7 +62,7 @@ class Loops:
         self.learnt = learnt
         self.iterations = 0
         self.changes: dict[Hashable, Changes] = {}
-        self.enclosing: list[Widening] = []  # Of the summarised loops around the point of execution.
+        self.enclosing: list[Havoc] = []  # Of the summarised loops around the point of execution.
         self.tests: Tests = []  # The constants that this iteration's exit tests have compared.
 
     def run(self, frame: Frame, loop: NaturalLoop, state: State) -> Exits:
@@ -136,20 +136,20 @@ class Loops:
         # What changed the last time spares the first rounds, which would multiply with each level of nesting.
         known = self.changes.get((frame.path, loop), {})
         changes: Changes = {cell: {0: None} for cell in known if cell.part == "slot" and known[cell] == {0: None}}
-        widening = Widening(self.memory, frame, _narrowed(entry), changes)
-        self.enclosing.append(widening)
+        havoc = Havoc(self.memory, frame, _narrowed(entry), changes)
+        self.enclosing.append(havoc)
         while True:
             recorder.events, recorder.checked, executed = [], set(), recorder.executed
-            back, exits = self._iteration(frame, loop, widening.start())
-            if back and widening.widen(back):
+            back, exits = self._iteration(frame, loop, havoc.start())
+            if back and havoc.cover(back):
                 continue
-            if not back or widening.counters or not widening.join_counters(back, recorder.events):
+            if not back or havoc.counters or not havoc.join_counters(back, recorder.events):
                 break
         self.enclosing.pop()
-        outer = {c.head: c.next for around in self.enclosing[-1:] for c in around.carried(widening.head)}
-        self.changes[frame.path, loop] = widening.changes
+        outer = {c.head: c.next for around in self.enclosing[-1:] for c in around.carried(havoc.head)}
+        self.changes[frame.path, loop] = havoc.changes
         frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
-        carried, again = widening.carried(back or widening.head), back.when if back else FALSE
+        carried, again = havoc.carried(back or havoc.head), back.when if back else FALSE
         cost = recorder.executed - executed
         events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), cost, outer))
         recorder.events, recorder.checked = events, checked
@@ -177,7 +177,7 @@ def _iterations_left(before: Tests, now: Tests) -> int:
     for tests in zip(before, now, strict=False):
         gaps = [build.subtract(left.bits, right.bits) for left, right in tests]
         # The offsets of pointers into different objects say nothing of when a walk along a list ends.
-        comparable = all(object_of(left.origin) is object_of(right.origin) for left, right in tests)
+        comparable = all(object_of(left.provenance) is object_of(right.provenance) for left, right in tests)
         if comparable and all(gap.op == "const" for gap in gaps):
             slope = to_signed(build.subtract(gaps[1], gaps[0]).value, gaps[1].width)
             guesses += [build.times(gaps[1], -1 if slope > 0 else 1).value // abs(slope)] if slope else []

@@ -10,7 +10,7 @@ from vestigia_nix.law.encoding.values import (
     ENDLESS,
     FIRST_OBJECT,
     LOST,
-    NO_ORIGIN,
+    NO_PROVENANCE,
     VIEW_BITS,
     Content,
     Object,
@@ -91,8 +91,8 @@ class Memory:
         )
         return self.objects[-1]
 
-    def object(self, origin: Term) -> Object | None:
-        index = (origin.value >> VIEW_BITS) - FIRST_OBJECT
+    def object(self, provenance: Term) -> Object | None:
+        index = (provenance.value >> VIEW_BITS) - FIRST_OBJECT
         return self.objects[index] if index >= 0 else None
 
     def content(self, target: Object) -> Content | None:
@@ -110,7 +110,7 @@ class Memory:
 
     def disowned(self, value: Value, ended: Object) -> Value:
         return value._replace(
-            origin=build.map_choices(value.origin, lambda leaf: DEAD if _points(leaf, ended) else leaf)
+            provenance=build.map_choices(value.provenance, lambda leaf: DEAD if _points(leaf, ended) else leaf)
         )
 
     def disown(self, ended: Object) -> None:
@@ -123,20 +123,20 @@ class Memory:
             return {
                 key: self.disowned(value, ended)
                 for key, value in values.items()
-                if value.origin is not NO_ORIGIN and any(map(points, leaves(value.origin)))
+                if value.provenance is not NO_PROVENANCE and any(map(points, leaves(value.provenance)))
             }
 
         state = self.recorder.state
         state.slots |= killed(state.slots)
         for home, content in state.memory.items() if ended.number in self.stored else ():
             cells, words = killed(content.cells), content.words
-            if words and any(map(points, below([words.origin]))):
-                words = words._replace(origin=build.fill(LOST))
+            if words and any(map(points, below([words.provenance]))):
+                words = words._replace(provenance=build.fill(LOST))
             if cells or words is not content.words:
                 state.memory[home] = Content(content.object, content.cells | cells, words, content.live)
 
-    def with_view(self, origin: Term, change: Callable[[View], View]) -> Term:
-        """The origin of a pointer into the same object that may reach another part of it."""
+    def with_view(self, provenance: Term, change: Callable[[View], View]) -> Term:
+        """The provenance of a pointer into the same object that may reach another part of it."""
 
         def changed(leaf: Term) -> Term:
             target = self.object(leaf)
@@ -151,7 +151,7 @@ class Memory:
                 target.views.append(new)
             return const(target.number << VIEW_BITS | target.views.index(new), 32)
 
-        return changed(origin) if origin.op == "const" else build.map_choices(origin, changed)
+        return changed(provenance) if provenance.op == "const" else build.map_choices(provenance, changed)
 
     def targets(
         self,
@@ -168,8 +168,8 @@ class Memory:
         recorder.defined(pointer)
         verb, idle = "write" if writing else "read", build.implies(only_if, build.is_(length, 0))
         ended = f"a {verb} of an object whose lifetime has ended"
-        for leaf in leaves(pointer.origin):
-            when = recorder.state.decide(build.and_(build.equal(pointer.origin, leaf), build.not_(idle)))
+        for leaf in leaves(pointer.provenance):
+            when = recorder.state.decide(build.and_(build.equal(pointer.provenance, leaf), build.not_(idle)))
             elsewhere, target = build.not_(when), self.object(leaf)
             content = target and self.content(target)
             if when is FALSE:
@@ -227,8 +227,8 @@ class Memory:
 
     def check_room(self, pointer: Value, length: Term, message: str) -> None:
         """That so many bytes could be accessed, though none is."""
-        for leaf in leaves(self.recorder.defined(pointer).origin):
-            elsewhere, fits = build.not_(build.equal(pointer.origin, leaf)), FALSE
+        for leaf in leaves(self.recorder.defined(pointer).provenance):
+            elsewhere, fits = build.not_(build.equal(pointer.provenance, leaf)), FALSE
             if leaf is LOST:
                 self.recorder.check(elsewhere, Fault.UNSUPPORTED, LOST_POINTER)
             elif (target := self.object(leaf)) and (content := self.content(target)):
@@ -265,7 +265,7 @@ class Memory:
 
     def put_all(self, targets: list[Target], offset: Term, pieces: list[tuple[Term, Value]], align: int = 1) -> None:
         """Writes neighbouring values, each if its condition holds, where the access has been checked."""
-        self.stored.update(leaf.value >> VIEW_BITS for _, value in pieces for leaf in leaves(value.origin))
+        self.stored.update(leaf.value >> VIEW_BITS for _, value in pieces for leaf in leaves(value.provenance))
         for target in targets:
             old = self.content(target.object)
             assert old
@@ -316,12 +316,12 @@ class Memory:
         return span
 
 
-def _points(origin: Term, target: Object) -> bool:
-    return bool(origin.op == "const" and origin.value >> VIEW_BITS == target.number)
+def _points(provenance: Term, target: Object) -> bool:
+    return bool(provenance.op == "const" and provenance.value >> VIEW_BITS == target.number)
 
 
-def _view(target: Object, origin: Term) -> View:
-    return target.views[int(origin.value) & ((1 << VIEW_BITS) - 1)]
+def _view(target: Object, provenance: Term) -> View:
+    return target.views[int(provenance.value) & ((1 << VIEW_BITS) - 1)]
 
 
 def _seen_if_freed(target: Object | None) -> Term:

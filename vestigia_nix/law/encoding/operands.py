@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from vestigia_nix.law.encoding.memory import Memory
-from vestigia_nix.law.encoding.values import NO_ORIGIN, Value
+from vestigia_nix.law.encoding.values import NO_PROVENANCE, Value
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.expressions import Expressions
 from vestigia_nix.law.front.function import Function
@@ -34,17 +34,17 @@ def operands_of(memory: Memory, value_of: Callable[[Operand], Value], call: Inst
     for name, operand in _wanted(frame.module, frame.function, call):
         with suppress(KeyError, Unsupported):  # A short circuit may have skipped it.
             value = memory.recorder.state.narrowed(value_of(operand))
-            target = memory.object(value.origin) if value.origin.op == "const" else None
+            target = memory.object(value.provenance) if value.provenance.op == "const" else None
             found.append((name, value, target and memory.content(target), operand.type.length))
 
     def shown() -> list[tuple[Name, Term]]:
         terms = []
         for name, value, content, size in found:
-            if not name.is_bytes and value.origin is NO_ORIGIN:
+            if not name.is_bytes and value.provenance is NO_PROVENANCE:
                 terms.append((name, value.bits))
             elif name.is_bytes and content and value.bits.op == "const" and 0 < size <= _MOST_BYTES:
                 parts = [content.read(value.bits.value + at, 1) for at in range(size)]
-                if all(part.unset.low == 0 and part.origin is NO_ORIGIN for part in parts):
+                if all(part.uninit_mask.low == 0 and part.provenance is NO_PROVENANCE for part in parts):
                     terms.append((name, build.concat_all([part.bits for part in parts])))
         return terms
 

@@ -23,18 +23,18 @@ class Usage(NamedTuple):
 
 def element_pointer(memory: Memory, instruction: Instruction, operands: list[Value], usage: Usage) -> Value:
     recorder, type_, (base, *indices) = memory.recorder, instruction.type, operands
-    offset, origin, _ = recorder.defined(base)
+    offset, provenance, _ = recorder.defined(base)
     for position, index in enumerate(indices):
         steps = build.resize(recorder.integer(index), 64, signed=True)
         if position and type_.kind == "struct":
-            origin = _out_of_member(memory, origin, offset, type_)
+            provenance = _out_of_member(memory, provenance, offset, type_)
             struct, following = (offset, type_.size), type_.parts[steps.value + 1 :]
             offset, type_ = build.plus(offset, type_.offsets[steps.value]), type_.parts[steps.value]
             if type_.kind == "array" or type_.is_union:
                 size = ENDLESS if _is_flexible(type_, following) else type_.size
                 # At an unknown offset this costs more, so it is left out where clang checks the index itself.
                 if offset.op == "const" or (size != ENDLESS and (usage.escapes or _is_padding(following))):
-                    origin = _into_member(memory, origin, offset, size, struct)
+                    provenance = _into_member(memory, provenance, offset, size, struct)
             continue
         type_ = type_.parts[0] if position else type_
         if type_.size > 1:  # The product would wrap around, perhaps back into the object.
@@ -45,12 +45,12 @@ def element_pointer(memory: Memory, instruction: Instruction, operands: list[Val
             recorder.check(near, Fault.BOUNDS, "a pointer moves far out of bounds")
         offset = build.add(offset, build.times(steps, type_.size))
         if type_.kind == "array" and offset.op == "const" and not position:
-            origin = _into_array(memory, origin, offset.value, type_.size or ENDLESS)
-    pointer = Value(offset, origin, base.unset)
+            provenance = _into_array(memory, provenance, offset.value, type_.size or ENDLESS)
+    pointer = Value(offset, provenance, base.uninit_mask)
     if usage.kept and offset is not base.bits:
         must_stay = "inbounds" in instruction.flags
         if must_stay and len(indices) == 1:
-            is_null = build.and_(build.is_(origin, 0), build.is_(base.bits, 0))
+            is_null = build.and_(build.is_(provenance, 0), build.is_(base.bits, 0))
             recorder.check(
                 build.implies(is_null, build.is_(offset, 0)), Fault.NULL, "a null pointer is moved", visible=FALSE
             )
@@ -72,11 +72,11 @@ def _is_flexible(member: Type, following: tuple[Type, ...]) -> bool:
 
 def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
     """A compiler takes a pointer to stay within its object or just past it, unless a flag lets pointers wrap."""
-    for leaf in leaves(pointer.origin):
+    for leaf in leaves(pointer.provenance):
         if target := memory.object(leaf):
             slack = 0 if must_stay else _SLACK
             inside = build.at_most(build.plus(pointer.bits, slack), build.plus(target.size, 2 * slack))
-            holds = build.implies(build.equal(pointer.origin, leaf), inside)
+            holds = build.implies(build.equal(pointer.provenance, leaf), inside)
             if must_stay:
                 memory.recorder.check(holds, Fault.BOUNDS, "a pointer is formed outside its object", visible=FALSE)
             elif holds is not TRUE:
@@ -86,20 +86,20 @@ def check_formed(memory: Memory, pointer: Value, *, must_stay: bool) -> None:
 def confined(memory: Memory, pointer: Value, start: Value, size: Value, *, is_certain: bool) -> Value:
     """A constant pointer that may reach only this member of its global."""
     view = View(start.bits.value, start.bits.value + size.bits.value, is_member=True, is_certain=is_certain)
-    return pointer._replace(origin=memory.with_view(pointer.origin, lambda _: view))
+    return pointer._replace(provenance=memory.with_view(pointer.provenance, lambda _: view))
 
 
-def _into_array(memory: Memory, origin: Term, start: int, size: int) -> Term:
+def _into_array(memory: Memory, provenance: Term, start: int, size: int) -> Term:
     def narrowed(view: View) -> View:
         is_known = view.end != ENDLESS or view.is_member
         if view.is_member or view.stride or (is_known and view.start <= start and start + size <= view.end):
             return view
         return view._replace(start=start, end=min(start + size, ENDLESS))
 
-    return memory.with_view(origin, narrowed)
+    return memory.with_view(provenance, narrowed)
 
 
-def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: tuple[Term, int]) -> Term:
+def _into_member(memory: Memory, provenance: Term, offset: Term, size: int, struct: tuple[Term, int]) -> Term:
     """`struct` is the offset and size of the struct that has this array."""
     if offset.op == "const":
 
@@ -109,9 +109,9 @@ def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: 
                 start, end = max(start, view.start), min(end, view.end)
             return View(start, end, True, restricts=view.restricts) if start < end else view
 
-        return memory.with_view(origin, narrowed)
+        return memory.with_view(provenance, narrowed)
     if offset.choices:
-        return build.map_choices(offset, lambda leaf: _into_member(memory, origin, leaf, size, struct))
+        return build.map_choices(offset, lambda leaf: _into_member(memory, provenance, leaf, size, struct))
     first, parts = build.linear_parts(offset)
     stride = 0
     for part, coefficient in parts.items():
@@ -126,11 +126,11 @@ def _into_member(memory: Memory, origin: Term, offset: Term, size: int, struct: 
         stride, first = struct[1], build.subtract(offset, struct[0]).value
         regular = build.is_(build.binary("urem", struct[0], const(stride, 64)), 0) if stride > size else FALSE
     phase = to_signed(first % (1 << 64), 64) % stride
-    confined = memory.with_view(origin, lambda view: view._replace(stride=stride, phase=phase, size=size))
-    return build.ite(regular, confined, origin)
+    confined = memory.with_view(provenance, lambda view: view._replace(stride=stride, phase=phase, size=size))
+    return build.ite(regular, confined, provenance)
 
 
-def _out_of_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> Term:
+def _out_of_member(memory: Memory, provenance: Term, offset: Term, struct: Type) -> Term:
     """A pointer to a member's array regains the whole object if it is used as the struct, as by `container_of`."""
 
     def widened(view: View) -> View:
@@ -142,7 +142,7 @@ def _out_of_member(memory: Memory, origin: Term, offset: Term, struct: Type) -> 
             return View(restricts=view.restricts) if struct.size > view.end - view.start else view
         return view
 
-    return memory.with_view(origin, widened)
+    return memory.with_view(provenance, widened)
 
 
 def _has_array(type_: Type, offset: int, view: View) -> bool:

@@ -26,7 +26,7 @@ _MOST_LOCKS_IN_AN_ARRAY = 64
 _ACQUIRING, _RELEASING = {"acquire", "acq_rel", "seq_cst"}, {"release", "acq_rel", "seq_cst"}
 _WEAK = {"unordered", "monotonic", "acquire", "release", "acq_rel"}
 _SAW_RACING_WRITE = "saw a racing write"  # Holds a bit for each kind of read.
-Holder = Hashable  # A thread's number, or the object and offset of a lock or an atomic.
+Clock = Hashable  # Whose vector it is: a thread's number, or the object and offset of a lock or an atomic.
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Sharing:
     objects: set[int] = field(default_factory=set)  # Those that several threads access.
     atomics: set[tuple[int, int]] = field(default_factory=set)  # The object and offset of each such atomic.
     has_weak_order: bool = False  # One of those is accessed with another order than seq_cst.
-    holders: dict[Holder, None] = field(default_factory=lambda: {0: None})
+    clocks: dict[Clock, None] = field(default_factory=lambda: {0: None})
     is_stale: bool = False
 
 
@@ -52,9 +52,9 @@ class _Kind(NamedTuple):
 
 @dataclass(frozen=True)
 class _Chain:
-    """The holder of a vector whose bit is set while no chain of accesses, in the order of this run, leads to it."""
+    """Names a vector whose bit is set while no chain of accesses, in the order of this run, leads to it."""
 
-    to: Holder
+    to: Clock
 
 
 def _is_same_place(one: _Kind, other: _Kind) -> bool:
@@ -67,29 +67,29 @@ class Races:
         self.has_fences = has_fences
         self.first_users: dict[int, int] = {}  # For each object, the thread that first accessed it.
         self.kinds: dict[_Kind, Place] = {}
-        self.offsets: dict[tuple[Holder, _Kind], int] = {}
+        self.offsets: dict[tuple[Clock, _Kind], int] = {}
         self.bits = memory.create(("races",), "global", const(_MOST_BITS, 64), self._name, zeroed=True)
         memory.untouched[self.bits.number] = self.bits.empty()
         self.watched = build.resize(self.recorder.draw(32, Name("(a watched byte)"), native=False), 64)
         memory.observers.append(self.access)
 
     def _name(self, offset: int, _size: int) -> Name:
-        holder, kind = list(self.offsets)[offset]
-        holder = holder.to if isinstance(holder, _Chain) else holder
-        observer = f"thread {holder}" if isinstance(holder, int) else "a lock or atomic"
+        clock, kind = list(self.offsets)[offset]
+        clock = clock.to if isinstance(clock, _Chain) else clock
+        observer = f"thread {clock}" if isinstance(clock, int) else "a lock or atomic"
         return Name(f"(thread {kind.thread}'s access at line {self.kinds[kind].line} is unordered with {observer})")
 
-    def _offset(self, holder: Holder, kind: _Kind) -> int:
+    def _offset(self, clock: Clock, kind: _Kind) -> int:
         if len(self.offsets) >= _MOST_BITS:
             raise Unsupported("threads that share too many objects")
-        return self.offsets.setdefault((holder, kind), len(self.offsets))
+        return self.offsets.setdefault((clock, kind), len(self.offsets))
 
-    def _get(self, holder: Holder, kind: _Kind) -> Term:
+    def _get(self, clock: Clock, kind: _Kind) -> Term:
         content = self.memory.content(self.bits)
         assert content
-        return self.recorder.state.decide(build.nonzero(content.read(self._offset(holder, kind), 1).bits))
+        return self.recorder.state.decide(build.nonzero(content.read(self._offset(clock, kind), 1).bits))
 
-    def _set(self, changes: dict[tuple[Holder, _Kind], Term], when: Term) -> None:
+    def _set(self, changes: dict[tuple[Clock, _Kind], Term], when: Term) -> None:
         old = self.memory.content(self.bits)
         assert old
         values = {self._offset(*at): build.ite(when, bit, self._get(*at)) for at, bit in changes.items()}
@@ -97,12 +97,12 @@ class Races:
         for offset, bit in values.items():
             content.write(offset, number(build.resize(bit, 8)))
 
-    def _known(self, holder: Holder) -> Holder:
-        self.sharing.is_stale |= holder not in self.sharing.holders
-        self.sharing.holders[holder] = None
-        return holder
+    def _known(self, clock: Clock) -> Clock:
+        self.sharing.is_stale |= clock not in self.sharing.clocks
+        self.sharing.clocks[clock] = None
+        return clock
 
-    def learn(self, learner: Holder, source: Holder, when: Term = TRUE) -> None:
+    def learn(self, learner: Clock, source: Clock, when: Term = TRUE) -> None:
         """All that happened before the source now happens before the learner too."""
         self._known(learner), self._known(source)
         self._set({(learner, k): build.and_(self._get(learner, k), self._get(source, k)) for k in self.kinds}, when)
@@ -120,15 +120,15 @@ class Races:
         kinds = [k for k in self.kinds if k.atomic and (k.object, k.extent) != apart_from]
         self._set({(learner, k): build.and_(self._get(learner, k), self._get(source, k)) for k in kinds}, when)
 
-    def _note_atomic(self, access: Access, atomic: Instruction) -> list[tuple[Term, Holder]]:
+    def _note_atomic(self, access: Access, atomic: Instruction) -> list[tuple[Term, Clock]]:
         sharing, could = self.sharing, self.may_reorder
-        places = self._holders(access.object.number, access.offset, range(*access.bounds, access.length.value))
+        places = self._clocks(access.object.number, access.offset, range(*access.bounds, access.length.value))
         sharing.atomics.update(place for _, place in places if access.writing)
         sharing.has_weak_order |= not _WEAK.isdisjoint(atomic.flags)
         sharing.is_stale |= self.may_reorder != could
         return list(places)
 
-    def _check_chains(self, access: Access, kind: _Kind, places: list[tuple[Term, Holder]]) -> None:
+    def _check_chains(self, access: Access, kind: _Kind, places: list[tuple[Term, Clock]]) -> None:
         """A write comes after all earlier accesses of its atomic, and a read after the writes."""
         thread, own_place = _Chain(kind.thread), kind.extent and (kind.object, kind.extent)
         for other, place in list(self.kinds.items()):
@@ -141,8 +141,8 @@ class Races:
                     " if all atomics are sequentially consistent; use memory_order_seq_cst"
                 )
                 self.recorder.check(build.not_(cycle), Fault.UNSUPPORTED, message)
-        for when, holder in places:
-            writes, accesses, here = _Chain(("writes", holder)), _Chain(("all", holder)), build.and_(access.when, when)
+        for when, clock in places:
+            writes, accesses, here = _Chain(("writes", clock)), _Chain(("all", clock)), build.and_(access.when, when)
             self._chain(thread, accesses if kind.writing else writes, here, apart_from=own_place)
             for later in (writes, accesses) if kind.writing else (accesses,):
                 self._chain(later, thread, here)
@@ -150,11 +150,11 @@ class Races:
     def synchronise(self, lock: Value, *, acquires: bool) -> None:
         thread = self.recorder.frame.thread
         for target in self.memory.targets(lock, const(1, 64), writing=False):
-            for when, holder in self._holders(target.object.number, lock.bits, range(target.start, target.end, 4)):
-                learner, source = (thread, holder) if acquires else (holder, thread)
+            for when, clock in self._clocks(target.object.number, lock.bits, range(target.start, target.end, 4)):
+                learner, source = (thread, clock) if acquires else (clock, thread)
                 self.learn(learner, source, build.and_(target.when, when))
 
-    def _holders(self, object_: int, offset: Term, anywhere: range) -> list[tuple[Term, tuple[int, int]]]:
+    def _clocks(self, object_: int, offset: Term, anywhere: range) -> list[tuple[Term, tuple[int, int]]]:
         places = sorted(offset.choices) if offset.choices else anywhere
         if len(places) > _MOST_LOCKS_IN_AN_ARRAY:
             raise Unsupported(f"an unknown index into more than {_MOST_LOCKS_IN_AN_ARRAY} locks or atomics")
@@ -187,15 +187,15 @@ class Races:
         self._check(access, kind)
         self.kinds.setdefault(kind, site_of(frame).place)
         own = (frame.thread, _Chain(frame.thread))
-        holders = (h for h in self.sharing.holders if h not in own and (atomic or not isinstance(h, _Chain)))
-        others = {(holder, kind): TRUE for holder in holders}
+        clocks = (h for h in self.sharing.clocks if h not in own and (atomic or not isinstance(h, _Chain)))
+        others = {(clock, kind): TRUE for clock in clocks}
         self._set(others, build.and_(access.when, TRUE if exact else _covers(access, self.watched)))
         if atomic and access.writing:
             self._order(access, atomic)
 
-    def _copy(self, holder: Holder, source: Holder, when: Term) -> None:
-        self._known(holder), self._known(source)
-        self._set({(holder, kind): self._get(source, kind) for kind in self.kinds}, when)
+    def _copy(self, clock: Clock, source: Clock, when: Term) -> None:
+        self._known(clock), self._known(source)
+        self._set({(clock, kind): self._get(source, kind) for kind in self.kinds}, when)
 
     def fence(self, fence: Instruction) -> None:
         thread = self.recorder.frame.thread
@@ -206,20 +206,20 @@ class Races:
 
     def _order(self, access: Access, atomic: Instruction) -> None:
         """A relaxed write releases what came before the last fence, and a relaxed read acquires at the next one."""
-        party: Holder = self.recorder.frame.thread
+        own_clock: Clock = self.recorder.frame.thread
         if (_RELEASING if access.writing else _ACQUIRING).isdisjoint(atomic.flags):
             if not self.has_fences and atomic.op != "store":
                 return
-            party = "at the last fence" if access.writing else "for the next fence", party
+            own_clock = "at the last fence" if access.writing else "for the next fence", own_clock
         places = range(*access.bounds, access.length.value)
-        for when, holder in self._holders(access.object.number, access.offset, places):
+        for when, clock in self._clocks(access.object.number, access.offset, places):
             here = build.and_(access.when, when)
             if atomic.op == "store":  # It ends the release sequences that came before it.
-                self._copy(holder, party, here)
+                self._copy(clock, own_clock, here)
             elif access.writing:
-                self.learn(holder, party, here)
+                self.learn(clock, own_clock, here)
             else:
-                self.learn(party, holder, here)
+                self.learn(own_clock, clock, here)
 
     def _check(self, access: Access, kind: _Kind) -> None:
         for other, place in list(self.kinds.items()):

@@ -5,7 +5,7 @@ from functools import partial
 
 from vestigia_nix.law.encoding.state import Frame, Slot, State
 from vestigia_nix.law.encoding.summary import Check, Draw, Event, Fault, Reach, Site
-from vestigia_nix.law.encoding.values import NO_ORIGIN, Value
+from vestigia_nix.law.encoding.values import NO_PROVENANCE, Value
 from vestigia_nix.law.front.claims import Claim
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
@@ -80,14 +80,14 @@ class Recorder:
         return drawn
 
     def defined(self, value: Value) -> Value:
-        if value.unset.high:
-            self.check(build.is_(value.unset, 0), Fault.UNINITIALISED, "an uninitialised value is read")
+        if value.uninit_mask.high:
+            self.check(build.is_(value.uninit_mask, 0), Fault.UNINITIALISED, "an uninitialised value is read")
         return value
 
     def integer(self, value: Value) -> Term:
         """The bits of a value that is about to be used as a number."""
-        if self.defined(value).origin is not NO_ORIGIN:
-            self.check(build.is_(value.origin, 0), Fault.UNSUPPORTED, "an address used as a number")
+        if self.defined(value).provenance is not NO_PROVENANCE:
+            self.check(build.is_(value.provenance, 0), Fault.UNSUPPORTED, "an address used as a number")
         return value.bits
 
 
@@ -119,8 +119,8 @@ def named_values(frame: Frame, slots: dict[Slot, Value | None]) -> list[tuple[Na
         value = slots.get(slot)
         if (
             value
-            and value.origin is NO_ORIGIN
-            and not value.unset.high
+            and value.provenance is NO_PROVENANCE
+            and not value.uninit_mask.high
             and (name := slot_name(frame, slot, value.size))
         ):
             found.append((name, value.bits))

@@ -92,7 +92,7 @@ class Use(Reach):
     repeats: Term  # Stands in the check for "this is the watched tuple again", until all uses are known.
 
 
-class Carried(NamedTuple):
+class CarriedVariable(NamedTuple):
     """A value that a loop changes."""
 
     head: Term  # The variable for its value as an iteration starts.
@@ -105,7 +105,7 @@ class Loop:
     """Events after it see the variables and inputs of its last iteration, the one in which `again` is false."""
 
     when: Term
-    carried: list[Carried]
+    carried: list[CarriedVariable]
     body: list["Event"]
     again: Term
     site: Site
@@ -124,6 +124,7 @@ class Summary:
     unrolls_further: bool = False  # A higher limit on unrolling would remove a loop.
     functions: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # What the encoding of this law takes for granted.
+    has_threads: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -175,7 +176,9 @@ def restated(event: AnyEvent, at: Callable[[Term], Term]) -> AnyEvent:
         changes |= {"claim": at(event.claim), "visible": at(event.visible)}
         changes["watched"] = lambda: [(name, at(term)) for name, term in watched()]
     elif isinstance(event, Loop):
-        changes["carried"] = [Carried(head, at(first), at(following)) for head, first, following in event.carried]
+        changes["carried"] = [
+            CarriedVariable(head, at(first), at(following)) for head, first, following in event.carried
+        ]
         changes |= {"again": at(event.again), "outer": {head: at(value) for head, value in event.outer.items()}}
     return replace(event, **changes)
 

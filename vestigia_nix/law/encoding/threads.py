@@ -33,7 +33,7 @@ Fact = tuple[Slot | int, int]  # One of the three terms of a slot's value, or th
 
 
 @dataclass
-class ThreadLessons(Sharing):
+class ThreadFacts(Sharing):
     varying: dict[Hashable, set[Fact]] = field(default_factory=dict)  # What is not constant at each point.
 
 
@@ -43,7 +43,7 @@ class _Point(NamedTuple):
     counter: int
     calls: list[tuple[Frame, Instruction, list[str]]]  # Innermost first, each with the registers that it still needs.
     constants: dict[Fact, Term]  # What is the same whenever it is suspended here, and so needs no invariant.
-    blanks: dict[Slot, Value]  # For a state that has not yet been widened to cover this point.
+    blanks: dict[Slot, Value]  # For a state that has not yet been extended to cover this point.
 
 
 def _counter(thread: int) -> Slot:
@@ -51,8 +51,8 @@ def _counter(thread: int) -> Slot:
 
 
 class Threads:
-    def __init__(self, executor: "Executor", lessons: ThreadLessons) -> None:
-        self.executor, self.lessons = executor, lessons
+    def __init__(self, executor: "Executor", facts: ThreadFacts) -> None:
+        self.executor, self.facts = executor, facts
         self.program, self.memory, self.recorder = executor.program, executor.memory, executor.recorder
         self.outermost = self.recorder.events
         self.frames: dict[tuple[Hashable, Function], Frame] = {}
@@ -60,7 +60,7 @@ class Threads:
         self.starts: dict[int, Instruction] = {}
         self.recorder.state.slots |= {_counter(n): number(const(_FINISHED, 8)) for n in range(1, _MOST_THREADS + 1)}
         has_fences = any("\n  fence " in module.text for module in self.program.modules)
-        self.races = races = Races(self.memory, lessons, has_fences=has_fences)
+        self.races = races = Races(self.memory, facts, has_fences=has_fences)
         executor.handlers["fence"] = races.fence
         tries = self.program.tries_locks
         functions: dict[str, tuple[int, Callable[..., Any]]] = {
@@ -157,7 +157,7 @@ class Threads:
 
     def _point(self, thread: int, calls: list[tuple[Frame, Instruction, list[str]]], now: dict[Fact, Term]) -> _Point:
         key = thread, *((frame.function, call) for frame, call, _ in calls)
-        points, varying = self.points[thread], self.lessons.varying.setdefault(key, set())
+        points, varying = self.points[thread], self.facts.varying.setdefault(key, set())
         if key not in points:
             if len(points) + 1 == _HALTED:
                 raise Unsupported(f"a thread that synchronises in {_HALTED} places or more")
@@ -165,7 +165,7 @@ class Threads:
         for fact in [fact for fact, term in points[key].constants.items() if now.get(fact) is not term]:
             varying.add(fact)
             del points[key].constants[fact]
-            self.lessons.is_stale = True
+            self.facts.is_stale = True
         slots = self.recorder.state.slots
         own = (slot for frame, _, _ in calls for slot in sorted(frame.slots & slots.keys()))
         points[key].blanks.update({slot: uninitialised(slots[slot].bits.width) for slot in own})

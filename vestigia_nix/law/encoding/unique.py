@@ -10,7 +10,7 @@ from itertools import groupby
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.recorder import site_of
 from vestigia_nix.law.encoding.summary import (
-    Carried,
+    CarriedVariable,
     Check,
     Draw,
     Event,
@@ -72,10 +72,12 @@ class Uses:
         size = (low + scalar.bits + 7) // 8
         targets = self.memory.targets(place, const(size, place.bits.width), writing=False)
         whole = self.memory.get(targets, place.bits, size)
-        bits, unset = (build.extract(part, low, scalar.bits) for part in (whole.bits, whole.unset))
+        bits, uninit_mask = (build.extract(part, low, scalar.bits) for part in (whole.bits, whole.uninit_mask))
         # The native replay cannot tell this from padding, so no sanitizer will see it.
-        self.recorder.check(build.is_(unset, 0), Fault.UNINITIALISED, "an uninitialised value is read", visible=FALSE)
-        return self.recorder.integer(Value(bits, whole.origin, const(0, scalar.bits)))
+        self.recorder.check(
+            build.is_(uninit_mask, 0), Fault.UNINITIALISED, "an uninitialised value is read", visible=FALSE
+        )
+        return self.recorder.integer(Value(bits, whole.provenance, const(0, scalar.bits)))
 
 
 def track_uses(summary: Summary) -> Summary:
@@ -121,7 +123,7 @@ def _thread(events: list[Event], watch: Watch, seen: Term, names: dict[Term, Nam
                 head = variable(1)
                 names[head] = name
                 after = _thread(event.body, watch, head, names, name)
-                event.carried.append(Carried(head, seen, after))
+                event.carried.append(CarriedVariable(head, seen, after))
                 seen = build.ite(event.when, after, seen)
             if outer_head is not FALSE:
                 event.outer[outer_head] = head

@@ -8,9 +8,9 @@ from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
-# A pointer's origin (its provenance) is its object's number, then 12 bits that pick one of that object's views.
+# A pointer's provenance is its object's number, then 12 bits that pick one of that object's views.
 VIEW_BITS = 12
-NO_ORIGIN = const(0, 32)
+NO_PROVENANCE = const(0, 32)
 DEAD = const(1 << VIEW_BITS, 32)  # An object that ended in an earlier iteration of a loop.
 LOST = const(2 << VIEW_BITS, 32)  # An object that we have lost track of.
 FIRST_OBJECT = 3
@@ -19,11 +19,11 @@ ENDLESS = 1 << 63  # Past the end of every object.
 
 
 class Value(NamedTuple):
-    """An integer, or an offset into the object `origin`. Objects have no addresses, so no proof depends on one."""
+    """An integer, or an offset into the object `provenance`. Objects have no addresses, so no proof depends on one."""
 
     bits: Term
-    origin: Term
-    unset: Term  # Which bits are uninitialised.
+    provenance: Term
+    uninit_mask: Term  # The initialisation mask: a bit is set where the value is uninitialised.
 
     @property
     def size(self) -> int:
@@ -33,12 +33,14 @@ class Value(NamedTuple):
         if size == self.size:
             return self
         return Value(
-            build.extract(self.bits, start * 8, size * 8), self.origin, build.extract(self.unset, start * 8, size * 8)
+            build.extract(self.bits, start * 8, size * 8),
+            self.provenance,
+            build.extract(self.uninit_mask, start * 8, size * 8),
         )
 
 
 def number(bits: Term) -> Value:
-    return Value(bits, NO_ORIGIN, const(0, bits.width))
+    return Value(bits, NO_PROVENANCE, const(0, bits.width))
 
 
 NULL = number(const(0, 64))
@@ -51,33 +53,35 @@ def moved(pointer: Value, offset: int) -> Value:
 def resized(value: Value, width: int, *, signed: bool = False) -> Value:
     if width == value.bits.width:
         return value
-    bits, unset = (build.resize(part, width, signed=signed) for part in (value.bits, value.unset))
-    return Value(bits, value.origin, unset)
+    bits, uninit_mask = (build.resize(part, width, signed=signed) for part in (value.bits, value.uninit_mask))
+    return Value(bits, value.provenance, uninit_mask)
 
 
 def uninitialised(width: int) -> Value:
-    return Value(const(0, width), NO_ORIGIN, const(-1, width))
+    return Value(const(0, width), NO_PROVENANCE, const(-1, width))
 
 
 def choose(condition: Term, then: Value, otherwise: Value) -> Value:
     if then == otherwise:
         return then
-    unset = build.ite(condition, then.unset, otherwise.unset)
+    uninit_mask = build.ite(condition, then.uninit_mask, otherwise.uninit_mask)
     for blank, other in ((then, otherwise), (otherwise, then)):
-        if blank.unset.low == blank.unset.mask and not blank.bits.array:  # Its bits can never be used.
-            return Value(other.bits, other.origin, unset)
+        if blank.uninit_mask.low == blank.uninit_mask.mask and not blank.bits.array:  # Its bits can never be used.
+            return Value(other.bits, other.provenance, uninit_mask)
     return Value(
-        build.ite(condition, then.bits, otherwise.bits), build.ite(condition, then.origin, otherwise.origin), unset
+        build.ite(condition, then.bits, otherwise.bits),
+        build.ite(condition, then.provenance, otherwise.provenance),
+        uninit_mask,
     )
 
 
 def joined(parts: list[Value]) -> Value:
     """The value of neighbouring bytes, lowest address first."""
-    bits, origin, unset = parts[0]
+    bits, provenance, uninit_mask = parts[0]
     for part in parts[1:]:
-        bits, unset = build.concat(part.bits, bits), build.concat(part.unset, unset)
-        origin = build.ite(build.equal(origin, part.origin), origin, LOST)
-    return Value(bits, origin, unset)
+        bits, uninit_mask = build.concat(part.bits, bits), build.concat(part.uninit_mask, uninit_mask)
+        provenance = build.ite(build.equal(provenance, part.provenance), provenance, LOST)
+    return Value(bits, provenance, uninit_mask)
 
 
 def leaves(tree: Term) -> list[Term]:
@@ -92,8 +96,8 @@ def leaves(tree: Term) -> list[Term]:
     return [term for term in seen if term.op != "ite"]
 
 
-def object_of(origin: Term) -> Term:
-    return build.map_choices(origin, lambda leaf: const(leaf.value >> VIEW_BITS, 32))
+def object_of(provenance: Term) -> Term:
+    return build.map_choices(provenance, lambda leaf: const(leaf.value >> VIEW_BITS, 32))
 
 
 class Span(NamedTuple):

@@ -77,13 +77,13 @@ class Variadic:
 
     def remaining(self, list_: Value | list[Value]) -> list[Argument]:
         """What a va_list that is passed to a function has left. That function uses it up."""
-        cursor = NULL._replace(bits=list_[0].bits, origin=list_[0].origin) if isinstance(list_, list) else list_
+        cursor = NULL._replace(bits=list_[0].bits, provenance=list_[0].provenance) if isinstance(list_, list) else list_
         if self.list.exhausted:
             place = moved(cursor, self.list.cursor)
             cursor = self.instructions.read(place, self.target.pointer, 1)
             self.instructions.write(place, self.target.pointer, uninitialised(64), 1)
         cursor = self.recorder.state.narrowed(cursor)
-        area = self.memory.object(cursor.origin) if cursor.origin.op == "const" == cursor.bits.op else None
+        area = self.memory.object(cursor.provenance) if cursor.provenance.op == "const" == cursor.bits.op else None
         if not area or area.number not in self.areas:
             raise Unsupported("a va_list that is used up, or whose position depends on the run")
         return [argument for offset, argument in self.areas[area.number].items() if offset >= cursor.bits.value]

@@ -42,7 +42,7 @@ def end_scopes(module: Module, blocks: Blocks) -> None:
     uses: dict[str, dict[tuple[str, int], Instruction]] = {}
     for label, block in blocks.items():
         for index, instruction in enumerate(block):
-            for name in unmarked.intersection(instruction.registers) if instruction.location else ():
+            for name in (name for name in instruction.registers if name in unmarked and instruction.location):
                 uses.setdefault(name, {})[label, index] = instruction
     additions: dict[Instruction, list[Instruction]] = {}
     for name, users in uses.items():

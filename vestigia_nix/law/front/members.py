@@ -69,7 +69,7 @@ def _confined(pointer: Operand, readings: set[Extent | None], arrays: list[Exten
     """A reading of None is the whole global."""
     if readings == {None}:
         return pointer
-    start, size = min(filter(None, readings), key=lambda array: array.size, default=arrays[-1])
+    start, size = min(filter(None, readings), key=lambda array: (array.size, array.start), default=arrays[-1])
     bounds = [Operand("number", INT, number) for number in (start, size)]
     flags = () if len(readings) == 1 else ("uncertain",)
     return Operand("expression", pointer.type, Instruction("confine", ADDRESS, [pointer, *bounds], flags=flags))

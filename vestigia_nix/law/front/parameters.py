@@ -78,12 +78,12 @@ def _bounds(parameters: _Parameters) -> Iterator[tuple[int, Group]]:
 
 def _computed(module: Module, blocks: Blocks, bound: Group) -> tuple[list[Instruction], Operand] | None:
     """A bound that is no constant, and the block after it. The sanitizer's check that it is positive shows it."""
-    for block in blocks.values():
+    position = -1  # Of the last instruction that has one.
+    for block in (block for label, block in blocks.items() if not label.startswith("handler.")):
+        position = next(filter(None, (module.debug.position(i.location) for i in reversed(block[:-1]))), position)
         handler = blocks[block[-1].labels[-1]] if len(block) > 1 and block[-1].labels else []
-        if handler and "vla_bound" in str(handler[0].callee) and block[-2].op == "icmp":
-            earlier = (module.debug.position(i.location) for i in reversed(block))
-            if bound.start < next(filter(None, earlier), -1) < bound.end:
-                return blocks[block[-1].labels[0]], block[-2].operands[0]
+        if handler and "vla_bound" in str(handler[0].callee) and bound.start < position < bound.end:
+            return blocks[block[-1].labels[0]], block[-2].operands[0]
     return None
 
 

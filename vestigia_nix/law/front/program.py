@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vestigia_nix import tools
 from vestigia_nix.errors import Refused
-from vestigia_nix.law.front import jumps, lowering, members, parameters, scheduling, sequencing
+from vestigia_nix.law.front import longjmp, lowering, members, parameters, scheduling, sequencing
 from vestigia_nix.law.front.clang import RUNTIME_DIR, Build, Unit
 from vestigia_nix.law.front.function import Function
 from vestigia_nix.law.front.ir import Blocks, Signature, Unsupported
@@ -101,18 +101,18 @@ class Program:
             lowering.refuse_hangs(blocks)
         if self.has_threads:
             scheduling.add_yields(self, module, blocks, is_main=is_main)
-        if self.undefined.keys() & (jumps.LONGJMP | jumps.SETJMP):
-            jumps.lower(signature, blocks, lambda callee: self._may_jump(module, callee))
+        if self.undefined.keys() & (longjmp.LONGJMP | longjmp.SETJMP):
+            longjmp.lower(signature, blocks, lambda callee: self._may_jump(module, callee))
 
     def _may_jump(self, user: Module, callee: str | None) -> bool:
-        return not callee or callee in jumps.LONGJMP or (self.owner(user, callee), callee) in self._jumping
+        return not callee or callee in longjmp.LONGJMP or (self.owner(user, callee), callee) in self._jumping
 
     @cached_property
     def _jumping(self) -> set[Symbol]:
         """The functions that may end by a longjmp: they call it, another of these, or through a pointer."""
-        found = {user for name in jumps.LONGJMP for user in self.undefined.get(name, ())}
+        found = {user for name in longjmp.LONGJMP for user in self.undefined.get(name, ())}
         functions = [(module, name) for module, name in self.mentions if name in module.definitions]
-        found |= {(module, name) for module, name in functions if jumps.INDIRECT_CALL.search(module.body(name))}
+        found |= {(module, name) for module, name in functions if longjmp.INDIRECT_CALL.search(module.body(name))}
         while more := {user for user in functions if user not in found and not found.isdisjoint(self.mentions[user])}:
             found |= more
         return found

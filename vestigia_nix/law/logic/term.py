@@ -104,7 +104,7 @@ def variables(roots: Iterable[Term]) -> list[Term]:
     return [term for term in below(roots) if term.op == "var"]
 
 
-def scrambles(roots: Iterable[Term]) -> bool:
+def mixes_bits(roots: Iterable[Term]) -> bool:
     """Whether they do more with numbers than to add, compare and choose."""
     return any(term.op in ("bxor", "bor", "concat", "extract", "mul") for term in below(roots))
 

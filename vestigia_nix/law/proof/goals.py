@@ -53,7 +53,7 @@ def prophecies_for(summary: Summary) -> Prophecies:
     return found
 
 
-def foreseen(events: list[Event], prophecies: Prophecies) -> list[Term]:
+def progress_tests(events: list[Event], prophecies: Prophecies) -> list[Term]:
     """Tests of whether a loop that goes through an array has passed the element that a prophecy names."""
     stores = [term for term in below(terms_of(events)) if term.op == "store"] if prophecies else []
     counters = [index for store in stores if (index := _index(store.args[1])).op == "var"]
@@ -87,19 +87,21 @@ def from_goals(events: list[Event], prophecies: Prophecies, *, written_only: boo
 
 def _invariants_against(failures: list[Term], loop: Loop, scope: Scope, later: list[Event]) -> list[Term]:
     skipped, left = _exits([event for event in later if isinstance(event, Loop)], skip=True), _exits([loop], skip=False)
-    guesses = (
+    candidates = (
         build.not_(weaker)
         for failure in map(skipped, failures)
         for variant in dict.fromkeys((left(failure), failure))
         for weaker in _without_inputs(variant, scope)
     )
-    return [guess for guess in dict.fromkeys(guesses) if not scope.is_fixed(guess)]
+    return [candidate for candidate in dict.fromkeys(candidates) if not scope.is_fixed(candidate)]
 
 
 def to_preserve(clause: Term, outer: Loop, inner: Loop, scope: Scope) -> list[Term]:
     """Candidates for an inner loop, so that the loop around it may preserve a clause."""
     following, later = Substitution({carried.head: carried.next for carried in outer.carried}), list(walk(outer.body))
-    found = [guess for guess in _meanwhile(inner, clause) if scope.knows(guess)] if inner in outer.body else []
+    found = (
+        [candidate for candidate in _meanwhile(inner, clause) if scope.knows(candidate)] if inner in outer.body else []
+    )
     failure = build.and_(build.not_(inner.again), build.not_(following(clause)))
     return found + _invariants_against([failure], inner, scope, later[later.index(inner) + 1 :])
 

@@ -87,7 +87,7 @@ class Obligations:
         self.depth = depth
         self.prophecies = prophecies or {}
         self.copies: dict[tuple[Loop, int], Substitution] = {}
-        self.foreseen = TRUE  # What may be assumed as a check fails.
+        self.prophesied = TRUE  # What may be assumed as a check fails.
         self.position = 0
 
     def well_formed(self, invariants: Invariants) -> bool:
@@ -100,7 +100,7 @@ class Obligations:
     def under(self, invariants: Invariants) -> list[Obligation]:
         found: list[Obligation] = []
         used = set(variables(c for conjuncts in invariants.values() for c in conjuncts)) if self.prophecies else ()
-        self.foreseen = build.and_(*(build.equal(*pair) for pair in self.prophecies.items() if pair[1] in used))
+        self.prophesied = build.and_(*(build.equal(*pair) for pair in self.prophecies.items() if pair[1] in used))
         self.position = 0
         self._region(self.events, invariants, TRUE, [], found)
         return [obligation for obligation in found if obligation.formula is not FALSE]
@@ -122,7 +122,7 @@ class Obligations:
                 claim = f"no check fails from {group[0].stack[0].place} to {group[-1].stack[0].place}"
                 self.position += 1
                 found.append(
-                    Obligation(build.and_(here, self.foreseen), failures, claim, self.position, tuple(assumed))
+                    Obligation(build.and_(here, self.prophesied), failures, claim, self.position, tuple(assumed))
                 )
                 known = build.and_(known, build.not_(build.or_(*failures)))
                 continue

@@ -1,6 +1,7 @@
 """The order in which proofs are tried: cheap and likely first, then all again with more effort."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -8,16 +9,19 @@ from typing import NamedTuple
 from vestigia_nix.law.encoding.summary import Check, Fault, Loop, Reach, Summary, is_innermost, loops_in, terms_of, walk
 from vestigia_nix.law.logic.evaluate import Valuation, evaluator
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
+from vestigia_nix.law.logic.term import Term
 from vestigia_nix.law.proof.clauses import Atoms, Clauses
 from vestigia_nix.law.proof.comparability import Comparability
-from vestigia_nix.law.proof.goals import Goals, foreseen, from_goals, prophecies_for
+from vestigia_nix.law.proof.goals import Goals, from_goals, progress_tests, prophecies_for
 from vestigia_nix.law.proof.inference import infer, trimmed
 from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, is_large, scopes
+from vestigia_nix.law.proof.states import reachable_states
 from vestigia_nix.law.proof.templates import Templates
 from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
-_TRIMMING_EFFORT = 4
+_TRIMMING_EFFORT, _LISTING_EFFORT = 4, 100
+_CLAIMS_PER_SHARE = 8  # Of fuel.
 _FUEL, _FUEL_IF_NESTED = 1_200_000, 3
 
 
@@ -29,7 +33,7 @@ class Proof(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    atoms: str  # What its invariants are made of: "none", "written", "goals", or a family of `Templates`.
+    atoms: str  # What its invariants are made of: "none", "written", "goals", "states", or a family of `Templates`.
     share: int  # Of the effort.
     depth: int = 0  # Of induction.
     focused: bool = True  # See `infer`.
@@ -39,6 +43,7 @@ _USUAL = (
     *(Attempt("none", 1, depth) for depth in range(3)),
     Attempt("goals", 12, focused=False),
     Attempt("plain", 20),
+    Attempt("states", 20, focused=False),
     Attempt("conditional", 10),
 )
 _UNUSUAL = (
@@ -72,7 +77,7 @@ class Prover:
 
     def samples(self, loop: Loop) -> list[Valuation]:
         """A prophecy may have any value. The latest of its index is one that the state has to do with."""
-        samples, indices = self.search.simulator.samples(loop), evaluator(list(self.prophecies))
+        samples, indices = self.search.simulator.samples.of(loop), evaluator(list(self.prophecies))
         if not self.prophecies:
             return samples
         latest = [dict(zip(self.prophecies.values(), indices(sample), strict=True)) for sample in samples]
@@ -82,6 +87,17 @@ class Prover:
     def goals(self) -> Goals:
         return from_goals(self.events, self.prophecies, written_only=False)
 
+    @cached_property
+    def states(self) -> dict[Loop, Term]:
+        """The reachable states of the small variables, if the law has threads."""
+        loops = loops_in(self.events)
+        if self.summary.has_threads:
+            self.simulate(_FUEL // 3)
+            with suppress(GaveUp):
+                solver = Solver(_LISTING_EFFORT * self.summary.size, self.experience)
+                return reachable_states(self.events, {loop: self.samples(loop) for loop in loops}, solver)
+        return {}
+
     def templates(self, fuel: int) -> list[Templates]:
         """Fitted to the samples from this much more simulation."""
         if fuel not in self.fitted:
@@ -90,10 +106,12 @@ class Prover:
                 simulator.prepare(6 * self.summary.size)
             # Inner loops use up fuel that the outer one needs for its samples.
             self.simulate(fuel * (1 if all(map(is_innermost, loops_in(self.events))) else _FUEL_IF_NESTED))
-            roots = terms_of(self.events) + foreseen(self.events, self.prophecies)
+            roots = terms_of(self.events) + progress_tests(self.events, self.prophecies)
             comparable = Comparability(self.events, roots)
             self.fitted[fuel] = [
-                Templates(loop, roots + self.goals[loop], comparable, scope, self.samples(loop), simulator.constants)
+                Templates(
+                    loop, roots + self.goals[loop], comparable, scope, self.samples(loop), simulator.inputs.constants
+                )
                 for loop, scope in scopes(self.events, self.prophecies).items()
             ]
         return self.fitted[fuel]
@@ -107,13 +125,16 @@ class Prover:
         if name == "goals":
             self.simulate(_FUEL // 3)
             return {loop: Atoms(claims, [], self.samples(loop)) for loop, claims in self.goals.items()}
+        if name == "states":
+            return {loop: Atoms([listed], [], []) for loop, listed in self.states.items()}
         found = {}
         for fitted in self.templates(_FUEL * 6 if name == "intricate" else _FUEL):
             claims, cases = getattr(fitted, name)
             goals = self.goals[fitted.loop]
             # A large goal of an inner loop speaks of one iteration of the outer, whose own invariant says it better.
             early = [goal for goal in goals if fitted.loop in self.events or not is_large(goal)]
-            found[fitted.loop] = Atoms([*early, *claims, *goals], cases, fitted.samples)
+            listed = [self.states[fitted.loop]] if name != "plain" and fitted.loop in self.states else []
+            found[fitted.loop] = Atoms([*listed, *early, *claims, *goals], cases, fitted.samples)
         return found
 
     def attempts(self, *, thorough: bool) -> Iterator[Attempt]:
@@ -177,7 +198,9 @@ class Prover:
                 yield islice(self.search.by_unfolding(wanted, plan, effort), 1)
 
         def searches() -> Iterator[Iterator[Run]]:
-            yield self.search.by_simulation(wanted, _FUEL // 8 * min(self.summary.size, 3) ** 2)
+            # A question to the solver tends to reach one more claim, so for many claims simulation is the cheaper.
+            shares = min(self.summary.size, 3) ** 2 * (1 + len(claims) // _CLAIMS_PER_SHARE)
+            yield self.search.by_simulation(wanted, _FUEL // 8 * shares)
             yield from solved(SHALLOW, 2 * self.summary.size)
             if needed():
                 self.search.simulator.prepare(10)

@@ -39,14 +39,16 @@ def _digits_of_successor(counter: Term, terms: list[Term]) -> dict[Term, Term]:
     # Each trial has a carry that stops at another digit, and differing digits above it.
     pattern = int.from_bytes(bytes(range(3, 3 + 7 * 32, 7)) * (counter.width // 256 + 1)) & counter.mask
     trials = [pattern | (1 << low) - 1 for low in (*starts, counter.width)]
-    run, guesses = evaluator(list(own)), {}
+    run, candidates = evaluator(list(own)), {}
     for term, values in zip(own, zip(*(run({counter: trial}) for trial in trials), strict=True), strict=True):
         for low in (low for low in starts if 1 < term.width <= counter.width - low):
             if all((trial + 1) >> low & term.mask == value for trial, value in zip(trials, values, strict=True)):
-                guesses[term] = build.extract(build.plus(counter, 1), low, term.width)
-    guesses = {term: digits for term, digits in guesses.items() if term is not digits}
+                candidates[term] = build.extract(build.plus(counter, 1), low, term.width)
+    candidates = {term: digits for term, digits in candidates.items() if term is not digits}
     solver = Solver(_EFFORT)
-    while (found := solver.solve(build.or_(*(build.not_(build.equal(*pair)) for pair in guesses.items())))) is not None:
-        agree = evaluate([build.equal(*pair) for pair in guesses.items()], found)
-        guesses = dict(compress(guesses.items(), agree))
-    return guesses
+    while (
+        found := solver.solve(build.or_(*(build.not_(build.equal(*pair)) for pair in candidates.items())))
+    ) is not None:
+        agree = evaluate([build.equal(*pair) for pair in candidates.items()], found)
+        candidates = dict(compress(candidates.items(), agree))
+    return candidates

@@ -6,11 +6,11 @@ nonce of that earlier counter, and the solver is left to see that a later counte
 
 from dataclasses import replace
 
-from vestigia_nix.law.encoding.summary import Carried, Check, Fault, Loop, Summary, bound_by
+from vestigia_nix.law.encoding.summary import CarriedVariable, Check, Fault, Loop, Summary, bound_by
 from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.build import Substitution
-from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, scrambles, variables
+from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const, like, mixes_bits, variables
 
 _MOST_COUNTERS = 4
 
@@ -30,11 +30,13 @@ def _remembering(loop: Loop, names: dict[Term, Name]) -> Loop:
         raised = Substitution({flag: FALSE})(following)
         facts = [fact for fact in build.conjuncts(raised) if changing.intersection(variables([fact])) <= set(heads)]
         counters = [head for head in variables(facts) if head in heads]
-        if not scrambles(facts) or not 0 < len(counters) <= _MOST_COUNTERS or any(head.array for head in counters):
+        if not mixes_bits(facts) or not 0 < len(counters) <= _MOST_COUNTERS or any(head.array for head in counters):
             continue
         earlier = {head: like(head) for head in counters}
         names |= {then: Name(f"when_seen({names[head].text})", names[head].signed) for head, then in earlier.items()}
-        carried = [Carried(then, const(0, then.width), build.ite(raised, head, then)) for head, then in earlier.items()]
+        carried = [
+            CarriedVariable(then, const(0, then.width), build.ite(raised, head, then)) for head, then in earlier.items()
+        ]
         # This holds by construction. As a check, it is proved like any other, and becomes a candidate invariant.
         claim = build.implies(flag, Substitution(earlier)(build.and_(*facts)))
         check = Check(build.not_(claim), Fault.UNSUPPORTED, "a history variable is wrong", (loop.site,), list, claim)

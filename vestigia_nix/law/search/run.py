@@ -20,7 +20,10 @@ class Input(NamedTuple):
 
 @dataclass(eq=False)
 class Jump:
-    """Rounds of a few iterations each, which all draw the same inputs and add the same strides to the variables."""
+    """Loop acceleration: many rounds that are skipped at once.
+
+    A round is a few iterations. Each round draws the same inputs, and adds the same stride to each variable.
+    """
 
     loop: Loop
     rounds: int
@@ -30,7 +33,7 @@ class Jump:
     inputs: list[Input]  # Those that a round really draws.
 
 
-class Sighting(NamedTuple):
+class UseOfValue(NamedTuple):
     """A use of the value that a run repeats."""
 
     use: Use
@@ -44,7 +47,7 @@ class Run:
     failure: Check | None = None
     values: Valuation = field(default_factory=dict)  # As it ends.
     repeated: tuple[int, ...] = ()  # If it fails `vestigia_unique`: the tuple, and its two uses.
-    sightings: tuple[Sighting, ...] = ()
+    uses: tuple[UseOfValue, ...] = ()
 
     @property
     def jumps(self) -> list[Jump]:
@@ -120,7 +123,7 @@ def moved(start: Term, rounds: Term, stride: Term) -> Term:
     return build.add(start, build.map_choices(stride, lambda leaf: build.binary("mul", steps, leaf)))
 
 
-def first_doubt(jump: Jump, solver: Solver) -> int | None:
+def first_wrong_round(jump: Jump, solver: Solver) -> int | None:
     """A round that does not do what the jump says, or None if the solver proves that each of them does."""
     loop, index = jump.loop, variable(64)
     fixed = {unknown: _literal(unknown, jump.start.get(unknown)) for unknown in variables(terms_of([loop]))}

@@ -7,7 +7,7 @@ from math import inf
 
 from vestigia_nix.law.encoding.summary import Event, loops_in
 from vestigia_nix.law.logic.solver import Experience, GaveUp, Solver
-from vestigia_nix.law.search.run import JUMP_EFFORT, Run, first_doubt
+from vestigia_nix.law.search.run import JUMP_EFFORT, Run, first_wrong_round
 from vestigia_nix.law.search.simulate import Simulator
 from vestigia_nix.law.search.unfold import Unfolding
 
@@ -38,7 +38,7 @@ class Search:
                 proved = False
                 with suppress(GaveUp):
                     solver = Solver(JUMP_EFFORT)
-                    proved = all(first_doubt(jump, solver) is None for jump in run.jumps)
+                    proved = all(first_wrong_round(jump, solver) is None for jump in run.jumps)
                 doubted += not proved
                 if proved:
                     furthest = run.jumped_instructions or furthest

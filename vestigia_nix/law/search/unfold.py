@@ -15,8 +15,8 @@ from vestigia_nix.law.search.run import (
     Input,
     Jump,
     Run,
-    Sighting,
-    first_doubt,
+    UseOfValue,
+    first_wrong_round,
     flattened,
     goes_on,
     moved,
@@ -26,17 +26,17 @@ from vestigia_nix.law.search.run import (
 _MOST_TERMS = 400_000
 _SHORT_JUMPS = (1 << 18, 1 << 27)  # Tried first, since they replay quickly.
 _MOST_GUESSES = 8
-_DEEPEST_BOLD = 2  # Deeper unfoldings try only cautious jumps.
+_DEEPEST_UNRESTRICTED = 2  # Deeper unfoldings try only the jumps that `monotonic` allows.
 State = dict[Term, Term]
 
 
-class _Happening(NamedTuple):
+class _Occurrence(NamedTuple):
     when: Term
     event: Draw | Check | Reach
     at: Substitution
 
 
-class _Leap(NamedTuple):
+class _SymbolicJump(NamedTuple):
     when: Term
     loop: Loop
     rounds: Term
@@ -49,9 +49,9 @@ class Unfolding:
     def __init__(self, events: list[Event], depth: int, *, jumps: bool) -> None:
         self.depth = depth
         self.jumps = jumps
-        self.log: list[_Happening | _Leap] = []
+        self.log: list[_Occurrence | _SymbolicJump] = []
         self.constraints: list[Term] = []
-        self.cautions: list[Term] = []  # They make a jump likely to be true, and rule out some true ones.
+        self.monotonic: list[Term] = []  # They make a jump likely to be true, and rule out some true ones.
         self.size = 0
         self._region(events, Substitution(), TRUE)
 
@@ -63,14 +63,14 @@ class Unfolding:
             if isinstance(event, Loop):
                 self._loop(event, at, when)
             elif when is not FALSE:
-                self.log.append(_Happening(when, event, at))
+                self.log.append(_Occurrence(when, event, at))
 
     def _loop(self, loop: Loop, at: Substitution, active: Term) -> None:
         state = {carried.head: at(carried.first) for carried in loop.carried}
         passes: list[tuple[Term, Substitution]] = []
         while active is not FALSE and len(passes) < self.depth:
             if self.jumps:
-                state = self._leap(flattened(loop), at, state, active)
+                state = self._accelerate(flattened(loop), at, state, active)
             inner = Substitution(at | state)
             self._region(loop.body, inner, active)
             passes.append((inner(loop.again), inner))
@@ -85,7 +85,7 @@ class Unfolding:
                 last = build.ite(again, last, inner(unknown))
             at[unknown] = last
 
-    def _leap(self, loop: Loop, at: Substitution, state: State, active: Term) -> State:
+    def _accelerate(self, loop: Loop, at: Substitution, state: State, active: Term) -> State:
         """Guesses that many iterations add the same strides. Only the first and last are required to, for now."""
         rounds = variable(64)
         inputs = {event.input: like(event.input) for event in loop.body if isinstance(event, Draw)}
@@ -121,58 +121,67 @@ class Unfolding:
             claims.append(build.map_choices(stride, lambda leaf: _no_wrap(state[head], last[head], final, leaf)))  # noqa: B023
         orders = [test if test.op != "eq" else build.less(*test.args) for test in tests_on_variables(loop)]
         alike = build.and_(*(build.equal(first(order), last(order)) for order in orders))
-        self.cautions.append(build.or_(build.is_(rounds, 0), alike))
+        self.monotonic.append(build.or_(build.is_(rounds, 0), alike))
         self.constraints.append(build.or_(build.is_(rounds, 0), build.and_(active, *claims)))
-        self.log.append(_Leap(build.nonzero(rounds), loop, rounds, strides, first, holds_in))
+        self.log.append(_SymbolicJump(build.nonzero(rounds), loop, rounds, strides, first, holds_in))
         return after(rounds)
 
     def find(self, wanted: Callable[[Event], bool], solver: Solver) -> Run | None:
         """A run that comes to a wanted event without failing before it, or None if this unfolding has none."""
         goals, clear, visible = [], TRUE, []
         for entry in self.log:
-            if isinstance(entry, _Happening) and wanted(entry.event):
+            if isinstance(entry, _Occurrence) and wanted(entry.event):
                 goals.append(build.and_(clear, entry.when))
                 if isinstance(entry.event, Check):
                     visible.append(build.implies(entry.when, entry.at(entry.event.visible)))
-            elif isinstance(entry, _Happening) and isinstance(entry.event, Check):
+            elif isinstance(entry, _Occurrence) and isinstance(entry.event, Check):
                 clear = build.and_(clear, build.not_(entry.when))
-        leaps = [entry for entry in self.log if isinstance(entry, _Leap)]
-        wishes = [
+        jumps = [entry for entry in self.log if isinstance(entry, _SymbolicJump)]
+        preferences = [
             build.and_(*visible),
-            *(build.and_(*(build.less(leap.rounds, const(most, 64)) for leap in leaps)) for most in _SHORT_JUMPS),
+            *(
+                build.and_(*(build.less(symbolic.rounds, const(most, 64)) for symbolic in jumps))
+                for most in _SHORT_JUMPS
+            ),
         ]
         goal = build.or_(*goals)
-        run = self._confirmed(build.and_(goal, *self.cautions), wishes, solver, _MOST_GUESSES)
-        if not run and leaps and self.depth <= _DEEPEST_BOLD:
+        run = self._confirmed(build.and_(goal, *self.monotonic), preferences, solver, _MOST_GUESSES)
+        if not run and jumps and self.depth <= _DEEPEST_UNRESTRICTED:
             with suppress(GaveUp):
-                run = self._confirmed(goal, wishes, solver, 2)
+                run = self._confirmed(goal, preferences, solver, 2)
         return run
 
-    def _confirmed(self, goal: Term, wishes: list[Term], solver: Solver, guesses: int) -> Run | None:
+    def _confirmed(self, goal: Term, preferences: list[Term], solver: Solver, guesses: int) -> Run | None:
         """Solves until each jump of the solution is proved, learning from the iterations at which one goes wrong."""
         for _ in range(guesses):
-            found = _preferring(build.and_(goal, *self.constraints), wishes, solver)
+            found = _preferring(build.and_(goal, *self.constraints), preferences, solver)
             if found is None:
                 return None
             run = self._run(found)
-            judge = Solver(max(JUMP_EFFORT, solver.left // UNIT))  # The wishes may have used up all that there was.
-            doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_doubt(jump, judge)) is not None}
+            checker = Solver(
+                max(JUMP_EFFORT, solver.left // UNIT)
+            )  # The preferences may have used up all that there was.
+            doubts = {jump.loop: doubt for jump in run.jumps if (doubt := first_wrong_round(jump, checker)) is not None}
             if not doubts:
                 return run
             # Where a jump goes wrong by failing early, ending it there gives the run that we want.
-            taken = [leap for leap in self.log if isinstance(leap, _Leap) and found.get(leap.rounds)]
-            wishes = [
-                *(
-                    build.is_(leap.rounds, doubts[leap.loop])
-                    for leap in taken
-                    if 0 < doubts.get(leap.loop, 0) < found[leap.rounds]
-                ),
-                *wishes,
+            taken = [
+                symbolic for symbolic in self.log if isinstance(symbolic, _SymbolicJump) and found.get(symbolic.rounds)
             ]
-            for leap in self.log:
-                if isinstance(leap, _Leap) and leap.loop in doubts:
-                    for index in (const(number, 64) for number in dict.fromkeys((doubts[leap.loop], 1))):
-                        self.constraints.append(build.implies(build.less(index, leap.rounds), leap.holds_in(index)))
+            preferences = [
+                *(
+                    build.is_(symbolic.rounds, doubts[symbolic.loop])
+                    for symbolic in taken
+                    if 0 < doubts.get(symbolic.loop, 0) < found[symbolic.rounds]
+                ),
+                *preferences,
+            ]
+            for symbolic in self.log:
+                if isinstance(symbolic, _SymbolicJump) and symbolic.loop in doubts:
+                    for index in (const(number, 64) for number in dict.fromkeys((doubts[symbolic.loop], 1))):
+                        self.constraints.append(
+                            build.implies(build.less(index, symbolic.rounds), symbolic.holds_in(index))
+                        )
         raise GaveUp
 
     def _run(self, found: Valuation) -> Run:
@@ -180,11 +189,11 @@ class Unfolding:
             return dict(zip(unknowns, evaluate([at(unknown) for unknown in unknowns], found), strict=True))
 
         run = Run()
-        used: dict[tuple[Watch, tuple[int, ...]], Sighting] = {}
+        used: dict[tuple[Watch, tuple[int, ...]], UseOfValue] = {}
         for entry, happens in zip(self.log, evaluate([entry.when for entry in self.log], found), strict=True):
             if not happens:
                 continue
-            if isinstance(entry, _Leap):
+            if isinstance(entry, _SymbolicJump):
                 start = values(entry.at, variables(terms_of([entry.loop])))
                 draws = [event for event in entry.loop.body if isinstance(event, Draw)]
                 choice = values(entry.at, [draw.input for draw in draws])
@@ -197,9 +206,9 @@ class Unfolding:
             elif isinstance(entry.event, Reach):
                 run.reached[entry.event] = None
                 if isinstance(use := entry.event, Use):
-                    value, now = evaluate([*map(entry.at, use.values)], found), Sighting(use, len(run.steps))
+                    value, now = evaluate([*map(entry.at, use.values)], found), UseOfValue(use, len(run.steps))
                     if (earlier := used.setdefault((use.watch, value), now)) is not now:
-                        run.repeated, run.sightings = value, (earlier, now)
+                        run.repeated, run.uses = value, (earlier, now)
             else:
                 run.failure = entry.event
                 shown = variables(term for _, term in entry.event.watched())
@@ -208,17 +217,17 @@ class Unfolding:
         return run
 
 
-def _preferring(formula: Term, wishes: list[Term], solver: Solver) -> Valuation | None:
-    """A solution that also grants as many of the wishes, in their order, as it can."""
+def _preferring(formula: Term, preferences: list[Term], solver: Solver) -> Valuation | None:
+    """A solution that also meets as many of the preferences, in their order, as it can."""
     found = solver.solve(formula)
-    for wish in wishes if found is not None else ():
+    for preference in preferences if found is not None else ():
         assert found is not None
         try:
-            better = found if evaluate([wish], found)[0] else solver.solve(build.and_(formula, wish))
+            better = found if evaluate([preference], found)[0] else solver.solve(build.and_(formula, preference))
         except GaveUp:
             break
         if better is not None:
-            formula, found = build.and_(formula, wish), better
+            formula, found = build.and_(formula, preference), better
     return found
 
 

@@ -1,4 +1,4 @@
-"""The search for a proof and the search for a failure, which run side by side.
+"""The portfolio: a search for a proof and a search for a failure, which run side by side.
 
 At most one of them can succeed, and each is deterministic, so the report does not depend on which is the faster.
 """
@@ -20,7 +20,7 @@ from vestigia_nix.law.proof.obligations import certificate
 from vestigia_nix.law.proof.strategy import Prover, Unprovable
 from vestigia_nix.law.replay import Confirmation, Replay
 from vestigia_nix.law.rewriting.carries import with_additions
-from vestigia_nix.law.rewriting.followers import without_followers
+from vestigia_nix.law.rewriting.derived import without_derived_variables
 from vestigia_nix.law.rewriting.history import with_history
 from vestigia_nix.law.rewriting.unrolling import unrolled, with_short_inner_loops
 from vestigia_nix.law.search.run import Run
@@ -35,7 +35,7 @@ _MOST_REPLAYS = 4
 
 
 class Outcome(NamedTuple):
-    decided: bool  # The other lane can add nothing.
+    decided: bool  # The other search can add nothing.
     findings: tuple[LawFinding, ...] = ()
     reasons: tuple[Reason, ...] = ()
     coverage: LawCoverage | None = None
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
 
 
 def first_summary(program: Program) -> Summary:
-    """The form of the law that both lanes start from."""
+    """The form of the law that both searches start from."""
     return unrolled(with_additions(sliced(summarise(program, SHORT))), _FEW)
 
 
@@ -102,12 +102,12 @@ def _with_plain_loops(summary: Summary) -> Search | None:
     """If there are loops inside loops: the runs in which the inner ones are short, so that the outer can be jumped."""
     if all(map(is_innermost, loops_in(summary.events))):
         return None
-    return Search(without_followers(with_short_inner_loops(summary, 2)).events)
+    return Search(without_derived_variables(with_short_inner_loops(summary, 2)).events)
 
 
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
     """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
-    summary = without_followers(first_summary(program))
+    summary = without_derived_variables(first_summary(program))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     if any(map(_calls_missing, walk(summary.events))):
         yield from search.by_simulation(_calls_missing, 60_000)
@@ -124,7 +124,7 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
         flat.simulator.prepare(2 * first)
         yield from flat.by_simulation(_is_fault, 4_000_000)
     yield None
-    search.simulator.lookout = Solver(2 * first)
+    search.simulator.jump_checker = Solver(2 * first)
     yield from search.by_simulation(_is_fault, 600_000)
     yield from search.by_simulation(_is_fault, 6_000_000, patient=True)
     blocked = next(search.by_unfolding(_is_unsupported, SHALLOW, second), None)
@@ -140,7 +140,9 @@ def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[
     for effort in (second,) if blocked else (second, third):
         for search in searches:
             yield from search.by_simulation(_is_fault, min(effort, 200) * 100_000 * summary.size)
-            deep = search.by_unfolding(_is_fault, DEEP, effort, None if search is flat else cleared)
+            deep = search.by_unfolding(
+                _is_fault, SHALLOW if blocked else DEEP, effort, None if search is flat else cleared
+            )
             yield from shortened(deep, search, summary.size)
             yield from search.by_simulation(_is_fault, min(effort, 500) * 200_000, patient=True)
 

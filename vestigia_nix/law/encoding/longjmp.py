@@ -1,11 +1,11 @@
-"""The state of a longjmp that is under way, for the branches that front/jumps.py adds."""
+"""The state of a longjmp that is under way, for the branches that front/longjmp.py adds."""
 
 from collections.abc import Callable
 from typing import Any
 
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.values import NULL, Value, choose, number
-from vestigia_nix.law.front.jumps import IS_JUMPING, JUMPS_TO, LAND, LONGJMP, SAVE
+from vestigia_nix.law.front.longjmp import IS_JUMPING, JUMPS_TO, LAND, LONGJMP, SAVE
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import const
 
@@ -13,15 +13,15 @@ _DESTINATION, _RESULT = (0, "longjmp's destination"), (0, "longjmp's value")
 AT_REST = {_DESTINATION: NULL, _RESULT: number(const(0, 32))}
 
 
-class Jumps:
+class Longjmp:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.recorder = memory.recorder
         self.functions: dict[str, tuple[int, Callable[..., Any]]] = {
             **dict.fromkeys(LONGJMP, (2, self.jump)),
             SAVE: (2, lambda buffer, token: memory.store(buffer, token, 1)),
-            IS_JUMPING: (0, lambda: number(build.nonzero(self.destination.origin))),
-            JUMPS_TO: (1, lambda token: number(build.equal(self.destination.origin, token.origin))),
+            IS_JUMPING: (0, lambda: number(build.nonzero(self.destination.provenance))),
+            JUMPS_TO: (1, lambda token: number(build.equal(self.destination.provenance, token.provenance))),
             LAND: (0, self.land),
         }
 

@@ -1,4 +1,7 @@
-"""Finds what a loop changes, and replaces just that by variables. All else keeps its value from before the loop."""
+"""Havoc: finds what a loop changes, and replaces just that by arbitrary values.
+
+All else keeps its value from before the loop. The loop's body is executed again until it changes nothing more.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,12 +10,12 @@ from vestigia_nix.law.encoding.digits import numbers_among
 from vestigia_nix.law.encoding.memory import Memory
 from vestigia_nix.law.encoding.recorder import slot_name
 from vestigia_nix.law.encoding.state import Frame, Slot, State
-from vestigia_nix.law.encoding.summary import Carried, Event
+from vestigia_nix.law.encoding.summary import CarriedVariable, Event
 from vestigia_nix.law.encoding.values import (
     DEAD,
     FIRST_OBJECT,
     LOST,
-    NO_ORIGIN,
+    NO_PROVENANCE,
     Content,
     Value,
     differing,
@@ -37,11 +40,11 @@ class Cell(NamedTuple):
 
 # For each of a value's three terms that changes: the constants that it can be, or None for any value.
 Changes = dict[Cell, dict[int, frozenset[int] | None]]
-_BITS, _ORIGIN, _UNSET = range(3)
+_BITS, _PROVENANCE, _UNINIT_MASK = range(3)
 _MOST_DIGITS = 256
 
 
-class Widening:
+class Havoc:
     def __init__(self, memory: Memory, frame: Frame, entry: State, changes: Changes) -> None:
         self.memory = memory
         self.frame = frame
@@ -60,7 +63,7 @@ class Widening:
             return state.slots.get(cell.home) or uninitialised(cell.width)
         content = self._content(state, cell.home)
         if cell.part == "live":
-            return Value(content.live if content else FALSE, NO_ORIGIN, FALSE)
+            return Value(content.live if content else FALSE, NO_PROVENANCE, FALSE)
         content = content or self.memory.objects[cell.home - FIRST_OBJECT].empty()
         return content.words if cell.part == "words" and content.words else content.read(cell.offset, cell.width // 8)
 
@@ -101,8 +104,8 @@ class Widening:
 
     def _unknown(self, cell: Cell, index: int, first: Term, choices: frozenset[int] | None) -> Term:
         name = self._name(cell)
-        name = name if index == _BITS else Name(f"{('origin', 'uninitialised')[index - 1]}({name.text})")
-        if first.array and index == _ORIGIN:
+        name = name if index == _BITS else Name(f"{('provenance', 'uninitialised')[index - 1]}({name.text})")
+        if first.array and index == _PROVENANCE:
             return build.fill(LOST)
         for counter, cells in self.counters.items() if index == _BITS else ():
             if cell in cells:
@@ -132,7 +135,9 @@ class Widening:
             return build.ite(content.live, LOST, DEAD) if content else DEAD
 
         value = back.narrowed(self._read(back, cell))
-        return value if value.origin.array else value._replace(origin=build.map_choices(value.origin, outside))
+        return (
+            value if value.provenance.array else value._replace(provenance=build.map_choices(value.provenance, outside))
+        )
 
     def _suspects(self, back: State) -> Iterator[Cell]:
         for slot, value in (self.head.slots | back.slots).items():
@@ -159,21 +164,27 @@ class Widening:
             changed = self.changes.pop(whole)
             for cell in cells:
                 if 0 <= cell.offset - whole.offset < whole.width // 8:
-                    self.changes[cell] = {index: changed[index] if index == _ORIGIN else None for index in changed}
+                    self.changes[cell] = {index: changed[index] if index == _PROVENANCE else None for index in changed}
         return cells
 
-    def widen(self, back: State) -> bool:
+    def cover(self, back: State) -> bool:
         """Makes the head cover the state after one more iteration, and says whether it had to change for that."""
         before = {cell: changed.copy() for cell, changed in self.changes.items()}
         for cell in dict.fromkeys([*self._suspects(back), *self.changes]):
             head, after = self._read(self.head, cell), self._next(back, cell)
-            for index in (_BITS, _ORIGIN, _UNSET):
+            for index in (_BITS, _PROVENANCE, _UNINIT_MASK):
                 known = self.changes.get(cell, {})
-                if index != _UNSET and not after.unset.array and after.unset.low == after.unset.mask:
+                if (
+                    index != _UNINIT_MASK
+                    and not after.uninit_mask.array
+                    and after.uninit_mask.low == after.uninit_mask.mask
+                ):
                     continue  # Bits that are all uninitialised can never be used.
                 if index in known and known[index] is None:
                     continue
-                if head[index] is not after[index] and (index != _ORIGIN or _may_point(head.origin, after.origin)):
+                if head[index] is not after[index] and (
+                    index != _PROVENANCE or _may_point(head.provenance, after.provenance)
+                ):
                     self.changes.setdefault(cell, {})[index] = _choices(
                         index, head[index], after[index], known.get(index)
                     )
@@ -197,23 +208,25 @@ class Widening:
             self.counters[counter] = chain
         return bool(self.counters)
 
-    def carried(self, back: State) -> list[Carried]:
+    def carried(self, back: State) -> list[CarriedVariable]:
         found = []
         for counter, cells in self.counters.items():
             first = build.concat_all([self._read(self.entry, cell).bits for cell in cells])
-            found.append(Carried(counter, first, build.concat_all([self._next(back, cell).bits for cell in cells])))
+            found.append(
+                CarriedVariable(counter, first, build.concat_all([self._next(back, cell).bits for cell in cells]))
+            )
         for cell, index, choice, head in self.heads:
             first, after = self._read(self.entry, cell)[index], self._next(back, cell)[index]
             found.append(
-                Carried(head, *(term if choice is None else build.is_(term, choice) for term in (first, after)))
+                CarriedVariable(head, *(term if choice is None else build.is_(term, choice) for term in (first, after)))
             )
         return found
 
 
-def _may_point(*origins: Term) -> bool:
-    """False for arrays of origins into which nothing but numbers was ever stored."""
+def _may_point(*provenances: Term) -> bool:
+    """False for arrays of provenances into which nothing but numbers was ever stored."""
     seen: set[Term] = set()
-    stack = list(origins)
+    stack = list(provenances)
     while stack:
         term = stack.pop()
         if term.op == "const" and term.value:
@@ -227,9 +240,13 @@ def _may_point(*origins: Term) -> bool:
 def _choices(index: int, head: Term, after: Term, known: frozenset[int] | None) -> frozenset[int] | None:
     if head.array:
         return None
-    if index == _ORIGIN:
+    if index == _PROVENANCE:
         return frozenset(leaf.value for leaf in leaves(head) + leaves(after)) | (known or frozenset())
     if not head.choices or not after.choices or head.width == 1:
         return None
     choices = head.choices | after.choices | (known or frozenset())
-    return choices if choices <= ({0, head.mask} if index == _UNSET else {0, 1} if head.width == 8 else set()) else None
+    return (
+        choices
+        if choices <= ({0, head.mask} if index == _UNINIT_MASK else {0, 1} if head.width == 8 else set())
+        else None
+    )
