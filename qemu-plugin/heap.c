@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "heap.h"
 
+enum {
+  OVERREAD = 64, /* How far beyond a string's block the C library may read. */
+  BESIDE_A_BLOCK = 1,
+};
+
 typedef struct {
   uint64_t start, end, identity;
 } Allocation;
@@ -22,6 +27,9 @@ void heap_add_block(uint64_t start, uint64_t size, uint64_t identity) {
 }
 
 uint64_t heap_relative(uint64_t address) {
-  const Allocation *found = allocations ? g_tree_lookup(allocations, &(Allocation){address, address + 1}) : NULL;
-  return found ? found->identity + (address - found->start) : address;
+  if (!allocations) return address;
+  const Allocation *found = g_tree_lookup(allocations, &(Allocation){address, address + 1});
+  if (found) return found->identity + (address - found->start);
+  Allocation around = {address - MIN(address, OVERREAD), address + OVERREAD};
+  return g_tree_lookup(allocations, &around) ? BESIDE_A_BLOCK : address;
 }

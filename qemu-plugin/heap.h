@@ -7,5 +7,6 @@
 
 /* `identity` is the same for a block in each run, wherever it lies. Any block that was there before has been freed. */
 void heap_add_block(uint64_t start, uint64_t size, uint64_t identity);
-/* For an address in a block, the block's identity plus the offset. Any other address is unchanged. */
+/* For an address in a block, the block's identity plus the offset. All addresses just beside a block give one value,
+ * and any other is unchanged. */
 uint64_t heap_relative(uint64_t address);

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from constant_time.sources import COMPILERS, main
 
+from vestigia_nix.constant_time.differential.dump import Dump, Excuse
+
 FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
 SCRATCH = "AUDITED void scratch(void) { volatile char *p = malloc(64); *p = 1; free((void *)p); }\n"
 # As parsing a key does, this leaves the heap, and the key's place in it, different for each seed.
@@ -74,6 +76,9 @@ def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, buil
         ("fetch(seed & 0xf0)", "fetch"),
         ("volatile char *rows = malloc(4096); sink = rows[seed & 0xf00]", "main"),
         ("char *p = malloc(16); sink = (long)memcpy(p, (char *)table + (seed & 0xf00), 14 + argc); puts(p)", "__mem"),
+        ("char *p = malloc(4096); memcpy(p, p + (seed & 0xf00) + 16, 14 + argc); puts(p)", "__mem"),
+        ("void *(*volatile set)() = memset; set(table, 0, 8L + (seed & 1) * 99)", "__memset"),
+        ("*(volatile char *)parsed = 0; if (seed & 1) getuid()", "main"),
         ("char *t = malloc(128); fill(t, seed); sink = memcmp(t, t + 64, 62 + argc)", "__memcmp"),
         ("volatile char *a = malloc(8); volatile char *b = malloc(8); sink = *(a + (b - a) * (seed & 1))", "main"),
     ],
@@ -85,6 +90,9 @@ def test_another_input_that_varies_is_a_doubt_until_it_is_accepted(compare, buil
         "rows as far apart as blocks",
         "rows in the heap",
         "rows that the runtime copies",
+        "likewise from the heap",
+        "a length for the runtime",
+        "a branch beside the heap",
         "a comparison in the runtime",
         "a choice of block",
     ],
@@ -101,10 +109,12 @@ def test_another_heap_excuses_only_what_it_can_explain(compare, build, rest, fun
 @pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
 def test_blocks_of_every_allocator_may_move(compare, build, cc):
     body = """void *volatile parsed = malloc(200 + (atoi(argv[1]) & 0x30)); char *early = calloc(9, 100);
+        char *word = strdup("a"); void *volatile next = malloc(1 + (atoi(argv[1]) & 1) * 99);
         SECRET(k); sink = k; void *aligned; posix_memalign(&aligned, 16, 900);
         char *blocks[] = {early, aligned, realloc(malloc(1), 900), aligned_alloc(16, 912)};
         for (int i = 0; i < 4; i++) { memset(blocks[i], 1, 898 + argc); ((volatile char *)blocks[i])[899] = 0; }
-        memcpy(blocks[0], blocks[1], 898 + argc); sink = strlen(blocks[0])"""
+        memcpy(blocks[0], blocks[1], 898 + argc); sink = strlen(blocks[0]);
+        sink = strcmp(word, strdup(argv[0])) + strlen(word)"""
     report = compare(build(main(body), cc=cc), "--seeds", 2)
     assert report["verdict"] == "pass"
     assert "main" in [each["function"] for each in report["not_from_secret"]]
@@ -190,3 +200,52 @@ def test_an_accepted_branch_does_not_excuse_an_arm_that_one_run_took(audit, buil
     assert "only one run reached code in fetch" in reason["message"]
     assert audit("diff", "--accept", accept, dumps[1], dumps[6], dumps[7])["verdict"] == "pass"
     assert audit("diff", "--accept", accept, dumps[1], dumps[5], dumps[6])["found"] == [("address", "fetch")]
+
+
+@pytest.mark.parametrize(
+    ("rest", "function"),
+    [
+        ("if (k == copy) sink = strlen((char *)table + (k & 0xf0))", "__strlen"),
+        ("if (k != copy) vestigia_secret(&argc, 1); vestigia_secret(&copy, 4); fetch(copy)", "fetch"),
+    ],
+    ids=["it does not make the call", "it makes other marks"],
+)
+def test_a_replay_that_goes_another_way_clears_nothing(compare, build, rest, function):
+    harness = build(FETCH + main(f"uint32_t copy = atoi(argv[1]); SECRET(k); {rest}"))
+    assert compare(harness, "--seeds", 2)["findings"][0]["function"].startswith(function)
+
+
+@pytest.fixture
+def with_noise(build, record, tmp_path):
+    """Dumps of a harness whose heap varies: the first run's, two with replays, and one without."""
+
+    def run(rest, *libraries):
+        start = """uint32_t seed = atoi(argv[1]); void *volatile parsed = malloc(200 + (seed & 0xf0));
+            SECRET(k); scratch(); sink = k;"""
+        harness, publics = build(FETCH + SCRATCH + main(start + rest), *libraries), tmp_path / "publics"
+        first = record(harness, 16, options=("--save-publics", publics))
+        return first, *(record(harness, seed, options=("--publics", publics)) for seed in (48, 80)), record(harness, 17)
+
+    return run
+
+
+def test_other_runs_replays_do_not_clear_a_run_that_has_none(audit, build, with_noise):
+    library = build("void step(void) { sink = 1; }", "-shared", name="libstep.so")
+    first, replayed, _, bare = with_noise("fetch(k & 1); for (int i = 0; i <= (k & 1); i++) step()", library)
+    assert audit("diff", first, replayed)["verdict"] == "pass"
+    assert ("address", "fetch") in audit("diff", first, replayed, bare)["found"]
+    assert audit("diff", "--object", "libstep", first, replayed, bare)["doubts"] == ["uncompared"]
+
+
+def test_the_heap_excuses_only_what_it_explains_in_every_run(audit, with_noise):
+    first, second, third, _ = with_noise(
+        "char *p = malloc(16); memcpy(p, (char *)table + seed * 16, 14 + argc); puts(p)"
+    )
+    dump = Dump.load(third)
+    dump.header.residues = [each._replace(excuse=Excuse.ALIGNMENT) for each in dump.header.residues]
+    dump.save(excused := third.with_name("excused"))
+    assert audit("diff", first, excused)["verdict"] == "pass"
+    assert audit("diff", first, second, excused)["doubts"] == ["other-input"]
+    dump.header.residues = None
+    dump.save(unknown := third.with_name("unknown"))
+    assert audit("diff", first, unknown)["doubts"] == ["other-input"]

@@ -3,6 +3,8 @@
 import pytest
 from constant_time.sources import main
 
+from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, SITE, Dump, Kind, Table
+
 # Each function has one leak, or none, which only one part of the summary or of the rules can show.
 FUNCTIONS = {
     "late_address": ("address", "for (int i = 0; i < 999; i++) sink = table[hide(i == 900) & odd]"),
@@ -99,3 +101,19 @@ def test_runs_with_another_contract_or_library_are_refused(vestigia, build, reco
     assert "different contracts" in vestigia("diff", first, strict).err
     build(library % 2, "-shared", name="libkeep.so")
     assert "different builds of libkeep.so" in vestigia("diff", first, record(harness, 3)).err
+
+
+def test_more_accesses_that_no_branch_explains_are_a_finding(audit, build, record):
+    """No known instruction does this without a site of its own for it, so a dump is edited."""
+    harness = build(SHARED + main("SECRET(k); sink = k; fetch(0)"))
+    first, second = record(harness, 1), record(harness, 2)
+    assert audit("diff", first, second)["verdict"] == "pass"
+    dump = Dump.load(second)
+    sites = dump.table(Table.SITES)
+    more = (
+        SITE.pack(id_, count + (id_ >> KIND_SHIFT == Kind.ADDRESS), *rest)
+        for id_, count, *rest in SITE.iter_unpack(sites)
+    )
+    dump.content = dump.content.replace(sites, b"".join(more))
+    dump.save(edited := second.with_name("edited"))
+    assert ("address", "fetch") in audit("diff", first, edited)["found"]

@@ -96,3 +96,8 @@ def test_a_size_an_offset_or_a_duration_for_the_kernel_is_compared(compare, buil
     report = compare(harness, "--seeds", 2)
     assert {each["kind"] for each in report["findings"]} == {"syscall"}
     assert {name for name in calls if f"{name}_of_call" in str(report["calls"])} == calls.keys() - {"content"}
+
+
+@pytest.mark.parametrize("call", ["if (!fork()) _exit(table[k & 255]); wait(NULL)", 'system("true")'])
+def test_a_child_process_is_no_pass(compare, build, call):
+    assert compare(build(main(f"SECRET(k); sink = k; {call}")), "--seeds", 2)["doubts"] == ["forked"]

@@ -18,7 +18,7 @@ from vestigia_nix.constant_time.binary.frames import function_around, symbol_at
 from vestigia_nix.constant_time.binary.locations import Location, Stack
 from vestigia_nix.constant_time.differential.comparison import Comparison, Difference, SiteKey
 from vestigia_nix.constant_time.differential.dependence import COUNT, DIGEST, Witness, witness_among
-from vestigia_nix.constant_time.differential.dump import Dump, Kind, Residue
+from vestigia_nix.constant_time.differential.dump import Dump, Excuse, Kind, Residue
 from vestigia_nix.constant_time.evidence import Evidence, Leak, Scope
 from vestigia_nix.constant_time.hooks import ALLOCATORS
 from vestigia_nix.report.binary import LeakKind
@@ -47,9 +47,12 @@ def _is_allocator(location: Location) -> bool:
 
 
 @cache
-def _is_comparison(location: Location) -> bool:
-    """Alignment hardly ever steers memcmp, while a copy of a key does."""
-    return bool(re.search("memcmp|bcmp", symbol_at(location.object, location.offset) or ""))
+def _is_excused(location: Location, excuse: Excuse) -> bool:
+    """Alignment hardly ever steers memcmp, while a copy of a key does. memcpy reads nothing beyond its source."""
+    name = symbol_at(location.object, location.offset) or ""
+    if not location.object.is_runtime or re.search("memcmp|bcmp", name):
+        return False
+    return excuse >= (Excuse.ALIGNMENT if re.search("memp?cpy|memmove|memset", name) else Excuse.OVERREAD)
 
 
 def _runtime_frames(stack: Stack) -> int:
@@ -101,8 +104,8 @@ class Experiment:
         self._replays: Comparison | None = None
         self._unreplayed = {0}  # The first run, and those that differ from it and have no replay.
         self._has_moved_secret = False
-        # Whether each may be due to alignment. None once a run lacks them, though it differs from its replay.
-        self._residues: dict[SiteKey, bool] | None = {}
+        # With the weakest excuse that any run has for each. None if they are unknown for a run that needs them.
+        self._residues: dict[SiteKey, Excuse] | None = {}
         self._are_replays_exact = True  # Whether each is just like its run, as when only the secret has the seed in it.
 
     def add(self, dump: Dump, *, is_designed: bool) -> None:
@@ -130,9 +133,9 @@ class Experiment:
         if residues is None or self._residues is None:
             self._residues = None
             return
-        for context, site_id, may_be_alignment in residues:
+        for context, site_id, excuse in residues:
             site = SiteKey(context, site_id)
-            self._residues[site] = self._residues.get(site, True) and may_be_alignment
+            self._residues[site] = min(self._residues.get(site, excuse), excuse)
 
     def weigh(self, scope: Scope, evidence: Evidence) -> None:
         runs, replays = self.runs, self._replays
@@ -183,9 +186,7 @@ class Experiment:
         """Whether it is the allocator's own work, or is explained by where the blocks lie."""
         if self._residues is None:
             return False
-        if site not in self._residues:
-            return True
-        return self._residues[site] and stack[0].object.is_runtime and not _is_comparison(stack[0])
+        return site not in self._residues or _is_excused(stack[0], self._residues[site])
 
     def _is_heap_unlike(self, differences: list[Difference]) -> bool:
         """Whether the heap was in another state. Without a replay, the allocator must differ before any branch does,

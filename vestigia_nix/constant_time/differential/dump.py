@@ -66,12 +66,20 @@ class Mark(NamedTuple):
     use: Use
 
 
+class Excuse(IntEnum):
+    """Why a function of the C library may differ with the heap, even in relative addresses. From the weakest."""
+
+    NONE = 0
+    OVERREAD = 1  # An access in the heap moved far. It may have gone past a string's end, into whichever block is next.
+    ALIGNMENT = 2  # The call used the heap, and may have suited its path or its addresses to a block's alignment.
+
+
 class Residue(NamedTuple):
     """A site that differs between a run and its replay, even with addresses relative to the heap's blocks."""
 
     context: int
     site: int
-    may_be_alignment: bool  # Its call used the heap, and may have suited itself to a block's alignment.
+    excuse: Excuse
 
 
 class Mapping(NamedTuple):
@@ -175,7 +183,7 @@ class Dump:
         header.mappings = [Mapping(*mapping) for mapping in header.mappings]
         header.marks = marks_in(fields.get("marks", ()))
         if header.residues:
-            header.residues = [Residue(*residue) for residue in header.residues]
+            header.residues = [Residue(context, site, Excuse(excuse)) for context, site, excuse in fields["residues"]]
         if any(isinstance(each, int) for each in header.features):
             header.features = features_in_words(header.architecture, fields["features"])
         header.reasons = [Reason(*reason) for reason in header.reasons]

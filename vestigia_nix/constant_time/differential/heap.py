@@ -8,7 +8,7 @@ where the blocks lie.
 from typing import NamedTuple
 
 from vestigia_nix.constant_time.differential.chunks import Chunks
-from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, SITE, Dump, Kind, Residue
+from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, SITE, Dump, Excuse, Kind, Residue
 
 _WIDEST_VECTOR = 64
 _WORD = 1 << 64
@@ -32,12 +32,14 @@ def _sites(chunk: bytes) -> dict[int, _Site]:
     return {row[0]: _Site(*row[:5]) for row in SITE.iter_unpack(chunk)}
 
 
-def _is_near(ours: _Site | None, theirs: _Site | None) -> bool:
-    """False for an access that moved further than rounding to a vector's boundary would move it."""
+def _excuse(ours: _Site | None, theirs: _Site | None) -> Excuse:
+    """For a site in a call that used the heap."""
     if not ours or not theirs or not ours.is_access or ours.executions != theirs.executions:
-        return True
+        return Excuse.ALIGNMENT
     distance = (ours.address_sum - theirs.address_sum) % _WORD
-    return min(distance, _WORD - distance) < _WIDEST_VECTOR * ours.executions
+    if min(distance, _WORD - distance) < _WIDEST_VECTOR * ours.executions:
+        return Excuse.ALIGNMENT
+    return Excuse.OVERREAD if ours.heap_count or theirs.heap_count else Excuse.NONE
 
 
 def residues(run: Dump, replay: Dump) -> list[Residue]:
@@ -48,5 +50,6 @@ def residues(run: Dump, replay: Dump) -> list[Residue]:
         ours, theirs = _sites(of_run.by_context.get(context, b"")), _sites(chunk)
         uses_heap = any(each.is_access and each.heap_count for each in (*ours.values(), *theirs.values()))
         for site in sorted({each.id for each in {*ours.values()} ^ {*theirs.values()}}):
-            found.append(Residue(context, site, uses_heap and _is_near(ours.get(site), theirs.get(site))))
+            excuse = _excuse(ours.get(site), theirs.get(site)) if uses_heap else Excuse.NONE
+            found.append(Residue(context, site, excuse))
     return found
