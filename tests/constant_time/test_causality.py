@@ -249,3 +249,15 @@ def test_the_heap_excuses_only_what_it_explains_in_every_run(audit, with_noise):
     dump.header.residues = None
     dump.save(unknown := third.with_name("unknown"))
     assert audit("diff", first, unknown)["doubts"] == ["other-input"]
+
+
+def test_the_heap_excuses_nothing_if_the_runs_that_would_show_it_crash(audit, build, record, tmp_path):
+    """The harness counts its executions. The third is the replay, and those with relative addresses follow."""
+    body = """int file = open("count", O_CREAT | O_WRONLY | O_APPEND, 0600); write(file, "x", 1);
+        if (lseek(file, 0, SEEK_END) > 3) abort();
+        uint32_t seed = atoi(argv[1]); SECRET(k); fetch(k & sink); fetch(seed & 0xf0)"""
+    harness, publics = build("#include <fcntl.h>\n" + FETCH + main(body)), tmp_path / "publics"
+    first = record(harness, 16, options=("--save-publics", publics), cwd=tmp_path)
+    second = record(harness, 48, options=("--publics", publics), cwd=tmp_path)
+    assert (tmp_path / "count").read_text() == "xxxxx"
+    assert audit("diff", first, second)["doubts"] == ["other-input"]

@@ -45,6 +45,11 @@ def test_seeds_that_leak_along_one_path_share_a_taint_run(audit, build, leak, ru
     assert (report["verdict"], len(report["coverage"]["taint"]["runs"])) == ("fail", runs)
 
 
+def test_mutated_runs_say_nothing_of_the_path_that_a_seeds_own_secret_takes(check, build):
+    report = check(build(main("SECRET(k); sink = table[k & 255]")), "--mutate")
+    assert len(report["coverage"]["taint"]["runs"]) == 2
+
+
 @pytest.mark.parametrize(
     ("body", "runs", "found"),
     [

@@ -26,6 +26,7 @@ KEY = """volatile uint8_t copy[16] = {0}, key[16] = {0}; key[0] = copy[0] = atoi
         ('read(open("/dev/zero", 0), (void *)key, 16); sink = key[0]', ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)copy, 16)", ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)key + 4, 8)", []),
+        ("sink = key[0]; vestigia_public((void *)key, 16); vestigia_secret((void *)key, 16)", ["unread-mark"]),
         ("sink = key[0]; key[5] ^= 1; vestigia_secret((void *)key, 16)", ["unread-mark"]),
     ],
 )
