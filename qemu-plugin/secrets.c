@@ -8,6 +8,10 @@ enum {
   /* After a new mark, every access of so many new blocks is watched, since the function that marks a local or a global
    * variable often reads it in a way that has no callback. It spares most harnesses the second run. */
   WATCHED_BLOCKS = 4,
+  /* A loop may mark several keys in one place, so the first of them get digests of their own. Shorter values do not,
+   * since they may be flags or counts that agree by chance. */
+  MOST_KEYS = 64,
+  SHORTEST_KEY = 16,
 };
 
 typedef enum { UNREAD, READ, REDUNDANT, WIPED, IN_REGISTER } Use; /* As differential/dump.py names them. */
@@ -22,6 +26,7 @@ typedef struct {
   Marker marker;
   Use use;
   const Context *function; /* The one that has the mark in its source. */
+  GArray *keys;            /* Their digests. */
   GArray *unread;          /* Spans of marked bytes that have been neither read nor overwritten. */
 } Mark;
 
@@ -146,6 +151,7 @@ static Mark *mark_of(Marker marker) {
   Mark *mark = g_hash_table_lookup(marks_by_key, (void *)key);
   if (mark) return mark;
   mark = g_memdup2(&(Mark){key, .marker = marker, .unread = g_array_new(false, false, sizeof(Span))}, sizeof *mark);
+  mark->keys = g_array_new(false, false, sizeof(uint32_t));
   if (marker.rule == NO_RULE) mark->function = marker.place + 1 == (context->return_place & ~TAIL_CALL) ? context->caller : context;
   g_hash_table_insert(marks_by_key, (void *)key, mark);
   g_ptr_array_add(marks, mark);
@@ -158,6 +164,8 @@ void secrets_add(Marker marker, uint64_t address, const uint8_t *bytes, uint64_t
   uint64_t digest = fold_bytes(0, bytes, size);
   bool is_new = !mark->digest;
   mark->digest = scramble(mark->digest ^ digest) + 1;
+  if (marker.rule == NO_RULE && size >= SHORTEST_KEY && mark->keys->len < MOST_KEYS)
+    g_array_append_vals(mark->keys, &(uint32_t){digest}, 1);
   if (!address) mark->use = marker.rule == DRAWN ? READ : IN_REGISTER;
   if (address && !is_redundant && size <= LONGEST_RECENT) remember(address, bytes, size);
   if (!address || mark->use == READ) return;
@@ -175,8 +183,11 @@ void secrets_describe(GString *json) {
   g_string_append_printf(json, "\"stores\":%" PRIu64 ",\"marks\":[", stores_digest);
   for (guint i = 0; marks && i < marks->len; i++) {
     const Mark *mark = marks->pdata[i];
-    g_string_append_printf(json, "%s[%" PRIu64 ",%" PRIu64 ",%d,%" PRIu32 ",%d]", i ? "," : "", mark->key,
-                           mark->marker.place, mark->marker.rule, (uint32_t)mark->digest, mark->use);
+    g_string_append_printf(json, "%s[%" PRIu64 ",%" PRIu64 ",%d,%d,[%" PRIu32, i ? "," : "", mark->key,
+                           mark->marker.place, mark->marker.rule, mark->use, (uint32_t)mark->digest);
+    for (guint k = 0; k < mark->keys->len; k++)
+      g_string_append_printf(json, ",%" PRIu32, g_array_index(mark->keys, uint32_t, k));
+    g_string_append(json, "]]");
   }
   g_string_append(json, "],");
 }

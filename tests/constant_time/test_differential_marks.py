@@ -105,6 +105,16 @@ def test_one_mark_that_never_varies_needs_mutation_or_taint(audit, compare, buil
     assert audit("check", "--seeds", 2, "--", harness, "{seed}")["verdict"] == "pass"
 
 
+def test_a_key_that_is_declassified_between_the_rounds_of_a_loop_varies_only_in_the_first(compare, build):
+    body = """uint32_t key[4] = {atoi(argv[1])};
+        for (volatile int round = 0; round < 2; round++) {
+          vestigia_secret(key, 16); fetch(*key * round); if (argc > 2) vestigia_public(key, 16); }"""
+    harness = build(FETCH + main(body))
+    assert compare(harness, "--seeds", 2)["found"] == [("address", "fetch")]
+    assert compare(harness, "--seeds", 2, more=["declassify"])["doubts"] == ["same-secret"]
+    assert compare(harness, "--seeds", 2, "--mutate", more=["declassify"])["found"] == [("address", "fetch")]
+
+
 def test_only_the_bits_that_are_marked_are_mutated(compare, build):
     body = """SECRET(k); sink = k; volatile uint32_t word = 5; uint32_t bits = 0xfffffff0;
         if (VALGRIND_SET_VBITS(&word, &bits, 4) != 1) return 1;

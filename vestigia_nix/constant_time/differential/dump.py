@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vestigia_nix.constant_time import stored
 from vestigia_nix.constant_time.cpu.model import features_in_words
@@ -62,8 +62,8 @@ class Mark(NamedTuple):
     key: int
     place: int
     rule: int  # The index of a mark from outside, DRAWN, or -1 for a mark in the source.
-    digest: int
     use: Use
+    digests: list[int]  # Of all the bytes that it marked, and then of each of the first few keys among them.
 
 
 class Excuse(IntEnum):
@@ -90,8 +90,8 @@ class Mapping(NamedTuple):
     digest: str | None
 
 
-def marks_in(rows: Iterable[list[int]]) -> list[Mark]:
-    return [Mark(key, place, rule, digest, Use(use)) for key, place, rule, digest, use in rows]
+def marks_in(rows: Iterable[list[Any]]) -> list[Mark]:
+    return [Mark(key, place, rule, Use(use), list(map(int, digests))) for key, place, rule, use, digests in rows]
 
 
 @dataclass

@@ -13,14 +13,15 @@ class Marks:
     def __init__(self) -> None:
         self._marks: dict[int, Mark] = {}  # Each of these is by the mark's key.
         self._uses: dict[int, set[Use]] = defaultdict(set)
-        self._digests: dict[int, set[int]] = defaultdict(set)
+        # Then by the index in the mark's digests, the values that the declared runs had there.
+        self._digests: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
 
     def add(self, dump: Dump, *, is_declared: bool) -> None:
         for mark in dump.header.marks:
             self._marks[mark.key] = mark
             self._uses[mark.key].add(mark.use)
-            if is_declared:
-                self._digests[mark.key].add(mark.digest)
+            for index, digest in enumerate(mark.digests if is_declared else ()):
+                self._digests[mark.key][index].add(digest)
 
     def _unread(self) -> list[Mark]:
         """As under taint, a mark that its own function wipes needs no read if that line was read on another call."""
@@ -34,7 +35,9 @@ class Marks:
 
     def _unvaried(self) -> list[Mark]:
         return [
-            mark for key, mark in self._marks.items() if Use.READ in self._uses[key] and len(self._digests[key]) < 2
+            mark
+            for key, mark in self._marks.items()
+            if Use.READ in self._uses[key] and min(map(len, self._digests[key].values()), default=0) < 2
         ]
 
     def doubts(self, runs: Comparison) -> Iterator[Reason]:
