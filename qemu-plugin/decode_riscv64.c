@@ -86,7 +86,8 @@ Decoded decode_riscv64(const uint8_t *bytes, Mode unused) {
     case JALR: decoded.exit = exit_through(word >> 15 & 31, word >> 7 & 31); break;
     default: decoded.access = ACCESS_ANY;
   }
-  decoded.has_hidden_accesses = IS(0x5f, 0x07) && (IS(0x7000, 0) || (word >> 12 & 7) >= 5); /* A vector's, which a mask selects. */
+  /* A vector's load or store, whose elements a mask may select. */
+  decoded.has_hidden_accesses = IS(0x5f, 0x07) && (IS(0x7000, 0) || (word >> 12 & 7) >= 5);
   decoded.role = role_of(word, &decoded);
   return decoded;
 }

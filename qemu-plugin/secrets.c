@@ -88,7 +88,8 @@ static bool settle(Mark *mark, Span access, bool is_store) {
     add_span(mark, (Span){span->start, access.start});
     add_span(mark, (Span){access.end, span->end});
   }
-  if (count && sees_every_access && mark->use == UNREAD && !mark->unread->len && is_running(mark->function)) mark->use = WIPED;
+  bool is_overwritten = count && sees_every_access && mark->use == UNREAD && !mark->unread->len;
+  if (is_overwritten && is_running(mark->function)) mark->use = WIPED;
   return count;
 }
 
@@ -152,7 +153,8 @@ static Mark *mark_of(Marker marker) {
   if (mark) return mark;
   mark = g_memdup2(&(Mark){key, .marker = marker, .unread = g_array_new(false, false, sizeof(Span))}, sizeof *mark);
   mark->keys = g_array_new(false, false, sizeof(uint32_t));
-  if (marker.rule == NO_RULE) mark->function = marker.place + 1 == (context->return_place & ~TAIL_CALL) ? context->caller : context;
+  bool is_for_caller = marker.place + 1 == (context->return_place & ~TAIL_CALL); /* As by vestigia_secret. */
+  if (marker.rule == NO_RULE) mark->function = is_for_caller ? context->caller : context;
   g_hash_table_insert(marks_by_key, (void *)key, mark);
   g_ptr_array_add(marks, mark);
   blocks_to_watch = WATCHED_BLOCKS;

@@ -7,7 +7,7 @@ from constant_time.sources import COMPILERS, main
 
 FETCH = "AUDITED void fetch(uint32_t i) { sink = table[i & 255]; }\n"
 # It uses up the blocks that are watched in full after a mark, so that only the second run sees the stack.
-DETOUR = "".join(f"if (argc > {9 + number}) puts(argv[0]);" for number in range(8))
+DETOUR = "getuid(); getgid(); geteuid();"
 KEY = """volatile uint8_t copy[16] = {0}, key[16] = {0}; key[0] = copy[0] = atoi(argv[1]);
     vestigia_secret((void *)key, 16);"""
 
