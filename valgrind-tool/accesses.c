@@ -8,10 +8,10 @@
 #include "shared_memory.h"
 #include "temporaries.h"
 
-/* Each statement comes before its shadow's access, so that a wild pointer faults as the program's own. */
+/* Each access is emitted before that of its shadow, so that a bad pointer faults in the program and not in the tool. */
 
 Bool is_real_access(Addr instruction) {
-  return !arch.only_seems_to_access || !arch.only_seems_to_access((const UChar *)instruction);
+  return !arch.has_false_access || !arch.has_false_access((const UChar *)instruction);
 }
 
 static Address checked(IRExpr *atom, Int size, Bool is_write, Addr instruction) {
@@ -118,17 +118,17 @@ static void compare_and_swap(IRStmt *statement, Addr instruction) {
   Address address = checked(swap->addr, halves * size, False, instruction);
   emit(statement);
 
-  IRExpr *old_shadows[2], *differences = NULL, *doubt = NULL;
+  IRExpr *old_shadows[2], *differences = NULL, *outcome_taint = NULL;
   for (Int i = 0; i < halves; i++) {
     old_shadows[i] = load_shadow(after(address, i * size), type, instruction);
     define(old[i], NULL, instruction, old_shadows[i]);
     differences = bit_or(differences, taint_of(bit_xor(IRExpr_RdTmp(old[i]), expected[i])));
-    doubt = bit_or(doubt, taint_of(bit_or(old_shadows[i], shadow_of(expected[i]))));
+    outcome_taint = bit_or(outcome_taint, taint_of(bit_or(old_shadows[i], shadow_of(expected[i]))));
   }
-  if (expects_own_load(swap, instruction)) doubt = NULL;
+  if (expects_own_load(swap, instruction)) outcome_taint = NULL;
   for (Int i = 0; i < halves; i++) {
     IRExpr *shadow = choose(is_nonzero(differences), old_shadows[i], shadow_of(data[i]));
-    store_shadow(after(address, i * size), bit_or(shadow, spread(doubt, type)), type);
+    store_shadow(after(address, i * size), bit_or(shadow, spread(outcome_taint, type)), type);
   }
 }
 

@@ -67,10 +67,10 @@ typedef struct {
   FlagQuestion (*question_in)(UWord *number);
   /* Whether there is a rule for this helper, and if so the shadow of its result. */
   Bool (*apply_helper_rule)(const IRExpr *call, const Tracked *arguments, IRExpr **shadow);
-  /* Whether the instruction accesses memory only in VEX's rendering of it. */
-  Bool (*only_seems_to_access)(const UChar *instruction);
+  /* Whether VEX renders the instruction with an access to memory that the CPU does not make. */
+  Bool (*has_false_access)(const UChar *instruction);
   /* Whether it is a jump that VEX takes for a call. */
-  Bool (*only_seems_to_call)(const UChar *instruction);
+  Bool (*is_false_call)(const UChar *instruction);
 } Architecture;
 
 extern const Architecture arch;

@@ -13,7 +13,7 @@ static FlagSetter flag_setter(UWord number) {
 }
 
 /* VEX takes `b` for a call, like `bl`. */
-static Bool only_seems_to_call(const UChar *code) { return (code[3] & 0xfc) == 0x14; }
+static Bool is_false_call(const UChar *code) { return (code[3] & 0xfc) == 0x14; }
 #else
 /* The numbers are ARMG_CC_OP_* in VEX's guest_arm_defs.h. */
 static FlagSetter flag_setter(UWord number) {
@@ -52,7 +52,7 @@ const Architecture arch = {
             {GUEST(X0), GUEST(X1), GUEST(X2), GUEST(X3), GUEST(X4), GUEST(X5), GUEST(X6), GUEST(X7)},
             {GUEST(X0), GUEST(X1)},
             GUEST(X30)},
-    .only_seems_to_call = only_seems_to_call,
+    .is_false_call = is_false_call,
 #else
     .shadow_offset = (1UL << 31) + SHADOW_SKEW, /* Under QEMU, valgrind keeps the program in the lower half. */
     .has_thumb = True,

@@ -6,7 +6,7 @@
 static Bool is_flag_query(const HChar *helper, const Tracked *arguments, FlagQuery *query) { return False; }
 
 /* A linker's stub ends in `jalr t1, t3`, whose link only tells the loader which stub it was. */
-static Bool only_seems_to_call(const UChar *code) { return !VG_(memcmp)(code, "\x67\x03\x0e\x00", 4); }
+static Bool is_false_call(const UChar *code) { return !VG_(memcmp)(code, "\x67\x03\x0e\x00", 4); }
 
 const Architecture arch = {
     .shadow_offset = (1UL << 37) + SHADOW_SKEW, /* valgrind maps nothing from here on, unless a program insists. */
@@ -15,7 +15,7 @@ const Architecture arch = {
             {GUEST(x10), GUEST(x11)},
             GUEST(x1)},
     .is_flag_query = is_flag_query,
-    .only_seems_to_call = only_seems_to_call,
+    .is_false_call = is_false_call,
 };
 
 #endif

@@ -61,7 +61,7 @@ static Bool apply_helper_rule(const IRExpr *call, const Tracked *arguments, IREx
 }
 
 /* VEX puts the register of a bt, bts, btr or btc on the stack, and indexes it there. */
-static Bool only_seems_to_access(const UChar *code) {
+static Bool has_false_access(const UChar *code) {
   if (*code == 0x66) code++;
   if ((*code & 0xf0) == 0x40) code++;
   return code[0] == 0x0f && (code[1] & 0xe7) == 0xa3 && code[2] >= 0xc0;
@@ -81,7 +81,7 @@ const Architecture arch = {
     .flag_setter = flag_setter,
     .is_flag_query = is_flag_query,
     .apply_helper_rule = apply_helper_rule,
-    .only_seems_to_access = only_seems_to_access,
+    .has_false_access = has_false_access,
 };
 
 #endif

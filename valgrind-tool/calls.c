@@ -133,7 +133,7 @@ void calls_instrument(IRSB *block, Span span) {
   instrument_branches(block);
   IRExpr *stack_pointer = atom_of(IRExpr_Get(guest_layout->offset_SP, WORD));
   Bool is_jump =
-      block->jumpkind == Ijk_Call && arch.only_seems_to_call && arch.only_seems_to_call((const UChar *)span.last);
+      block->jumpkind == Ijk_Call && arch.is_false_call && arch.is_false_call((const UChar *)span.last);
   switch (is_jump ? Ijk_Boring : block->jumpkind) {
     case Ijk_Call: return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_2(word(span.end), stack_pointer))));
     case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_1(stack_pointer))));

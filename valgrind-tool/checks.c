@@ -17,7 +17,7 @@ typedef struct {
   UChar kind, slot;
   /* When it last leaked, so that a leak in a loop is looked up once. */
   const Chain *chain;
-  UWord marks_in_play;
+  UWord marks_read;
 } Check;
 
 typedef struct {
@@ -27,14 +27,14 @@ typedef struct {
   Bool is_write;
 } Access;
 
-/* What is tested at once. */
+/* The checks and the accesses of a stretch of code that has no exit. One call handles them all. */
 typedef struct {
   Short check_count, access_count, taint_count, base_count;
   Check *checks;
   Access *accesses;
 } Batch;
 
-/* Between batches, every taint here is zero. */
+/* Where generated code leaves a batch's values, in the second shadow of the registers. Between batches, each taint is 0. */
 typedef struct {
   Batch *batch;
   UWord taints[SLOTS_OF_A_KIND], bases[SLOTS_OF_A_KIND];
@@ -47,7 +47,7 @@ typedef struct Leak {
   LeakKind kind;
   const Object *object;
   const Chain *chain;
-  UWord marks_in_play;
+  UWord marks_read;
 } Leak;
 
 static Word compare_leaks(const void *left, const void *right) {
@@ -55,11 +55,11 @@ static Word compare_leaks(const void *left, const void *right) {
   return a->instruction != b->instruction || a->kind != b->kind || a->object != b->object || a->chain != b->chain;
 }
 
-/* A leak is logged again when more marks have come into play, since it may now stem from one of those. */
+/* A leak is logged again when more marks have been read, since it may now stem from one of those. */
 void report_leak(LeakKind kind, ThreadId thread, Addr instruction) {
   static const HChar *const names[] = {"control", "address", "operand", "syscall", "assertion"};
   static VgHashTable *leaks;
-  pace_note_leak();
+  mode_note_leak();
   if (kind == LEAK_CONTROL) objects_note_secret_branch();
   if (!leaks) leaks = VG_(HT_construct)("leaks");
   const Chain *chain = chain_of(thread);
@@ -70,8 +70,8 @@ void report_leak(LeakKind kind, ThreadId thread, Addr instruction) {
     *leak = wanted;
     VG_(HT_add_node)(leaks, leak);
   }
-  if (leak->marks_in_play != marks_in_play) record_stack(names[kind], marks_in_play, instruction, chain);
-  leak->marks_in_play = marks_in_play;
+  if (leak->marks_read != marks_read) record_stack(names[kind], marks_read, instruction, chain);
+  leak->marks_read = marks_read;
 }
 
 Addr check_memory(LeakKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size) {
@@ -90,13 +90,13 @@ static void run_checks(ThreadId thread, const Batch *batch) {
   for (Check *each = batch->checks; each < batch->checks + batch->check_count; each++) {
     if (!taints[each->slot]) continue;
     const Chain *chain = chain_of(thread);
-    if (each->chain != chain || each->marks_in_play != marks_in_play)
+    if (each->chain != chain || each->marks_read != marks_read)
       report_leak(each->kind, thread, each->instruction);
-    each->chain = chain, each->marks_in_play = marks_in_play;
+    each->chain = chain, each->marks_read = marks_read;
   }
 }
 
-static void tell_accesses(ThreadId thread, const Batch *batch) {
+static void note_accesses(ThreadId thread, const Batch *batch) {
   UWord bases[SLOTS_OF_A_KIND];
   VG_(get_shadow_regs_area)(thread, (UChar *)bases, 2, offsetof(Slots, bases), batch->base_count * sizeof(UWord));
   for (const Access *each = batch->accesses; each < batch->accesses + batch->access_count; each++) {
@@ -108,11 +108,11 @@ static void tell_accesses(ThreadId thread, const Batch *batch) {
 }
 
 static void run_batch(const Batch *batch, UWord any_taint) {
-  if (marks_are_waiting) tell_accesses(VG_(get_running_tid)(), batch);
+  if (marks_are_waiting) note_accesses(VG_(get_running_tid)(), batch);
   if (any_taint) run_checks(VG_(get_running_tid)(), batch);
 }
 
-void checks_catch_up(ThreadId thread) {
+void checks_run_pending(ThreadId thread) {
   Batch *batch;
   VG_(get_shadow_regs_area)(thread, (UChar *)&batch, 2, offsetof(Slots, batch), sizeof batch);
   if (batch) run_checks(thread, batch);
@@ -178,7 +178,7 @@ static void *lasting_copy(const void *items, SizeT size) {
 
 void checks_flush(void) {
   if (is_quick && any_taint) {
-    IRDirty *call = CALL(pace_note_leak, mkIRExprVec_0());
+    IRDirty *call = CALL(mode_note_leak, mkIRExprVec_0());
     call->guard = is_nonzero(any_taint);
     emit(IRStmt_Dirty(call));
     checks_begin_block();

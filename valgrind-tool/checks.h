@@ -21,5 +21,5 @@ void checks_flush(void);
 void report_leak(LeakKind kind, ThreadId thread, Addr instruction);
 /* Reports a leak if these bytes have a secret bit, and returns the address of the first such byte, or 0. */
 Addr check_memory(LeakKind kind, ThreadId thread, Addr instruction, Addr start, SizeT size);
-/* Makes up for the test that a fault in the middle of a block has skipped. */
-void checks_catch_up(ThreadId thread);
+/* Runs the checks that were saved but not tested, because a fault interrupted their block. */
+void checks_run_pending(ThreadId thread);

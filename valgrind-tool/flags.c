@@ -59,7 +59,8 @@ static UWord flags_of_sum(Bits a, Bits b, Int shift, Bool subtracts) {
          when((secret >> shift & 16) != 0, arch.flags.adjust);
 }
 
-/* Generated code passes these here: on Arm, a call takes four arguments, and a guarded one returns nothing. */
+/* The arguments and the result of give_answer(). They are in memory because on Arm a helper takes at most four
+ * arguments, and one that is called conditionally can return nothing. */
 static struct {
   UWord number, setter_taint, values[2], shadows[3], answer;
 } asked;

@@ -50,7 +50,7 @@ static Operation operation_of(IRExpr *result, const IRExpr *value) {
 
 /* glibc's free() looks for a double free by comparing a word of the block, which may be secret, with its random stamp.
  * Whatever the secret, they differ but for a chance of one in 2^64. */
-static IRExpr *excusing_free(const Operation *operation, IRExpr *taint) {
+static IRExpr *except_double_free_check(const Operation *operation, IRExpr *taint) {
   if (!taint || !may_be_runtime || (operation->op != WORD_OP(CmpEQ) && operation->op != WORD_OP(CmpNE))) return taint;
   if (!operation->operands[0].shadow || !operation->operands[1].shadow) return taint;
   for (Int i = 0; i < 2; i++) {
@@ -97,7 +97,7 @@ static IRExpr *shadow_of_value(IRTemp result, const IRExpr *value) {
       if (is_rotation(value)) return bit_or(operation.operands[0].shadow, operation.operands[1].shadow);
       if (is_division(value))
         check(LEAK_OPERAND, instruction, bit_or(taint_of(operation.operands[0].shadow), taint_of(operation.operands[1].shadow)));
-      return excusing_free(&operation, shadow_of_operation(&operation));
+      return except_double_free_check(&operation, shadow_of_operation(&operation));
     }
   }
 }
@@ -113,7 +113,8 @@ static Bool is_branch(const IRStmt *exit) {
 }
 
 static void put(Int offset, IRExpr *data) {
-  if (offset == guest_layout->offset_SP && is_real_access(instruction)) check(LEAK_ADDRESS, instruction, taint_of(shadow_of(data)));
+  if (offset == guest_layout->offset_SP && is_real_access(instruction))
+    check(LEAK_ADDRESS, instruction, taint_of(shadow_of(data)));
   if (!is_always_public(offset)) emit(IRStmt_Put(offset + SHADOW_REGISTERS, or_zero(shadow_of(data), type_of(data))));
 }
 

@@ -8,7 +8,7 @@
  *
  * Either is NULL where it is known to be zero, so that public values cost no code. */
 #pragma once
-#include "pace.h"
+#include "mode.h"
 
 #define WORD (sizeof(HWord) == 8 ? Ity_I64 : Ity_I32)
 /* The variant of an operation for an integer type, or for a word: SIZED(Add, Ity_I32) is Iop_Add32. */

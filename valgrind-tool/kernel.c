@@ -40,7 +40,7 @@ static void on_map(Addr start, SizeT size, Bool can_read, Bool can_write, Bool c
   on_protect(start, size, can_read, can_write, can_run);
 }
 
-/* What the heap gave back was cleared then. */
+/* The shadow is public already: it was cleared when the heap last shrank. */
 static void on_heap_growth(Addr start, SizeT size, ThreadId thread) { memory_cover(start, size); }
 
 static void on_remap(Addr from, Addr to, SizeT size) {
@@ -93,7 +93,7 @@ static void on_string_read(CorePart part, ThreadId thread, const HChar *name, Ad
 
 static void on_register_write(CorePart part, ThreadId thread, PtrdiffT offset, SizeT size) {
   static const UChar zeros[sizeof(VexGuestArchState)];
-  if (part == Vg_CoreStartup) offset = 0, size = sizeof zeros; /* On riscv64, valgrind sets the others' shadows. */
+  if (part == Vg_CoreStartup) offset = 0, size = sizeof zeros; /* On riscv64, valgrind starts with them set. */
   VG_(set_shadow_regs_area)(thread, 1, offset, size, zeros);
 }
 
@@ -119,8 +119,8 @@ static void on_register_restored(CorePart part, ThreadId thread, Addr start, Ptr
 static Bool is_fault(Int signal) { return signal == VKI_SIGSEGV || signal == VKI_SIGBUS || signal == VKI_SIGFPE; }
 
 static void on_signal(ThreadId thread, Int signal, Bool has_own_stack) {
-  if (is_fault(signal) && is_quick) pace_note_leak(); /* The quick rules save nothing to catch up with. */
-  checks_catch_up(thread);
+  if (is_fault(signal) && is_quick) mode_note_leak(); /* The quick rules keep no pending checks. */
+  checks_run_pending(thread);
   calls_begin_handler(thread, has_own_stack);
 }
 
@@ -141,7 +141,7 @@ static void on_thread_run(ThreadId thread, ULong blocks_so_far) {
   outside_switch_to(thread);
 }
 
-static void on_thread_pause(ThreadId thread, ULong blocks_so_far) { pace_note_progress(blocks_so_far); }
+static void on_thread_pause(ThreadId thread, ULong blocks_so_far) { mode_note_progress(blocks_so_far); }
 
 static void on_fork_in_parent(ThreadId thread) { RECORD("fork"); }
 
@@ -172,7 +172,7 @@ void kernel_declare(void) {
   VG_(track_post_deliver_signal)(on_signal_return);
   VG_(track_pre_thread_ll_create)(on_thread_creation);
   VG_(track_pre_thread_first_insn)(on_thread_start);
-  VG_(track_pre_thread_ll_exit)(checks_catch_up);
+  VG_(track_pre_thread_ll_exit)(checks_run_pending);
   VG_(track_start_client_code)(on_thread_run);
   VG_(track_stop_client_code)(on_thread_pause);
 }

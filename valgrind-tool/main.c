@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A valgrind tool that follows secrets through a program, bit by bit, and records where execution depends on them.
  *
- * Each bit of a register or of memory has a shadow bit, which is 1 if it may depend on a secret. The tool records and
- * vestigia judges. It reads no debug information, replaces no function, and looks for no memory errors.
+ * The method is dynamic taint analysis at bit precision, as in ctgrind. Each bit of a register or of memory has a shadow
+ * bit, which is 1 if it may depend on a secret. The tool writes a log, and vestigia judges it. It reads no debug
+ * information, replaces no function, and looks for no memory errors.
  *
  * A block of code is translated in three steps: prepare.c, VEX's optimiser, then instrument.c and calls.c. */
 #include "tool.h"
@@ -18,7 +19,7 @@
 #include "memory.h"
 #include "objects.h"
 #include "outside.h"
-#include "pace.h"
+#include "mode.h"
 #include "prepare.h"
 #include "requests.h"
 

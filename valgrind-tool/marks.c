@@ -6,16 +6,18 @@
 #include "calls.h"
 #include "constants.h"
 #include "memory.h"
-#include "pace.h"
+#include "mode.h"
 
-/* Watching is slow, so declassified bytes count as read once they have waited for this many blocks. */
-enum { PATIENCE = 100000 };
+/* Watching accesses is slow, so after this many blocks of code, declassified bytes are assumed to have been read. */
+enum { LONGEST_WATCH = 100000 };
 
 typedef struct Mark {
   struct Mark *next; /* For valgrind's hash table, as is `key`. */
   UWord key;
-  Bool is_read, is_redundant, is_wiped;
-  const Chain *maker; /* Of the function that has the mark in it. */
+  Bool is_read;
+  Bool is_redundant;  /* Its bytes were secret already. */
+  Bool is_wiped;      /* The function that made it overwrote all of its bytes before any was read. */
+  const Chain *maker; /* That function's chain of callers. */
   RangeMap *unread; /* 1 for its bytes that have been neither read nor overwritten, or NULL if there are none. */
   struct Mark *next_waiting;
 } Mark;
@@ -24,12 +26,12 @@ static VgHashTable *marks;
 static Mark *waiting, declassified;
 static UWord blocks_waited;
 Bool marks_have_begun;
-UWord marks_in_play, marks_are_waiting;
+UWord marks_read, marks_are_waiting;
 Addr lowest_waiting = -1, highest_waiting;
 
 static void wait_for_read(Mark *mark, Addr start, SizeT size) {
   if (mark->is_read) return;
-  slow_down();
+  use_precise_rules();
   if (!mark->unread) {
     mark->unread = VG_(newRangeMap)(VG_(malloc), "vestigia", VG_(free), 0);
     mark->next_waiting = waiting;
@@ -60,7 +62,7 @@ static void set_read(Mark *mark) {
     RECORD("declassified-read");
   } else {
     RECORD("read %lx", mark->key);
-    marks_in_play++;
+    marks_read++;
   }
 }
 
@@ -100,7 +102,7 @@ void marks_note_read(Addr start, SizeT size) { note_access(start, size, False); 
 void marks_note_write(Addr start, SizeT size) { note_access(start, size, True); }
 
 void marks_note_progress(void) {
-  if (!declassified.unread || ++blocks_waited < PATIENCE) return;
+  if (!declassified.unread || ++blocks_waited < LONGEST_WATCH) return;
   set_read(&declassified);
   drop_settled();
 }
@@ -140,7 +142,7 @@ static Bool note_keyed_mark(UWord key, MarkKind kind, const Chain *chain, Addr i
     VG_(HT_add_node)(marks, mark);
     record_stack(kind == BY_RANDOMNESS ? "random" : kind == BY_CALLER ? "mark-by-caller" : "mark", key, instruction,
         chain);
-    if (kind == BY_RANDOMNESS) set_read(mark); /* Nobody meant it to be read, so it need not be watched. */
+    if (kind == BY_RANDOMNESS) set_read(mark); /* Randomness that nothing reads is no mistake. */
   }
   marks_have_begun |= kind != BY_RANDOMNESS;
   start_tracking();

@@ -25,14 +25,15 @@ void mark_public(Addr start, SizeT size);
 /* Whether the harness has made a mark, be it one that this run leaves out. */
 extern Bool marks_have_begun;
 
-/* How many marks have come into play. What leaks now stems from one of them. */
-extern UWord marks_in_play;
+/* How many marks have had their bytes read so far. What leaks now can only stem from one of those. */
+extern UWord marks_read;
 
-/* Nonzero while marked bytes wait to be read. Each access between these bounds must then be told. */
+/* Nonzero while some marked bytes have not been read yet. Each access between these bounds must then be passed to
+ * marks_note_read() or marks_note_write(). */
 extern UWord marks_are_waiting;
 extern Addr lowest_waiting, highest_waiting;
 
 void marks_note_read(Addr start, SizeT size);
 void marks_note_write(Addr start, SizeT size);
-/* Another block has been watched. */
+/* Counts a block of code that ran while accesses were watched. */
 void marks_note_progress(void);

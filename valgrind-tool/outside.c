@@ -5,7 +5,7 @@
 #include "checks.h"
 #include "marks.h"
 #include "memory.h"
-#include "pace.h"
+#include "mode.h"
 
 enum { VALUES = 0, SHADOWS = 1, RESULT_SLOT = MOST_ARGUMENT_REGISTERS, REGISTER_SLOTS };
 
@@ -174,10 +174,10 @@ static void enter_function(ThreadId thread, Addr address, Hooks hooks) {
 /* At the start of a block all registers are in the thread's state. */
 static void before_block(Addr address, UWord hook_count, const Hook *hooks) {
   ThreadId thread = VG_(get_running_tid)();
-  pace_put_off_changes(True);
+  mode_defer_changes(True);
   leave_functions(thread, address);
   enter_function(thread, address, (Hooks){hook_count, hooks});
-  pace_put_off_changes(False);
+  mode_defer_changes(False);
   outside_switch_to(thread);
 }
 
@@ -225,10 +225,10 @@ IRSB *outside_instrument(IRSB *block, Addr start) {
     IRDirty *call = CALL(before_block, mkIRExprVec_3(address, word(hooks.count), word((HWord)hooks.each)));
     if (!hooks.count) call->guard = is_nonzero(load_variable(count_for(code_address(start))));
     emit(IRStmt_Dirty(call));
-    /* After a change of pace the block starts again, which repeats its marks and does no harm. This is the one kind of
+    /* After a change of mode the block starts again, which repeats its marks and does no harm. This is the one kind of
      * exit that returns to valgrind on every architecture. */
     if (!is_tracking || is_quick)
-      emit(IRStmt_Exit(is_nonzero(load_variable(&pace_change_is_due)), Ijk_InvalICache, word(start)->Iex.Const.con,
+      emit(IRStmt_Exit(is_nonzero(load_variable(&mode_change_is_due)), Ijk_InvalICache, word(start)->Iex.Const.con,
                        guest_layout->offset_IP));
   }
   if (has_value_marks && is_tracking) watch_registers(block);

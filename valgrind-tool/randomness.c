@@ -52,7 +52,8 @@ static ULong next_random(Bool is_secret) {
 void randomness_replace(Draw draw, ThreadId thread, Addr instruction, Addr start, SizeT size) {
   static UWord runtime_draws;
   if (draw == DRAWS_FOR_RUNTIME) {
-    /* malloc's word is the one that stays in the runtime's own data. A file's name must change on a second try. */
+    /* malloc draws into a global, and must get RUNTIME_WORD. mkstemp draws onto the stack, and needs a new value each
+     * time, or it would try one name for ever. */
     Bool is_on_stack = start >= VG_(get_SP)(thread) && start <= VG_(thread_get_stack_max)(thread);
     ULong value = RUNTIME_WORD + (is_on_stack ? scramble(++runtime_draws) : 0);
     VG_(memcpy)((void *)start, &value, size);

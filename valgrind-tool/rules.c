@@ -47,7 +47,7 @@ static Tracked widened(Tracked a) {
   return type == Ity_I8 || type == Ity_I16 ? (Tracked){resize(a.value, WORD), resize(a.shadow, WORD)} : a;
 }
 
-/* Carries go only upwards. In a chain of sums it is enough to smear once, at the end. */
+/* Taints the lowest secret bit and all above it, where a carry may go. In a chain of sums, once at the end is enough. */
 static IRExpr *upwards(Tracked a, Tracked b) {
   IROp smear = SIZED(Left, type_of(a.value));
   return unary(smear, bit_or(operand_if(smear, a.shadow), operand_if(smear, b.shadow)));
@@ -79,7 +79,7 @@ static IRExpr *scalar_sum(Tracked a, Tracked b, Bool subtracts) {
   return is_quick ? upwards(a, b) : sum(subtracts ? subtract : add, subtract, a, b);
 }
 
-/* One public bit that differs settles it. */
+/* A test for equality is public if the operands differ in a public bit. */
 static IRExpr *equality(Tracked a, Tracked b) {
   IRExpr *secret = bit_or(a.shadow, b.shadow);
   if (is_quick) return taint_of(secret);
@@ -87,7 +87,7 @@ static IRExpr *equality(Tracked a, Tracked b) {
   return bit_and_not(taint_of(secret), spread(differences, WORD));
 }
 
-/* It is public if both extremes give one answer. */
+/* An ordered comparison is public if the operands' least and greatest possible values give the same answer. */
 static IRExpr *order(IROp op, Tracked a, Tracked b, Bool is_signed) {
   if (is_quick) return taint_of(bit_or(a.shadow, b.shadow));
   IRType type = type_of(a.value);
@@ -176,9 +176,11 @@ IRExpr *shadow_of_operation(const Operation *operation) {
 
 IRExpr *shadow_of_choice(Tracked condition, Tracked if_true, Tracked if_false) {
   IRType type = type_of(if_true.value);
-  IRExpr *chosen = choose(condition.value, if_true.shadow, if_false.shadow), *doubt = spread(condition.shadow, type);
+  IRExpr *chosen = choose(condition.value, if_true.shadow, if_false.shadow);
+  IRExpr *from_condition = spread(condition.shadow, type);
   /* A secret choice changes only the bits in which its alternatives can differ. */
-  if (doubt && type == shadow_type(type))
-    doubt = bit_and(doubt, bit_or(bit_xor(if_true.value, if_false.value), bit_or(if_true.shadow, if_false.shadow)));
-  return bit_or(chosen, doubt);
+  if (from_condition && type == shadow_type(type))
+    from_condition = bit_and(from_condition,
+                             bit_or(bit_xor(if_true.value, if_false.value), bit_or(if_true.shadow, if_false.shadow)));
+  return bit_or(chosen, from_condition);
 }

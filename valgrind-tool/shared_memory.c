@@ -97,7 +97,7 @@ static File *file_with(ULong device, ULong inode, Bool may_be_new) {
   if (file || !may_be_new) return file;
   if (!files) {
     VG_(clo_smc_check) = SMC_ALL; /* Code may now change through another mapping. */
-    pace_translate_again();
+    mode_translate_again();
   }
   file = ALLOCATE(sizeof *file);
   *file = (File){files, device, inode, VG_(HT_construct)("pages")};

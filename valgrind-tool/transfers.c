@@ -4,7 +4,7 @@
 #include "pub_tool_vkiscnums.h"
 
 #include "outside.h"
-#include "pace.h"
+#include "mode.h"
 
 Source source_of_syscall(UInt number, const UWord *arguments) {
   Source source = {0};

@@ -198,3 +198,15 @@ def test_an_old_entry_with_a_mnemonic_matches_only_the_one_in_its_function(
     (tmp_path / "old.toml").write_text(OLD_ENTRY("control", fields, "main"))
     report = compare(harness, "--seeds", 2, "--accept", tmp_path / "old.toml")
     assert (report["verdict"], bool(report["warnings"])) == (verdict, verdict == "fail")
+
+
+def test_an_entry_for_one_library_is_not_for_its_copy_in_another(compare, build, accepting):
+    def harness_with(library):
+        path = build("void fetch(uint32_t k) { sink = table[k & 255]; }", "-shared", name=library)
+        return build(main("SECRET(k); fetch(k)"), path)
+
+    options = accepting(harness_with("libold.so.1"))
+    assert [compare(harness_with(name), *options)["verdict"] for name in ("libold.so.2", "libnew.so")] == [
+        "pass",
+        "fail",
+    ]

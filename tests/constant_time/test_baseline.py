@@ -26,7 +26,9 @@ def test_what_the_baseline_has_is_listed_and_passes_also_in_the_next_baseline(co
     assert vestigia_nix.check([harness, "{seed}"], seeds=2, only="differential", baseline=following).verdict == "pass"
 
 
-@pytest.mark.parametrize(("addition", "found"), [("pick(k);", "pick"), ("fetch(k >> 8);", "fetch")])
+@pytest.mark.parametrize(
+    ("addition", "found"), [("pick(k);", "pick"), ("fetch(k >> 8);", "fetch"), ("fetch(k);", "fetch")]
+)
 def test_only_a_new_finding_or_chain_fails(compare, build, baseline, addition, found):
     report = compare(build(SOURCE % addition), "--seeds", 2, "--baseline", baseline)
     assert [each["function"] for each in report["findings"]] == [found]

@@ -159,3 +159,10 @@ def test_a_chain_that_many_findings_share_is_stored_once(vestigia, audit, build,
     assert audit("read", tmp_path / "kept")["calls"] == report["calls"]
     for form, text, count in (("text", "called from f1", 6), ("html", "and 11 more", 1), ("sarif", '"f3"', 100)):
         assert vestigia("report", "--format", form, tmp_path / "report.json").out.count(text) >= count
+
+
+def test_a_later_run_that_fails_is_a_doubt(audit, build, tmp_path):
+    harness = build(main("SECRET(k); sink = k; return argc > 2"))
+    audit("run", "--dir", tmp_path / "good", "--", harness, 5)
+    audit("run", "--dir", tmp_path / "bad", "--", harness, 5, "fail")
+    assert audit("read", tmp_path / "good", tmp_path / "bad")["doubts"] == ["harness-failed"]

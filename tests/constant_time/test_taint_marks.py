@@ -56,6 +56,7 @@ def test_a_kept_run_names_its_marks_when_the_harness_is_gone(vestigia, audit, bu
         ("vestigia_public((void *)key, 16); sink = key[0]", ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)before, 16)", ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)key, 16)", []),
+        ("sink = key[0]; key[15] = 1; vestigia_secret((void *)key, 16)", ["unread-mark"]),
         ("sink = key[0]; vestigia_secret((void *)16, 16)", ["bad-mark"]),
     ],
 )
@@ -163,3 +164,21 @@ def test_a_run_that_fails_while_marks_are_told_apart_is_a_doubt(audit, build):
         VALGRIND_GET_VBITS(&b, bits, 4); if (!bits[0]) execl("/bin/true", "true", NULL)"""
     source = MEMCHECK + LOOKUP + main(body.replace(";", ";\n"))
     assert audit("run", "--", build(source), 5)["doubts"] == ["tool-failure"]
+
+
+def test_each_source_of_randomness_is_secret_in_a_static_program_too(audit, build):
+    draws = {
+        "word": "getrandom(&r, 4, GRND_NONBLOCK)",
+        "device": 'read(open("/dev/random", O_RDONLY), &r, 4)',
+        "vector": 'readv(open("/dev/urandom", O_RDONLY), &(struct iovec){&r, 4}, 1)',
+        "offset": 'pread(open("/dev/urandom", O_RDONLY), &r, 4, 0)',
+        "rdrand": '__asm__ volatile("rdrand %0" : "=r"(r))',
+        "rdseed": '__asm__ volatile("rdseed %0" : "=r"(r))',
+    }
+    source = "#include <fcntl.h>\n#include <sys/random.h>\n#include <sys/uio.h>\n" + "".join(
+        f"AUDITED void by_{name}(void) {{ uint32_t r = 0; {draw}; sink = table[r & 255]; }}\n"
+        for name, draw in draws.items()
+    )
+    body = "SECRET(k); sink = k;" + "".join(f"by_{name}();" for name in draws)
+    report = audit("run", "--", build(source + main(body), "-static"), 5)
+    assert report["found"] == sorted(("address", f"by_{name}") for name in draws)

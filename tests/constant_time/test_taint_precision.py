@@ -36,6 +36,10 @@ X86_64 = {
         "shl $3, %rdi; or $4, %rdi; tzcnt %rdi, %rax; jz",
         "shl $3, %rdi; tzcnt %rdi, %rax; cmp $3, %eax; jz",
     ),
+    "two_secrets": (
+        "mov %rdi, %rax; not %rax; or $1, %rax; and $-2, %rdi; cmp %rax, %rdi; jz",
+        "mov %rdi, %rax; bswap %rax; cmp %rax, %rdi; jz",
+    ),
     "lanes": tuple(
         f"movd %edi, %xmm0; paddd %xmm0, %xmm0; pmullw %xmm0, %xmm0; pextrd ${lane}, %xmm0, %eax; test %eax, %eax; jz"
         for lane in (1, 0)
@@ -61,6 +65,12 @@ AARCH64 = {
     "field": ("bfi x1, x0, #8, #8; tst x1, #0xff; b.eq", "bfi x1, x0, #7, #8; tst x1, #0x80; b.eq"),
     "below": ("and x0, x0, #255; cmp x0, #255; split; b.ls", "and x0, x0, #255; cmp x0, #254; split; b.ls"),
     "borrow": ("cmp x1, #3; sbcs xzr, x1, x1; b.lo", "cmp x0, #3; sbcs xzr, x1, x1; b.lo"),
+    "late_borrow": tuple(f"cmp {x}, #3; split; sbcs xzr, x1, x1; split; b.lo" for x in ("x1", "x0")),
+    "rounding": tuple(
+        f"and {x}, {x}, #0xc00000; msr fpcr, {x}; movi v0.4s, #1; fadd v0.4s, v0.4s, v0.4s; msr fpcr, xzr;"
+        "fmov w0, s0; cbz w0,"
+        for x in ("x1", "x0")
+    ),
     "chained": ("cmp x1, #4; ccmp x0, #1, #0, eq; b.eq", "cmp x1, #5; ccmp x0, #1, #0, eq; b.eq"),
     "lanes": tuple(
         f"fmov s0, w0; sqrdmulh v0.4s, v0.4s, v0.4s; rev64 v0.4s, v0.4s; mov w0, v0.s[{lane}]; cbz w0,"

@@ -68,7 +68,7 @@ AARCH64 = Family(
         "cortex-a53": Model(features(_A53), _identity(0x410FD034)),
     },
     identity_in=lambda answers: _identity(answers.get(_MIDR, (0,))[0]),
-    spelling=bits_of_word,
+    as_text=bits_of_word,
     cpuinfo=_cpuinfo,
     emulated_as="max,sve-default-vector-length=16",  # Taint's vectors have 128 bits.
 )
@@ -99,6 +99,6 @@ ARM = Family(
         "cortex-a9": Model(features("neon"), _ARMV7),
     },
     identity_in=lambda _: _ARMV7,
-    spelling=bits_of_word,
+    as_text=bits_of_word,
     cpuinfo=_cpuinfo,
 )

@@ -35,7 +35,7 @@ class Feature(NamedTuple):
 
     bits: list[Bits]  # The first tells whether a CPU has it.
     needs: str | None = None
-    instructions: str | None = None  # A pattern for how they begin, in the family's `spelling`.
+    instructions: str | None = None  # A pattern for how they begin, in the form of the family's `as_text`.
     is_emulated: bool = True  # Whether either instrument can run them.
     linux: str | None = None  # Its names in /proc/cpuinfo, if they are not ours.
 
@@ -49,7 +49,7 @@ class Family(NamedTuple):
     features: Mapping[str, Feature]  # An instruction belongs to the first whose pattern it matches.
     models: Mapping[str, Model]  # Each has the name that QEMU gives it.
     identity_in: Callable[[Answers], Answers]  # From the answers that a CPU of QEMU's gave.
-    spelling: Callable[[bytes], str]
+    as_text: Callable[[bytes], str]  # An instruction's bytes, in hexadecimal or binary digits.
     cpuinfo: Callable[[list[str]], str]  # The lines of /proc/cpuinfo that list these features.
     emulated_as: str = "max"  # What QEMU runs while it gives one of these models' answers.
     hidden_from_glibc: tuple[str, ...] = ()  # In glibc's own names.
@@ -58,7 +58,7 @@ class Family(NamedTuple):
         return frozenset(name for name, feature in self.features.items() if feature.bits[0].are_in(answers))
 
     def feature_of(self, code: bytes) -> str | None:
-        text, features = self.spelling(code), self.features.items()
+        text, features = self.as_text(code), self.features.items()
         return next((name for name, each in features if each.instructions and re.match(each.instructions, text)), None)
 
     def supported(self, names: Iterable[str]) -> frozenset[str]:

@@ -24,7 +24,7 @@ RISCV64 = Family(
     features=_FEATURES,
     models={"max": Model(frozenset(_FEATURES), _IDENTITY)},
     identity_in=lambda _: _IDENTITY,
-    spelling=bits_of_word,
+    as_text=bits_of_word,
     cpuinfo=lambda names: (
         f"hart\t\t: 0\nisa\t\t: rv64imafdc{''.join(each if len(each) == 1 else f'_{each}' for each in names)}\n"
     ),

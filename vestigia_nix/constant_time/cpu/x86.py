@@ -110,7 +110,7 @@ X86_64 = Family(
         "Opteron_G1": Model(features("sse2 sse3"), _identity(_AMD, 0xF61)),
     },
     identity_in=_identity_in,
-    spelling=bytes.hex,
+    as_text=bytes.hex,
     cpuinfo=lambda names: f"flags\t\t: fpu tsc cx8 cmov clflush mmx fxsr sse lm {' '.join(names)}\n",
     hidden_from_glibc=("AVX512F", "AVX512CD", "AVX512DQ", "AVX512BW", "AVX512VL"),
 )

@@ -70,10 +70,11 @@ def nearest_caller(callers: Sequence[Frame]) -> list[str]:
 
 
 def _is_unambiguous(entries: Sequence[OldEntry], alike: Sequence[Located]) -> bool:
+    """Whether the findings with one key are no more, and have no more callers, than the old entries with it count."""
     instructions = sum(entry.instructions for entry in entries)
     callers = sum((entry.callers for entry in entries), Counter[str]())
     for each in alike:
-        # Two chains through one call count twice, since the entry cannot say that it knew of both.
+        # An old entry names only the nearest caller, so it cannot vouch for two chains that pass through one call.
         names: Counter[str] = Counter()
         for stack in each.stacks:
             calls = tuple(place for place in stack if not place.is_tail_call)

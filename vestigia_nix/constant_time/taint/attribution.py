@@ -26,10 +26,10 @@ def marks_reaching(
     log: Log, leaks: Collection[LeakKey], run_with: Callable[[list[str]], Execution]
 ) -> tuple[dict[LeakKey, tuple[Location, ...]], list[Reason]]:
     """The marks by leak, and why a run did not end, if one did not. `run_with` takes the keys of the marks to keep."""
-    candidates = {leak: {mark.place for mark in log.in_play[: log.leaks[leak]]} for leak in leaks}
+    candidates = {leak: {mark.place for mark in log.read_marks[: log.leaks[leak]]} for leak in leaks}
     left = {leak: set(places) for leak, places in candidates.items() if len(places) > 1}
-    played = {mark.place for mark in log.in_play}
-    in_order = list(dict.fromkeys(mark.place for mark in log.marks.values() if mark.place in played))
+    were_read = {mark.place for mark in log.read_marks}
+    in_order = list(dict.fromkeys(mark.place for mark in log.marks.values() if mark.place in were_read))
     waiting = deque(_split(in_order) if left else ())
     runs = 0
     failures: list[Reason] = []
@@ -39,7 +39,7 @@ def marks_reaching(
         if not any(len(places) > 1 and places.intersection(group) for places in left.values()):
             continue
         runs += 1
-        trial = run_with([mark.key for mark in log.in_play if mark.place in group])
+        trial = run_with([mark.key for mark in log.read_marks if mark.place in group])
         if trial.status is None:
             failures = trial.reasons
             break

@@ -32,11 +32,11 @@ class Log:
     # The code that ran after the first mark, by object. Unless the tool was asked for all, one block of each.
     blocks: dict[str, list[range]] = field(default_factory=lambda: defaultdict(list))
     marks: dict[str, Mark] = field(default_factory=dict)
-    in_play: list[Mark] = field(default_factory=list)  # The marks whose bytes were read, in that order.
+    read_marks: list[Mark] = field(default_factory=list)  # The marks whose bytes were read, in that order.
     # The keys of marks by what else was seen of them: `redundant`, `wiped` or `constant`.
     remarks: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     bad_marks: list[Location] = field(default_factory=list)
-    # By kind and stack, with how many marks were in play when it last leaked.
+    # By kind and stack, with the length of `read_marks` when it last leaked.
     leaks: dict[tuple[str, Stack], int] = field(default_factory=dict)
     illegal: list[Illegal] = field(default_factory=list)
     probes: list[Illegal] = field(default_factory=list)  # What ran soon after a handler for SIGILL was set.
@@ -84,12 +84,14 @@ class _Reader:
         return self._location(place), *self._chains[chain]
 
     def _place_of_mark(self, word: str, stack: Stack) -> Location:
-        """Past vestigia_secret, and past the C runtime's wrappers of a system call."""
+        """The user's own line: outside vestigia_secret, and outside the C runtime's wrappers of a system call."""
         is_static = not any(Object(path).is_runtime for path in self.log.objects)
-        skipped = word.endswith("-by-caller") or (word == "random" and is_static)
-        for depth, location in enumerate(stack):
-            if depth >= skipped and not location.object.is_runtime:
-                return Location(location.object, location.offset - bool(depth))
+        is_in_wrapper = word.endswith("-by-caller") or (word == "random" and is_static)
+        if not is_in_wrapper and not stack[0].object.is_runtime:
+            return stack[0]
+        for caller in stack[1:]:
+            if not caller.object.is_runtime:
+                return Location(caller.object, caller.offset - 1)  # In the call, not after it.
         return stack[0]
 
     def take(self, word: str, rest: str) -> None:
@@ -104,7 +106,7 @@ class _Reader:
         elif word in ("bad-mark", "bad-mark-by-caller"):
             log.bad_marks.append(self._place_of_mark(word, self._stack(*places)))
         elif word == "read":
-            log.in_play.append(log.marks.get(first) or Mark(first, Location(Object(""), 0)))  # Marked before a fork.
+            log.read_marks.append(log.marks.get(first) or Mark(first, Location(Object(""), 0)))  # Marked before a fork.
         elif word in ("redundant", "wiped", "constant"):
             log.remarks[word].add(first)
         elif word == "ran":

@@ -21,6 +21,8 @@ _FILE = "run.jsonl"
 
 
 class Sighting(NamedTuple):
+    """An instruction that used a secret, by one chain of callers."""
+
     kind: str  # A kind of finding. From memcheck, also `unrelated` or `faults`.
     what: str  # memcheck's words for it.
     stack: Stack

@@ -79,7 +79,7 @@ def _unread(log: Log) -> set[str]:
     Two kinds cannot have: a mark of bytes that were secret already, and one whose own function wiped its bytes, as on
     a path of error, if the same line was read on another call.
     """
-    keys, places = {mark.key for mark in log.in_play}, {mark.place for mark in log.in_play}
+    keys, places = {mark.key for mark in log.read_marks}, {mark.place for mark in log.read_marks}
     abandoned = {key for key, mark in log.marks.items() if key in log.remarks["wiped"] and mark.place in places}
     return log.marks.keys() - keys - log.remarks["redundant"] - abandoned
 
