@@ -53,6 +53,12 @@ def test_a_law_is_proved_and_its_broken_twin_fails(twins, body, right, wrong):
     assert len(finding.uses) == 2
 
 
+def test_many_independent_counters_are_proved_one_by_one(twins):
+    cases = "".join(f"case {n}: if (next[{n}] < UINT32_MAX) vestigia_unique(next[{n}]++); break;\n" for n in range(15))
+    body = f"for (;;) switch (nondet_u8()) {{ {cases} default: if (next[15] @ 9) vestigia_unique(next[15]++ % 9); }}"
+    assert twins("uint32_t next[16];", body, "<", "<=").verdict == "fail"
+
+
 def test_a_failure_shows_the_value_and_both_uses(vestigia, law_file, tmp_path):
     before = f"""{RECORD} void seal(const uint8_t *nonce) {{
         struct record r = {{ .kind = 3, .id = {{ 1, 2 }}, .time = -5 }};

@@ -14,7 +14,8 @@ from vestigia_nix.law.proof.clauses import Atoms, Clauses
 from vestigia_nix.law.proof.comparability import Comparability
 from vestigia_nix.law.proof.goals import Goals, from_goals, progress_tests, prophecies_for
 from vestigia_nix.law.proof.inference import infer, trimmed
-from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, is_large, scopes
+from vestigia_nix.law.proof.obligations import Invariants, Obligation, Obligations, Prophecies, is_large, scopes
+from vestigia_nix.law.proof.parts import independent_parts
 from vestigia_nix.law.proof.states import reachable_states
 from vestigia_nix.law.proof.templates import Templates
 from vestigia_nix.law.search.run import Run
@@ -60,16 +61,17 @@ class Unprovable(Exception):
 
 
 class Prover:
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, prophecies: Prophecies | None = None) -> None:
         self.summary = summary
         self.events = summary.events
-        self.prophecies = prophecies_for(summary)
+        self.prophecies = prophecies_for(summary) if prophecies is None else prophecies
         self.settled: set[Attempt] = set()  # More effort would not help these.
         self.experience = Experience()
         self.search = Search(self.events)
         self.fitted: dict[int, list[Templates]] = {}
         self.atoms: dict[str, dict[Loop, Atoms]] = {}
         self.reached: dict[Reach, None] = {}
+        self.proof: Proof | None = None
 
     def simulate(self, fuel: int) -> None:
         if any(run.failure and not run.jumps for run in self.search.simulator.runs(fuel)):
@@ -146,7 +148,31 @@ class Prover:
         yield from _USUAL
         yield from _UNUSUAL if thorough else ()
 
+    @cached_property
+    def parts(self) -> "list[Prover]":
+        return [Prover(part, self.prophecies) for part in independent_parts(self.summary)]
+
     def prove(self, effort: int, *, thorough: bool) -> Proof | None:
+        self.proof = self.proof or self._by_parts(effort, thorough=thorough) or self._whole(effort, thorough=thorough)
+        return self.proof
+
+    def _by_parts(self, effort: int, *, thorough: bool) -> Proof | None:
+        if not self.parts:
+            return None
+        invariants: dict[Loop, list[Term]] = {loop: [] for loop in loops_in(self.events)}
+        depth = 1
+        for part in self.parts:
+            if not (proof := part.prove(effort, thorough=thorough)):
+                return None
+            depth = max(depth, proof.depth)
+            for conjuncts, loop in zip(invariants.values(), loops_in(part.events), strict=True):
+                conjuncts += [each for each in proof.invariants.get(loop, ()) if each not in conjuncts]
+        with suppress(GaveUp):
+            obligations = Obligations(self.events, depth - 1, self.prophecies)
+            return self.checked(obligations, invariants, effort * len(self.parts))
+        return None
+
+    def _whole(self, effort: int, *, thorough: bool) -> Proof | None:
         effort *= self.summary.size
         too_hard: set[str] = set()  # At a greater depth they would be harder still.
         for attempt in self.attempts(thorough=thorough):
