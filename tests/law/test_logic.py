@@ -166,6 +166,17 @@ def test_integers_agree_with_bits_at_every_wrap_around(signed):
             assert solver.check(z3.Or([pins[pair] for pair in pins if pair not in true])) == z3.unsat
 
 
+@pytest.mark.parametrize("op", sorted(set(BINARY)))
+def test_integers_allow_the_true_result_of_each_operation_by_a_constant(op):
+    x, result = variable(4), variable(4)
+    for number in (0, 1, 3, 6, 15):
+        term, solver = node(op, 4, (x, const(number, 4))), z3.SimpleSolver()
+        solver.from_string(integers.script(node("eq", 1, (term, result))))
+        for value in range(16):
+            pins = zip((x, result), (value, *evaluate([term], {x: value})), strict=True)
+            assert solver.check(*(z3.Int(smtlib.name_of(unknown)) == n for unknown, n in pins)) == z3.sat
+
+
 def test_a_solved_equation_gives_the_counter_back():
     counter, iv, watched = variable(32), variable(32), variable(32)
     swapped = build.concat_all(

@@ -60,6 +60,11 @@ def test_an_invariant_must_hold_on_entry_be_preserved_and_imply_the_checks(summa
     assert unmet(true, []) == ["check"]
 
 
+def test_an_invariant_must_be_preserved_by_the_iterations_that_go_on(summary_of):
+    summary = summary_of("uint32_t x = 0; for (;;) { uint8_t n = nondet_u8(); x += n; if (!n) break; } assert(x != 7);")
+    assert unmet(summary, [is_even(head(summary, "x"))]) == ["preserved"]
+
+
 def test_a_large_conjunct_is_checked_like_a_small_one(summary_of):
     summary = summary_of(EVEN.replace("@", "0"))
     large = build.or_(*(build.is_(head(summary, "x"), value) for value in range(0, 80, 2)))

@@ -172,13 +172,10 @@ class Havoc:
         before = {cell: changed.copy() for cell, changed in self.changes.items()}
         for cell in dict.fromkeys([*self._suspects(back), *self.changes]):
             head, after = self._read(self.head, cell), self._next(back, cell)
+            is_blank = not after.uninit_mask.array and after.uninit_mask.low == after.uninit_mask.mask
             for index in (_BITS, _PROVENANCE, _UNINIT_MASK):
                 known = self.changes.get(cell, {})
-                if (
-                    index != _UNINIT_MASK
-                    and not after.uninit_mask.array
-                    and after.uninit_mask.low == after.uninit_mask.mask
-                ):
+                if index != _UNINIT_MASK and is_blank:
                     continue  # Bits that are all uninitialised can never be used.
                 if index in known and known[index] is None:
                     continue
