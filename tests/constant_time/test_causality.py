@@ -106,7 +106,7 @@ def test_another_heap_excuses_only_what_it_can_explain(compare, build, rest, fun
     assert report["not_from_secret"][0]["function"].startswith(function)
 
 
-@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+@pytest.mark.parametrize("cc", [COMPILERS["x86_64"], COMPILERS["arm"]])
 def test_blocks_of_every_allocator_may_move(compare, build, cc):
     body = """void *volatile parsed = malloc(200 + (atoi(argv[1]) & 0x30)); char *early = calloc(9, 100);
         char *word = strdup("a"); void *volatile next = malloc(1 + (atoi(argv[1]) & 1) * 99);

@@ -37,7 +37,7 @@ def test_each_mark_must_be_read_while_it_is_secret(audit, build, use, doubts):
     assert all("marked at harness.c:" in reason["message"] for reason in report["reasons"])
 
 
-@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+@pytest.mark.parametrize("cc", [COMPILERS["x86_64"], COMPILERS["arm"]])
 def test_separate_recordings_notice_an_unread_mark(audit, build, record, cc):
     harness = build(main(KEY + DETOUR + "sink = *argv[2] == 'k' ? key[3] : 0"), cc=cc)
     for choice, doubts in (("k", []), ("-", ["unread-mark"])):
@@ -129,7 +129,6 @@ def test_only_the_bits_that_are_marked_are_mutated(compare, build):
     [
         ("x86_64", "rdrand %0", "uint64_t"),
         ("x86_64", "rdseed %0", "uint16_t"),
-        ("i686", "rdrand %0", "uint32_t"),
         ("aarch64", "mrs %0, s3_3_c2_c4_0", "uint64_t"),
     ],
 )

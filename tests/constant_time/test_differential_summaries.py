@@ -1,7 +1,7 @@
 """What a fixed-size summary must still tell apart. The runs take their secret from the first argument."""
 
 import pytest
-from constant_time.sources import main
+from constant_time.sources import COMPILERS, main
 
 from vestigia_nix.constant_time.differential.dump import KIND_SHIFT, SITE, Dump, Kind, Table
 
@@ -28,6 +28,7 @@ FUNCTIONS = {
 SHARED = """AUDITED long hide(long value) { __asm__ volatile("" : "+r"(value)); return value; }
 AUDITED void one(void) { sink = 1; }
 AUDITED void two(void) { sink = 2; }
+AUDITED void steer(long odd) { if (odd) getuid(); sink = 0; }
 AUDITED void fetch(long i) { sink = table[i]; }
 """
 
@@ -50,14 +51,13 @@ def test_each_part_of_a_summary_shows_its_leak(differences):
 
 @pytest.mark.parametrize("execution", [2, 4, 16])
 def test_an_early_execution_is_compared_in_a_secret_loop_after_a_secret_call(differences, execution):
-    source = "AUDITED void steer(long odd) { if (odd) getuid(); sink = 0; }\n"
     body = f"steer(odd); for (long i = 1; i < 20 + odd; i++) fetch(hide(i == {execution}) & odd)"
-    assert ("address", "fetch") in differences(source, body)["found"]
+    assert ("address", "fetch") in differences("", body)["found"]
 
 
 def test_a_branch_that_parts_between_the_samples_is_found_by_its_first_decisions(differences):
     source = "AUDITED void fifth(long flag) { if (flag) getuid(); sink = 0; }\n"
-    body = "for (long i = 1; i < 8 + odd; i++) fifth(hide(i == 5) & odd)"
+    body = "steer(odd); for (long i = 1; i < 8 + odd; i++) fifth(hide(i == 5) & odd)"
     assert ("control", "fifth") in differences(source, body)["found"]
 
 
@@ -85,13 +85,15 @@ def test_a_designed_run_does_not_stand_for_a_second_secret(audit, build, record)
     assert "never varied" in reason["message"]
 
 
-def test_an_access_before_the_mark_stands_for_none_after_it(differences):
-    """The request and both accesses are in one block, and the pointer holds the seed all along."""
-    source = "#include <valgrind/memcheck.h>\n"
-    source += """__attribute__((constructor)) void early(int argc, char **argv) {
-        volatile uint8_t *p = (uint8_t *)hide((long)table + *argv[1]); volatile char key = *argv[1];
-        sink = p[0]; VALGRIND_MAKE_MEM_UNDEFINED(&key, 1); sink = p[1] + key; }\n"""
-    assert ("address", "early") in differences(source, "sink = odd")["found"]
+def test_an_access_before_the_mark_stands_for_none_after_it(audit, build, record):
+    """On aarch64 the request changes few registers. Here it lies in one block with two accesses through one pointer."""
+    request = "ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61; orr x10, x10, x10"
+    body = f"""volatile char key = *argv[1]; uintptr_t words[6] = {{0x4d430001, (uintptr_t)&key, 1}};
+        __asm__ volatile("mov x4, %0; ldrb w5, [%1]; {request}; ldrb w5, [%1, #1]"
+                         : : "r"(words), "r"(table + key) : "x3", "x4", "x5", "memory");
+        sink = key"""
+    harness = build(main(body), cc=COMPILERS["aarch64"])
+    assert audit("diff", record(harness, 1), record(harness, 2))["found"] == [("address", "main")]
 
 
 def test_runs_with_another_contract_or_library_are_refused(vestigia, build, record):

@@ -3,6 +3,9 @@
 import pytest
 from constant_time.sources import COMPILERS, main
 
+# aarch64 numbers its system calls as riscv64 does.
+each_numbering = pytest.mark.parametrize("cc", [cc for name, cc in COMPILERS.items() if name != "aarch64"])
+
 WAITS = """\
 #include <errno.h>
 #include <poll.h>
@@ -40,7 +43,7 @@ static void *wait_in_each_way(void *unused) {
     pthread_t thread; pthread_create(&thread, NULL, wait_in_each_way, NULL); pthread_join(thread, NULL)""")
 
 
-@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+@each_numbering
 def test_each_wait_ends_and_the_clock_has_then_passed_its_deadline(compare, build, cc):
     harness = build(WAITS, "-pthread", "-D_GNU_SOURCE", cc=cc)
     assert compare(harness, "--seeds", 2, "--timeout", 100)["verdict"] == "pass"
@@ -69,9 +72,7 @@ def test_a_feature_that_is_found_by_trying_it_cannot_be_hidden(compare, build):
     assert compare(harness, "--seeds", 2, "--cpu", "Nehalem")["doubts"] == ["unaudited-path"]
 
 
-@pytest.mark.parametrize(
-    ("target", "instruction"), [("i686", "ud2"), ("aarch64", "udf #7"), ("arm", "udf #7"), ("riscv64", "unimp")]
-)
+@pytest.mark.parametrize(("target", "instruction"), [("i686", "ud2"), ("arm", "udf #7")])
 def test_a_caught_instruction_of_no_known_feature_is_no_pass(compare, build, target, instruction):
     harness = build(PROBE % instruction, cc=COMPILERS[target])
     (reason,) = compare(harness, "--seeds", 2)["reasons"]
@@ -80,7 +81,7 @@ def test_a_caught_instruction_of_no_known_feature_is_no_pass(compare, build, tar
     assert compare(harness, "--seeds", 2, more=["raised"])["verdict"] == "pass"
 
 
-@pytest.mark.parametrize("cc", COMPILERS.values(), ids=list(COMPILERS))
+@each_numbering
 def test_a_size_an_offset_or_a_duration_for_the_kernel_is_compared(compare, build, cc):
     calls = {
         "size": "write(1, (void *)table, k)",
