@@ -56,7 +56,7 @@ def test_a_harness_that_cannot_run_is_refused(vestigia, tmp_path, content, compl
         ("segfault", 3, "Segmentation fault"),
         ("error", 3, "status 7"),
         ("xec", 3, "replaced itself"),
-        ("noisy", 0, "pass"),
+        ("noisy", 0, "harness: "),
     ],
 )
 def test_a_harness_that_misbehaves_gets_one_message(vestigia, build, tmp_path, verb, mood, status, message):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from vestigia_nix.report import expectation, parts, wording
+from vestigia_nix.report import expectation, grouping, parts, wording
 from vestigia_nix.report.binary import BinaryReport
 from vestigia_nix.report.encoding import counted
 from vestigia_nix.report.model import Finding, Report
@@ -47,7 +47,7 @@ def _suite(name: str, analysis: Report) -> Element:
     else:
         if parts.lacks_expected_findings(analysis):
             SubElement(case("fails as expected"), "failure", type="unexpected-pass", message=parts.outcome(analysis))
-        for cause, consequences in wording.by_cause(analysis.findings):
+        for cause, consequences in grouping.by_cause(analysis.findings):
             failure = SubElement(case(_title(cause), cause), "failure", type=cause.kind, message=cause.message)
             failure.text = "\n".join(_explanation(cause, consequences))
         for reason in analysis.reasons:

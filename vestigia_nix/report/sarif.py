@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from vestigia_nix.report import codec, parts, wording
+from vestigia_nix.report import codec, grouping, parts, wording
 from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.encoding import printable
 from vestigia_nix.report.model import Finding, Position, Report, Site
@@ -32,7 +32,7 @@ class _Run:
         twin = "A broken twin, which is expected to fail." if parts.fails_as_expected(analysis) else None
         by_fingerprint = {finding.fingerprint: finding for finding in analysis.findings}
         for finding in analysis.findings:
-            cause = wording.cause_of(finding)
+            cause = grouping.cause_of(finding)
             self._add_finding(name, analysis, finding, by_fingerprint.get(cause) if cause else None, twin)
         for accepted in analysis.accepted if isinstance(analysis, BinaryReport) else ():
             self._add_finding(name, analysis, accepted, None, accepted.reason)

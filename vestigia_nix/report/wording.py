@@ -1,15 +1,12 @@
 """What SARIF, JUnit and the page say of each level and each kind of finding."""
 
-from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from vestigia_nix.report.binary import BinaryFinding
 from vestigia_nix.report.law import DrawnInput, LawFinding
 from vestigia_nix.report.model import Finding, Site
 from vestigia_nix.report.protocol import ProtocolFinding
-
-AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 
 class Level(NamedTuple):
@@ -91,20 +88,6 @@ _OTHERWISE = {
 }
 
 
-# The lists that a binary's report has beside its findings.
-HEADINGS = {
-    "accepted": "Accepted findings",
-    "in_baseline": "Findings that the baseline has too",
-    "stale": "Stale entries of the accept-list",
-    "faults": "Memory faults",
-    "unrelated": "Uninitialised values that do not come from the secret",
-    "not_from_secret": "Differences that were not traced to the marked bytes",
-    "unsteady": "Unsteady instructions",
-    "uncompared": "Instructions that were not compared in full",
-    "downstream": "Instructions that differ only because of a finding, by object",
-}
-
-
 def rule(level: str, kind: str) -> Rule:
     return _RULES.get((level, kind)) or Rule(kind.replace("-", " ").capitalize(), _OTHERWISE[level])
 
@@ -168,21 +151,3 @@ def uses(finding: LawFinding) -> list[Step]:
         text = f"{ordinal} use of ({', '.join(finding.repeated or ())}): {when}, in {use.function}{callers}"
         told.append(Step(text, use.file or finding.file, use.line))
     return told
-
-
-def cause_of(finding: Finding) -> str | None:
-    """The fingerprint of the finding that this one is grouped under."""
-    return finding.cause if isinstance(finding, BinaryFinding) else None
-
-
-def by_cause(findings: Sequence[AnyFinding]) -> list[tuple[AnyFinding, list[AnyFinding]]]:
-    """Each cause with those grouped under it. A finding whose cause is not among them stands alone, so none is lost."""
-    groups: list[tuple[AnyFinding, list[AnyFinding]]] = [(each, []) for each in findings if not cause_of(each)]
-    consequences = {cause.fingerprint: rest for cause, rest in reversed(groups)}
-    for finding in findings:
-        if cause := cause_of(finding):
-            if cause in consequences:
-                consequences[cause].append(finding)
-            else:
-                groups.append((finding, []))
-    return groups

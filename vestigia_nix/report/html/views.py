@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vestigia_nix.report import expectation, matrix, parts, wording
+from vestigia_nix.report import expectation, grouping, matrix, parts, wording
 from vestigia_nix.report.binary import BinaryFinding, BinaryReport, Chain
 from vestigia_nix.report.codec import Json
 from vestigia_nix.report.encoding import counted
@@ -25,7 +25,7 @@ def tally(report: Report) -> str:
     if isinstance(report, BinaryReport) and report.in_baseline:
         accepted += f", {len(report.in_baseline):,} in the baseline"
     if report.findings:
-        causes, findings = len(wording.by_cause(report.findings)), len(report.findings)
+        causes, findings = len(grouping.by_cause(report.findings)), len(report.findings)
         grouped = f"{counted(causes, 'cause')}, " if causes < findings else ""
         return f"{grouped}{counted(findings, 'finding')}{accepted}"
     if report.reasons:
@@ -58,7 +58,7 @@ def distinct_findings(report: MergedReport) -> list[tuple[Finding, list[Report]]
     """Each cause in a matrix once, with the cells that have it."""
     seen: dict[object, tuple[Finding, dict[str, Report]]] = {}
     for cell in report.parts:
-        for cause, _ in wording.by_cause(cell.findings):
+        for cause, _ in grouping.by_cause(cell.findings):
             key = (cause.kind, cause.file, cause.line, wording.whereabouts(cause), cause.message)
             seen.setdefault(key, (cause, {}))[1][matrix.place(cell)] = cell
     return [(cause, list(cells.values())) for cause, cells in seen.values()]

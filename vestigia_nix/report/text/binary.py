@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vestigia_nix.report.binary import BinaryCoverage, BinaryFinding, BinaryReport, Frame
 from vestigia_nix.report.encoding import counted
-from vestigia_nix.report.wording import HEADINGS, by_cause
+from vestigia_nix.report.grouping import HEADINGS, by_cause
 
 _MOST_LISTED = 6
 _FEWEST_CALLERS = 4
