@@ -45,7 +45,7 @@ def attacked_queries(analysis, sessions, substitutions, limit=3_000):
             continue
         seen.add(state)
         for (role, number), session in execution.sessions.items():
-            for step in model.roles[role].steps[session.done :][: not session.halted]:
+            for step in model.roles[role].steps[session.done :][: 0 if session.halted else 1]:
                 probe = Execution.of(model, terms, Trace(turns, sessions, step.phase))
                 usual = [honest.values[role].get(name, honest.terms.nil) for name in step.exposed]
                 choices = [[None, *(pool(probe, in_session(terms, each, number)) if left else ())] for each in usual]

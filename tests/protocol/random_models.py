@@ -97,7 +97,7 @@ class _Writer:
         weakness = "[2]" if primitive == "THRESHOLD_SPLIT" else "" if primitive == "THRESHOLD_SIGN" else weakness
         self.used[role] |= set(names)
         self.opened |= set(outputs if primitive in REDUCING else ())
-        self.say(role, f"{', '.join(outputs)} = {primitive}{weakness}({', '.join(names)}){'?' * checked}")
+        self.say(role, f"{', '.join(outputs)} = {primitive}{weakness}({', '.join(names)}){'?' if checked else ''}")
 
     def compare(self, role):
         """Checks a value against a second copy of it, or against its recomputation."""
@@ -143,7 +143,7 @@ class _Writer:
         yield from (f"freshness? {name}" for name in random.sample(names, 2))
         equal = [(a, b) for a, b in product(names, repeat=2) if a < b and self.values[a] is self.values[b]]
         yield from (f"equivalence? {a}, {b}" for a, b in equal[:3])
-        for _ in range(2 * (len(sent) > 1)):
+        for _ in range(2 if len(sent) > 1 else 0):
             yield f"unlinkability? {', '.join(random.sample(sent, 2))}"
 
 

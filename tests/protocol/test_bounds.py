@@ -44,6 +44,24 @@ def test_cases_that_are_put_off_as_one_are_all_searched(monkeypatch):
     assert [code_of(model(each, SECRET)) for each in twins(TRANSPORT)] == ["c0", "c1"]
 
 
+@pytest.mark.parametrize("sessions", [None, 1])
+def test_a_trace_that_the_checker_rejects_is_no_proof(monkeypatch, sessions):
+    monkeypatch.setattr(decide, "replay", lambda *_: None)
+    text = model(" A[generates s; leaks s] B[generates n] B -> A: n; A[leaks n]", SECRET)
+    for each in (text, onion(1)):
+        report = verify(each, Options(sessions))
+        assert (report.code, report.reasons[0].kind) == ("c?", "tool-failure")
+
+
+def test_a_forgery_with_more_sessions_than_a_side_search_tries_is_not_proved_away(monkeypatch):
+    monkeypatch.setattr(decide, "MAX_SESSIONS", 2)
+    box = "ENC(j, ENC(j, ENC(j, k)))"
+    body = f" M[knows private j, k; box = {box}] M -> C: box; C[knows private j, k; d = DEC(j, box); leaks d]"
+    body += " B[generates c] B -> A: c; A[knows private j, k; e = MAC(k, c)] A -> B: e;"
+    body += " B[knows private k; _ = ASSERT(e, MAC(k, c))?]"
+    assert code_of(model(body, "authentication? A -> B: e")) == "a1"
+
+
 def test_an_easy_attack_is_not_hidden_behind_a_hard_bound():
     """With one session, twelve tags must come from eleven oracles, and ruling that out takes 11! cases."""
     asked, wanted = [f"x{n}" for n in range(11)], [f"c{n}" for n in range(12)]

@@ -4,8 +4,8 @@ import pytest
 from protocol.deciding import code_of, model, report_of, twins
 from protocol.fragments import SECRET
 
-from vestigia_nix.protocol.identities import identities
 from vestigia_nix.protocol.load import load
+from vestigia_nix.protocol.peers.identities import identities
 from vestigia_nix.protocol.syntax.parser import parse
 
 SERVER = " A[knows public ida, idb; knows private kas] B[knows private kbs] C[knows private kas, kbs]"
@@ -38,9 +38,19 @@ PROTOCOLS = {
         " B[w, _ = SPLIT(v)?; generates s; e = ENC(AEAD_DEC(j, w, {ida|nil})?, s); leaks e]",
         SECRET,
     ),
+    "the key that the insider gets confirms a guess of another client's password": (
+        " A[knows private p] B[knows password s] C[knows private p; knows password s; generates k;"
+        " u = ENC(p, {nil|k}); t = ENC(s, k)] C -> A: u; C -> B: t",
+        SECRET,
+    ),
     "a session uses the key before it checks the name": (
         SERVER + " C[generates k; u = ENC(kas, k); t = ENC(kbs, CONCAT(k, ida))] C -> A: u; C -> B: t;"
         " B[s, who = SPLIT(DEC(kbs, t))?; e = MAC(s, nil); {|leaks e;} _ = ASSERT(who, ida)?]",
+        SECRET,
+    ),
+    "or waits for another message": (
+        SERVER + " C[generates k; u = ENC(kas, k); t = ENC(kbs, CONCAT(k, ida))] C -> A: u; C -> B: t;"
+        " B[s, who = SPLIT(DEC(kbs, t))?] {|C -> B: u;} B[_ = ASSERT(who, ida)?]",
         SECRET,
     ),
 }  # fmt: skip
@@ -63,8 +73,8 @@ def test_the_report_lists_the_insiders():
 
 
 def test_a_key_that_a_session_rejects_at_once_counts_if_no_insider_is_needed():
-    body = SERVER + " C[generates k; t = CONCAT(k, MAC(kas, k)); u = ENC(kbs, t)] C -> B: u;"
-    body += " B[s, _ = SPLIT(DEC({kbs|nil}, u)); _ = ASSERT(u, ENC(kbs, DEC(kbs, u)))?]"
+    body = SERVER + " C[generates k; u = ENC(kas, k); p = PUBKEY(k); t = MAC(kbs, HASH(p, ida))] C -> B: {[p]|p}, t;"
+    body += " B[generates b; q = PUBKEY(b); leaks q; s = DH_KEX(p, b); _ = ASSERT(t, MAC(kbs, HASH(p, ida)))?]"
     assert [code_of(model(each, SECRET)) for each in twins(body)] == ["c0", "c1"]
 
 

@@ -20,7 +20,7 @@ PINNED = {
     "by a guard": KEYS + " B -> A: [pb];",
     "in each session": KEYS.replace("knows private", "generates") + " B -> A: [pb];",
     "in a bundle": KEYS + " B[w = CONCAT(pb, nil)] B -> A: [w]; A[q, _ = SPLIT(w)?] PB",
-    "with a guarded signature": KEYS + " B[t = SIGN(b, pb)] B -> A: [pb], [t]; A[_ = SIGNVERIF(pb, pb, t)?]",
+    "with a guarded signature": KEYS + " B[t = SIGN(b, nil)] B -> A: [pb], [t]; A[_ = SIGNVERIF(pb, nil, t)?]",
     "by computing it": KEYS + " B[leaks pb] A[knows private b; q = PUBKEY(b)] PB",
     "by a guarded certificate": KEYS + " B -> C: [pb]; C[knows private c; pc = PUBKEY(c); t = SIGN(c, pb)]"
     " C -> A: [pc], [t], pb; A[_ = SIGNVERIF(pc, pb, t)?]",
@@ -68,6 +68,10 @@ UNHARMED = {
         KEYS + " B[generates n] B -> A: n; A[generates e; t = SIGN(a, CONCAT(e, n))] A -> B: e, t;"
         " B[_ = SIGNVERIF(pa, CONCAT(e, n), t)?] B -> C: [e]; C[h = HASH(e)]",
         "freshness? e",
+    ),
+    "what the attacker supplies in place of a guarded item does not reach an honest session": (
+        KEYS + " B[t = SIGN(b, nil)] B -> A: [pb], [t]; A[_ = PKE_ENC(pb, nil)] A -> C: [t]; C[h = HASH(t)]",
+        "authentication? B -> C: t",
     ),
     "a dishonest session meets no precondition": (
         " A[generates a, s; pa = PUBKEY(a)] B[generates b; pb = PUBKEY(b)] A -> B: [pa]; B -> A: pb;"
@@ -144,7 +148,9 @@ def test_a_stand_in_hides_no_attack_and_covers_a_hidden_identity():
     body = needham_schroeder(PINNED["by a guard"]).replace("CONCAT(na, pa)", "CONCAT(na, pa, token, name)")
     body = body.replace("A[generates na", "A[knows private token, i; name = PUBKEY(i); generates na")
     queries = f"{SECRET}; confidentiality? token; confidentiality? name"
-    assert [code_of(model(each, queries)) for each in twins(body)] == ["c0c0c0", "c1c0c0"]
+    reports = [report_of(model(each, queries)) for each in twins(body)]
+    assert [report.code for report in reports] == ["c0c0c0", "c1c0c0"]
+    assert reports[0].coverage.scenarios[0].endswith("gives it a stand-in for token and name")
 
 
 def test_there_is_no_stand_in_for_a_secret_of_someone_else_or_one_that_leaks_anyway():
@@ -156,3 +162,45 @@ def test_there_is_no_stand_in_for_a_secret_of_someone_else_or_one_that_leaks_any
 def test_signing_a_key_is_not_talking_to_its_owner():
     report = report_of(model(PEERS + " A[generates s; certificate = SIGN(a, pb); leaks certificate]", SECRET))
     assert report.coverage.scenarios == []
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        " B[w = AEAD_ENC(k, pb, nil)] B -> A: w; A[generates s; e = PKE_ENC(AEAD_DEC(k, w, nil)?, s); leaks e]",
+        " B[t = MAC(k, pb)] B -> A: pb, t; A[generates s; e = PKE_ENC(pb, nil); _ = ASSERT(t, MAC(k, pb))?; leaks e]",
+    ],
+)
+def test_a_key_is_also_pinned_if_it_has_no_name_or_is_checked_late(use):
+    assert [reason.kind for reason in report_of(model(KEYS + SHARED + use, SECRET)).reasons] == ["fixed-peer"]
+
+
+ATTACKED_WITHOUT_A_STAND_IN = {
+    "a secret that everybody has": PEERS
+    + " A[knows private name; generates j; c = PKE_ENC(pb, j); t = SIGN(a, HASH(j, name))]"
+    " A -> B: c, t; B[knows private name; generates s; i = PKE_DEC(b, c); _ = SIGNVERIF(pa, HASH(i, name), t)?;"
+    " e = ENC(i, s); leaks e] A[hello = CONCAT(name, nil); leaks hello]",
+    "somebody else's": PEERS + " B[knows private s; c = PKE_ENC(pa, s)] B -> A: c;"
+    " A[d = PKE_DEC(a, c); e = PKE_ENC(pb, d); leaks e]",
+    "one that takes two sessions": PEERS
+    + " A[knows private k, s; generates n; e = PKE_ENC(pb, AEAD_ENC(k, nil, s, n)); leaks e]",
+}
+
+
+@pytest.mark.parametrize("name", ATTACKED_WITHOUT_A_STAND_IN)
+def test_only_a_secret_that_one_session_hands_over_has_a_stand_in(name):
+    assert code_of(model(ATTACKED_WITHOUT_A_STAND_IN[name], SECRET)) == "c1"
+
+
+@pytest.mark.parametrize(
+    ("more", "renamed"),
+    [
+        ("", [True]),
+        (" C[_ = HASH(idb)]", [False]),
+        (" B[knows private c; pc = PUBKEY(c)] B -> A: [pc]; A[_ = PKE_ENC(pc, nil)]", [False, False, True]),
+    ],
+)
+def test_an_identity_changes_only_with_all_that_vouches_for_it(more, renamed):
+    body = PINNED["by a guard"] + " A[knows public ida, idb; generates s; e = PKE_ENC(pb, CONCAT(s, idb)); leaks e]"
+    scenarios = report_of(model(body + more, SECRET)).coverage.scenarios
+    assert [each.endswith("the attacker's name stands for idb") for each in scenarios] == renamed

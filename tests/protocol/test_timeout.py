@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 from protocol.deciding import broken, model, report_of
-from protocol.fragments import PACKET, SECRET, TRANSPORT
+from protocol.fragments import KEYS, PACKET, SECRET
 from protocol.workloads import onion
 
 from vestigia_nix.deadline import Deadline, OutOfTime
@@ -12,9 +12,11 @@ from vestigia_nix.protocol import terms
 from vestigia_nix.protocol.verify import Options, verify
 
 PASSWORD = " A[knows password p; generates s; e = AEAD_ENC(PW_HASH(p), s, nil); leaks e]"
+RELAYED = " B[generates s; c = PKE_ENC(pa, s)] B -> A: [pb], c; A[e = PKE_ENC(pb, PKE_DEC(a, c)); leaks e]"
 CASES = {
     "an attack that is shrunk": (broken(PACKET, "authentication? A -> B: e; confidentiality? m"), {}),
-    "an attack with a dishonest peer": (broken(TRANSPORT, SECRET), {}),
+    "an attack with a dishonest peer": (model(KEYS + RELAYED, SECRET), {}),
+    "an attack at the bound": (onion(2), {"sessions": 2}),
     "an attack past the bound": (onion(3), {"sessions": 2}),
     "a proof that rests on PW_HASH": (model(PASSWORD, SECRET), {}),
 }

@@ -36,7 +36,7 @@ def one_key(messages):
     queries = []
     for n in range(1, messages + 1):
         sender, recipient = ("Alice", "Bob") if n % 2 else ("Bob", "Alice")
-        echo = f"\n_ = ASSERT(echo{n}, m{n - 1})?" * (n > 1)
+        echo = f"\n_ = ASSERT(echo{n}, m{n - 1})?" if n > 1 else ""
         lines += [
             f"principal {sender}[generates m{n}\ne{n} = AEAD_ENC(k, CONCAT(m{n}, d{n - 1}), nil)]",
             f"{sender} -> {recipient}: e{n}",

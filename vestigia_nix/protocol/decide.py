@@ -24,11 +24,11 @@ MAX_SESSIONS = 16
 _SEARCHED_IN_FULL = 2  # The sessions that are searched to the end, when no bound is given.
 # The effort spent past the bound, in states and not in seconds, so that a report never depends on the machine.
 _STATES_FOR_A_VERDICT = 10_000
-_STATES_FOR_A_REMARK = 1_000
-_STATES_BEFORE_SCOUTING = 500
-_SCOUTED = 4  # Sessions.
+_STATES_FOR_A_REMARK = 1_000  # For a side search, as for an attack past --sessions or for a simpler story.
 _MOST_SESSIONS_SEARCHED = 20
-_SLICE = 200
+_STATES_BEFORE_SCOUTING = 500
+_MOST_SESSIONS_SCOUTED = 4
+_STEPS_PER_TURN = 200  # Of one query, before the next has its turn.
 
 
 class Options(NamedTuple):
@@ -78,7 +78,7 @@ class Decider:
         while running:
             for outcome, work in running:
                 try:
-                    for _ in range(_SLICE):
+                    for _ in range(_STEPS_PER_TURN):
                         next(work)
                         yield None
                     self.space.tidy()
@@ -116,7 +116,7 @@ class Decider:
         return Space(model, self.terms)
 
     def _prefer_fixed_peers(self, outcome: Outcome, question: Question, space: Space) -> Iterator[None]:
-        """A story should blame a dishonest peer only if the attack needs one, even if it then takes fewer sessions."""
+        """Looks for an attack without a dishonest peer, which makes a better story even if it takes more sessions."""
         assert outcome.trace
         (fixed,) = questions(replace(space.model, queries=(outcome.query,)), allow_replays=self.options.allow_replays)
         search = Search(space, violations(space, fixed), self.options.depth)
@@ -136,8 +136,11 @@ class Decider:
         return Decider(model, self.terms, self.options._replace(codes_only=True))
 
     def _search(self, outcome: Outcome, question: Question) -> Iterator[None]:
+        """Searches every case up to the bound on the sessions, and then goes on for a fixed number of states."""
         bound = self.options.sessions
-        budget = _STATES_FOR_A_VERDICT if not bound else 0 if self.options.codes_only else _STATES_FOR_A_REMARK
+        budget = _STATES_FOR_A_VERDICT
+        if bound:  # The verdict is known by then. Going on may still find a proof, or an attack to warn of.
+            budget = 0 if self.options.codes_only else _STATES_FOR_A_REMARK
         unwanted = violations(self.space, question)
         search, full_budget = Search(self.space, unwanted, self.options.depth), budget
         scout = self._scout(unwanted)
@@ -147,7 +150,8 @@ class Decider:
                 if bound and level > bound:
                     outcome.status = Status.HOLDS
             if level > (bound or _SEARCHED_IN_FULL):
-                if budget == full_budget > 0 and (yield from self._is_injective(question)):
+                is_first_past_bound = budget == full_budget > 0
+                if is_first_past_bound and (yield from self._is_injective(question)):
                     break
                 budget -= 1
                 if budget < 0 or level > _MOST_SESSIONS_SEARCHED:
@@ -159,9 +163,11 @@ class Decider:
             outcome.status, outcome.unbounded = Status.HOLDS, True
 
     def _scout(self, unwanted: Violations) -> Iterator[list[Trace]]:
-        """What a scout finds beside each step of a search, once that has become long."""
+        """For each step of the main search, the traces of a `Scout`. It starts late, and takes every fourth step."""
         yield from repeat([], _STATES_BEFORE_SCOUTING)
-        scout = Scout(self.space, unwanted, self.options.depth, min(self.options.sessions or MAX_SESSIONS, _SCOUTED))
+        scout = Scout(
+            self.space, unwanted, self.options.depth, min(self.options.sessions or MAX_SESSIONS, _MOST_SESSIONS_SCOUTED)
+        )
         while scout.level is not None:
             yield from (scout.step(), [], [], [])
         yield from repeat([])
@@ -182,9 +188,9 @@ class Decider:
     def _is_injective(self, question: Question) -> Generator[None, None, bool]:
         """Whether an authentication query is proved by tying each acceptance to a send of its own."""
         for claim in question.claims:
-            for unwanted in (
-                counterexamples(self.space, claim) if claim.sends and claim.holders[0] in claim.acceptors else ()
-            ):
+            if not (claim.sends and claim.holders[0] in claim.acceptors):
+                return False
+            for unwanted in counterexamples(self.space, claim):
                 if (yield from self._is_impossible(unwanted)):
                     break
             else:
@@ -193,6 +199,7 @@ class Decider:
         return (yield from self._is_impossible(violations(self.space, forgeries)))
 
     def _is_impossible(self, unwanted: Violations) -> Generator[None, None, bool]:
+        """Whether a short search proves that no execution has these violations."""
         search = Search(self.space, unwanted)
         for _ in range(_STATES_FOR_A_REMARK):
             if search.level is None:

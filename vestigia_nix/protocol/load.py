@@ -61,7 +61,7 @@ def source(path: Path) -> Iterator[str]:
 
 
 def load(tree: Tree, more_queries: tuple[Query, ...] = ()) -> Model:
-    """The model with the scenarios that it states. peers.py adds those that are made for a model without any."""
+    """The model with the scenarios that it states. peers/ adds those that are made for a model without any."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20 * MAX_DEPTH))  # Terms are walked by recursion.
     loader = _Loader(tree, tree.queries + more_queries)
     model = scenarios.expand(loader.model) if tree.scenarios else loader.model

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vestigia_nix.protocol.honest import HonestRun
 from vestigia_nix.protocol.model import LEAK, NEVER, RECEIVE, SEND, Model, Scenario, Step, call_inputs
 from vestigia_nix.protocol.syntax.pretty import Printer
-from vestigia_nix.protocol.syntax.tree import Message, Name, Query
+from vestigia_nix.protocol.syntax.tree import Call, Message, Name, Query
 from vestigia_nix.protocol.terms import GENERATED, PASSWORD, PRIVATE, Term
 
 
@@ -67,10 +67,17 @@ class _Difference(NamedTuple):
     """What, in one scenario, depends on a name that another scenario binds otherwise."""
 
     values: set[tuple[str, str]]  # Roles and names.
-    commitment: dict[str, int]  # For a role, the place of the first step that commits it to its peer.
+    # For a role, the place of the first step that shows whom it is talking to: a check or a send that depends on one.
+    commitment: dict[str, int]
 
-    def spares(self, role: str, name: str, steps: int) -> bool:
+    def leaves_alone(self, role: str, name: str, steps: int) -> bool:
+        """Whether the role's value, and its first so many steps, are the same in both scenarios."""
         return (role, name) not in self.values and self.commitment.get(role, NEVER) >= steps
+
+    def touches(self, role: str, ours: Call, theirs: Call) -> bool:
+        """Whether a call has other inputs than its counterpart in the other scenario."""
+        inputs = call_inputs(ours)
+        return inputs != call_inputs(theirs) or any((role, name) in self.values for name in inputs)
 
 
 class _Asker:
@@ -79,11 +86,12 @@ class _Asker:
         self._differences: dict[tuple[int, int], _Difference] = {}
 
     def question(self, query: Query) -> Question:
-        judged = [(each, each.corrupt_from) for each in self.model.scenarios if each.corrupt_from]
-        judged = judged or [(each, NEVER) for each in self.model.scenarios]
+        # The scenarios that answer the query, each until the phase in which its peer turns dishonest.
+        answering = [(each, each.corrupt_from) for each in self.model.scenarios if each.corrupt_from]
+        answering = answering or [(each, NEVER) for each in self.model.scenarios]
         claims = [
             claim._replace(preconditions=self.preconditions(query, scenario))
-            for scenario, until in judged
+            for scenario, until in answering
             for claim in self.claims(query, scenario, until)
         ]
         for scenario in (each for each in self.model.scenarios if each.made):
@@ -91,12 +99,15 @@ class _Asker:
         if claims:
             return Question(query, tuple(claims))
         reasons = {"freshness": "nobody uses the value", "unlinkability": "fewer than two of the values are disclosed"}
-        if query.message and any(self.acceptance(query.message, each, until) for each, until in judged):
+        if query.message and any(self.acceptance(query.message, each, until) for each, until in answering):
             return Question(query, ())  # Every hop is guarded.
         return Question(query, (), reasons.get(query.kind, "no session with honest peers gets that far"))
 
     def bystanders_claims(self, query: Query, scenario: Scenario) -> Iterator[Claim]:
-        """A role that is in a made scenario only because guards tie it there is honest, if it gets nothing rebound."""
+        """The claims of a made scenario's bystanders: roles that were copied into it only because of their guards.
+
+        Such a role is honest, and so answers queries, unless it gets a value that depends on the attacker's key.
+        """
         tainted = {role for role, _ in self.difference(scenario, self.model.scenarios[0]).values}
         honest = {role for key, role in scenario.roles.items() if key not in (role, scenario.principal)} - tainted
         preconditions = self.preconditions(query, scenario)
@@ -174,10 +185,11 @@ class _Asker:
         if message.sender.key not in senders:
             yield Claim((holder,), ())
             return
+        # Hops are counted back from the recipient. The attacker last had a say on the hop `last_open`.
         from_sender = senders.index(message.sender.key)
         last_open = next((hop for hop, receipt in enumerate(route) if holder.name in receipt.exposed), None)
         if last_open is not None:
-            # If the sender relays under guards what came to it openly, a forgery there counts, but not a replay.
+            # If that hop comes before the sender, a forgery on it still fails the query, but a replay does not.
             sends = self.sends(self.model.sending(route[max(from_sender, last_open)]), holder.name, scenario)
             acceptors = self.acceptors(holder, scenario, until) if last_open <= from_sender else ()
             yield Claim((holder,), (), sends, acceptors)
@@ -197,11 +209,12 @@ class _Asker:
         roles = [
             other.roles[principal]
             for other in self.model.scenarios
-            if self.difference(other, usual).spares(other.roles[principal], name, steps)
+            if self.difference(other, usual).leaves_alone(other.roles[principal], name, steps)
         ]
         return sorted(set(roles), key=lambda each: (each != role, roles.index(each)))
 
     def difference(self, scenario: Scenario, other: Scenario) -> _Difference:
+        """Follows the rebound names through the steps of the first scenario."""
         if (id(scenario), id(other)) in self._differences:
             return self._differences[id(scenario), id(other)]
         difference = self._differences[id(scenario), id(other)] = _Difference(set(), {})
@@ -223,12 +236,10 @@ class _Asker:
                 checks = [
                     [call for call in each.calls() if step.head_of_check(call)] for each in (step.call, same.call)
                 ]
-                for index, calls in enumerate([(step.call, same.call), *zip(*checks, strict=True)]):
-                    ours, theirs = map(call_inputs, calls)
-                    if ours != theirs or any((step.role, name) in difference.values for name in ours):
-                        difference.values.update((step.role, name) for name in step.names)
-                        if index:
-                            difference.commitment.setdefault(step.role, step.place)
+                if difference.touches(step.role, step.call, same.call):
+                    difference.values.update((step.role, name) for name in step.names)
+                if any(difference.touches(step.role, *pair) for pair in zip(*checks, strict=True)):
+                    difference.commitment.setdefault(step.role, step.place)
         return difference
 
     def is_disclosed(self, holder: Holder) -> bool:

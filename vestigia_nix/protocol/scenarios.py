@@ -32,6 +32,7 @@ class Peer(NamedTuple):
     bindings: Mapping[str, Bindings]  # By principal.
     # The guarded items that the attacker supplies after all, being the peer. Each is a recipient and a name.
     unguarded: frozenset[tuple[str, str]] = frozenset()
+    client: str | None = None  # For an insider, the principal whose place it takes.
 
     def binding(self, principal: str, names: Collection[str], constant: str, model: Model) -> "Peer":
         """The same, and the principal also has a constant of the attacker's in place of these names."""

@@ -9,7 +9,7 @@ from vestigia_nix.protocol import reporting
 from vestigia_nix.protocol.decide import MAX_SESSIONS, Decider, Options, Outcome
 from vestigia_nix.protocol.load import load
 from vestigia_nix.protocol.model import Model
-from vestigia_nix.protocol.peers import with_dishonest_peers
+from vestigia_nix.protocol.peers.choice import with_dishonest_peers
 from vestigia_nix.protocol.questions import Question, automatic_queries, questions
 from vestigia_nix.protocol.syntax.parser import parse
 from vestigia_nix.protocol.syntax.tree import ModelError

@@ -28,7 +28,7 @@ class Derivation(NamedTuple):
     seen: tuple[Step, int] | None = None  # The step and the session that published it.
 
 
-class Opening(NamedTuple):
+class Deconstruction(NamedTuple):
     result: Term
     derivation: Derivation
 
@@ -37,7 +37,7 @@ class Knowledge:
     def __init__(self, terms: Terms, *, blinds: bool) -> None:
         self.terms, self.blinds = terms, blinds
         self.held: dict[Term, Derivation] = {}  # Seen, or taken out of what was seen.
-        self.opened: dict[Opening, None] = {}  # Also the openings that gave nothing new.
+        self.opened: dict[Deconstruction, None] = {}  # Also those that gave nothing new.
         self.weaknesses: dict[tuple[str, str, Term], None] = {}  # Capability, primitive and subject.
         self.sharings: dict[tuple[Term, ...], int] = {}  # The shares that sessions have dealt, and their threshold.
         self.may_build: Callable[[Term], bool] = lambda term: True
@@ -45,7 +45,7 @@ class Knowledge:
         self._reused: dict[tuple[object, ...], tuple[Term, ...]] = {}
         self._made: dict[Term, Derivation] = {}
         self._missing: set[Term] = set()
-        self._locked: list[Opening] = []
+        self._locked: list[Deconstruction] = []
 
     def fork(self) -> "Knowledge":
         """A copy that can learn more without changing this one."""
@@ -67,7 +67,7 @@ class Knowledge:
             applies = self.blinds or rule != unblinding(term.head)
             if applies and rule.result and (values := match(rule, term.args)) is not None:
                 result, *needs = (self.terms.fill(part, values.__getitem__) for part in (rule.result, *rule.needs))
-                self._locked.append(Opening(result, Derivation(rule.condition or OPEN, (term, *needs))))
+                self._locked.append(Deconstruction(result, Derivation(rule.condition or OPEN, (term, *needs))))
 
     def close(self) -> None:
         """Takes terms apart, and joins shares, until nothing new comes of it."""
@@ -79,26 +79,30 @@ class Knowledge:
             self._find_reused_nonces()
             queue, self._locked = self._locked, []
             while queue:
-                opening = queue.pop()
-                if unlocked := self._unlocked(opening):
+                candidate = queue.pop()
+                if unlocked := self._unlocked(candidate):
                     locked = len(self._locked)
                     self.opened[unlocked] = None
                     self.learn(*unlocked)
                     queue += self._locked[locked:]
                     del self._locked[locked:]
                 else:
-                    self._locked.append(opening)
-            for opening in list(self._joins()):
-                self.opened[opening] = None
-                self.learn(*opening)
+                    self._locked.append(candidate)
+            for candidate in list(self._joins()):
+                self.opened[candidate] = None
+                self.learn(*candidate)
 
-    def _unlocked(self, opening: Opening) -> Opening | None:
-        rule, (term, *needs), _ = opening.derivation
+    def _unlocked(self, candidate: Deconstruction) -> Deconstruction | None:
+        rule, (term, *needs), _ = candidate.derivation
         if rule == REUSED:
             pair = self._reused.get(_key_and_nonce(term))
-            return Opening(opening.result, Derivation(REUSED, tuple(dict.fromkeys((term, *pair))))) if pair else None
+            return (
+                Deconstruction(candidate.result, Derivation(REUSED, tuple(dict.fromkeys((term, *pair)))))
+                if pair
+                else None
+            )
         is_allowed = rule == OPEN or self._is(WEAK, term, term)
-        return opening if is_allowed and all(self.derive(need) for need in needs) else None
+        return candidate if is_allowed and all(self.derive(need) for need in needs) else None
 
     def _find_reused_nonces(self) -> None:
         for key, computed in self._by_nonce.items():
@@ -108,22 +112,22 @@ class Knowledge:
                     self._reused[key] = tuple(known[:2])
                     self._missing.clear()
 
-    def _joins(self) -> Iterator[Opening]:
+    def _joins(self) -> Iterator[Deconstruction]:
         for shares, threshold in self.sharings.items():
             secret, polynomial = shares[0].args
             held = tuple(share for share in shares if share in self.held)
             if len(held) >= threshold:
-                yield Opening(secret, Derivation(JOIN, held[:threshold]))
+                yield Deconstruction(secret, Derivation(JOIN, held[:threshold]))
             keys = [[self.terms.call("PUBKEY", (share,))] for share in shares]
             if self.derive(secret):
                 if len(held) >= threshold - 1:
-                    yield Opening(polynomial, Derivation(INTERPOLATE, (secret, *held[: threshold - 1])))
+                    yield Deconstruction(polynomial, Derivation(INTERPOLATE, (secret, *held[: threshold - 1])))
             elif known := self._enough(keys, threshold):
-                yield Opening(self.terms.call("PUBKEY", (secret,)), Derivation(JOIN, known))
+                yield Deconstruction(self.terms.call("PUBKEY", (secret,)), Derivation(JOIN, known))
             for partial in self.held:
                 is_ours = partial.head == PARTIAL and partial.args[0] in shares
                 if is_ours and (known := self._partials(shares, *partial.args[2:4])):
-                    yield Opening(self.terms.call("SIGN", (secret, partial.args[3])), Derivation(JOIN, known))
+                    yield Deconstruction(self.terms.call("SIGN", (secret, partial.args[3])), Derivation(JOIN, known))
 
     def _partials(self, shares: tuple[Term, ...], commitments: Term, message: Term) -> tuple[Term, ...]:
         nonces = [leaf.args[0] for leaf in leaves(commitments) if leaf.head == "PUBKEY"]

@@ -28,7 +28,7 @@ class OverApproximation:
         self.guessable = exposed_passwords(sources)
         self._earliest: dict[Term, int] = {}
         self._extracted: dict[str, dict[Held, int]] = {}  # By head: what outputs may give, and from which phase.
-        self._disclosed: dict[Term, int] = {}  # When the terms get out that a reuse or a mauling starts from.
+        self._disclosed: dict[Term, int] = {}  # For a term with a reusable nonce or a malleable one: its first phase.
         self._contents: dict[Held, dict[Held, int]] = {}
         self._matches: dict[tuple[Held, Term], bool] = {}
         self._alternatives: dict[Held, dict[tuple[str, str], list[Held]]] = {}
@@ -39,7 +39,7 @@ class OverApproximation:
         self._is_settled = True
 
     def _settle(self) -> None:
-        """Finds the least fixed point. Nothing that is remembered on the way to it may outlive its round."""
+        """Finds the least fixed point. The caches are cleared after each round, since the next may know more."""
         flow, size = self._flow, -1
         needed = list(self.sources.nonces.repeatable)
         needed += [subject for each, subject in self._weaknesses if each.capability == "malleable"]
@@ -61,7 +61,7 @@ class OverApproximation:
             self._matches.clear()
 
     def _completely(self, follow: Callable[[], list[Held]]) -> list[Held]:
-        """Follows the flow. Once all else is settled, variables that are new to it get their values on the spot."""
+        """Calls `follow`. If that meets new variables after the fixed point, finds their values and calls it again."""
         while True:
             size, result = self._flow.size(), follow()
             if not self._is_settled or self._flow.is_settled():
@@ -84,6 +84,7 @@ class OverApproximation:
             yield from ((inner, max(opened, phase)) for inner, phase in self._contents[held].items())
 
     def _unpacked(self, held: Held) -> dict[Held, int]:
+        """All that the attacker may take out of a variable's values, each with the first phase in which it may."""
         contents: dict[Held, int] = {}
         flow, variables = self._flow, {held: 0}
         queue = [held]
@@ -107,11 +108,11 @@ class OverApproximation:
         self._matches.clear()
         self.abstraction.forget()
 
-    def opens(self, source: Source) -> int:
-        """The first phase in which the attacker may get at a source."""
-        return min(self._opens(source, instance) for instance in source.instances)
+    def may_open(self, source: Source) -> bool:
+        return self.unlocks(source.part) < NEVER
 
     def _opens(self, source: Source, instance: Instance) -> int:
+        """The first phase in which the attacker may get at a source."""
         phase = source.output.step.phase
         is_refined = source.part.equations or instance.inputs != source.output.inputs
         if is_refined and any(self.earliest(term) > phase for term in instance.inputs):
@@ -119,6 +120,7 @@ class OverApproximation:
         return max(phase, self.unlocks(source.part._replace(needs=instance.needs)))
 
     def unlocks(self, part: Part) -> int:
+        """The first phase in which the attacker may have the keys and the weaknesses that a part needs."""
         weak = [self.granted(WEAK, term.head, term) for term in part.weak]
         return max([0, *weak, *[self.earliest(need) for need in part.needs]])
 
@@ -153,7 +155,10 @@ class OverApproximation:
         return {pair: max(map(disclosed, pair)) for pair in nonces.pairs(reuse)}
 
     def _first_disclosure(self, term: Term) -> int:
-        """Whoever can build such a term has its key and nonce, and needs neither a reuse nor a mauling."""
+        """The first phase in which the attacker may see or forge a term.
+
+        Building it is left out: that takes its key, and with the key nonce reuse and malleability add nothing.
+        """
         forged = self.granted("forgeable", term.head, term.args[0])
         return self._extracted_by(self.abstraction.of(term), forged)
 
@@ -203,6 +208,7 @@ class OverApproximation:
         return self._matches[held, goal]
 
     def _may_be(self, held: Held, goal: Term) -> bool:
+        """Whether a session's term may equal the goal. A variable may if the attacker knows it or it may flow there."""
         if is_flexible(goal):
             return True
         if not is_flexible(held.term):
@@ -220,6 +226,7 @@ class OverApproximation:
         return any(self._matches_rigidly(each, goal) for each in by_root.get(_root(goal), ()))
 
     def _built(self, term: Term) -> int:
+        """The first phase in which the attacker may compute or forge a term from its arguments."""
         if not term.args:
             return NEVER
         first, rest = term.args[0], max([0, *[self.earliest(argument) for argument in term.args[1:]]])

@@ -243,7 +243,10 @@ def _ways_from_any(state: State, parts: list[Part], wanted: Extraction) -> list[
 
 
 class Unseen(NamedTuple):
-    """The attacker cannot derive this term before the point. If it could, taking the term apart would start earlier."""
+    """The attacker cannot derive this term before the point.
+
+    If it could, it would have taken the term apart then, and another case of the search covers that.
+    """
 
     term: Term
     point: Point

@@ -25,7 +25,7 @@ class _Case(NamedTuple):
     state: State
     move: Move
     solves: int | None = None  # The node of the term that the move derives.
-    siblings: int = 1  # With itself. They share the state.
+    siblings: int = 1  # How many cases share the state, this one included.
 
 
 class Search:

@@ -76,12 +76,13 @@ class Flow:
         return Held(solved.apply(held.term), solved.all(held.inputs))
 
     def _candidates(self, variable: Held, extracted: Extracted) -> Iterator[Held]:
+        """A secret reaches a variable inside a larger term, which the attacker took from some output as a whole."""
         path = self._shortest_path(variable)
         if path is None:
             yield self.anything
             return
-        for start, (call, position) in enumerate(path):  # The last term on the path that the attacker knows.
-            if is_transparent(call):  # Then it knows the next one too.
+        for start, (call, position) in enumerate(path):  # Each call on the path may be that term.
+            if is_transparent(call):  # Whoever knows this one knows the next one too.
                 continue
             for held in (*extracted.get(call.head, ()), *extracted.get(VARIABLE, ())):
                 yield from self._follow(held, path[start:])

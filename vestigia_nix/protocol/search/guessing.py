@@ -68,7 +68,7 @@ def _may_be_decrypted(state: State, term: Term) -> bool:
     return any(state.space.abstraction.may_unify(term, plaintext) for plaintext in state.space.unauthenticated)
 
 
-def _opening(part: Part, node: int) -> Move:
+def _deconstructing(part: Part, node: int) -> Move:
     return Move(needs=part.needs, equations=part.equations, goals=weakly(part, node))
 
 
@@ -79,11 +79,12 @@ class Inspect(NamedTuple):
     guess: Guess
     point: Point
     is_tainted: bool = False
-    container: Term | None = None  # What it came out of.
-    # Without a target, it looks for a test. With one, it gets the target: tainted, or else from another container.
+    container: Term | None = None  # The term that it came out of.
+    # Without a target, the goal is to find a test. With one, it is to get that term in a way that uses the guess; or,
+    # if `unlike` is set, to get it a second time, out of another container than that.
     target: Term | None = None
     unlike: Term | None = None
-    above: tuple[Term, ...] = ()
+    above: tuple[Term, ...] = ()  # As for `UsesGuess`.
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
         term = state.values.apply(self.term)
@@ -109,13 +110,14 @@ class Inspect(NamedTuple):
         return [Move(equations=solution, goals=goals) for solution in solutions]
 
     def _tests(self, state: State, term: Term) -> list[Move]:
+        """The ways to test the term itself: make it again, pass a check on it, or find it a second time."""
         guess, phase = self.guess, state.phase_of(self.guess.node)
         is_circular = primitive_of(term.head).unauthenticated or term.head == TUPLE
         tests = forgeries(state, term, guess.node, phase) + (
             [] if is_circular else constructions(state, term, None, phase)
         )
         for rule in checks_on(term.head, len(term.args)):
-            tests += [_opening(part, guess.node) for part in state.space.sources.opened(rule, term)]
+            tests += [_deconstructing(part, guess.node) for part in state.space.sources.opened(rule, term)]
         if not self.is_tainted:
             return [move for test in tests for move in guess.tainting(state, test)]
         moves = [Move(guess.node, needs=(term,)), *[guess.supposing(state, test) for test in tests]]
@@ -126,11 +128,12 @@ class Inspect(NamedTuple):
         return moves
 
     def _inside(self, state: State, term: Term) -> Iterator[Move]:
+        """The ways to open the term. One that fails with a wrong key is a test; otherwise the walk goes on inside."""
         guess, sources = self.guess, state.space.sources
         for rule in sources.deconstructions(term):
             is_test = bool(rule.condition) or not primitive_of(term.head).unauthenticated
             for part in sources.opened(rule, term):
-                move, inner = _opening(part, guess.node), self._replace(term=part.term, container=term)
+                move, inner = _deconstructing(part, guess.node), self._replace(term=part.term, container=term)
                 if is_test and not self.target:
                     yield from [guess.supposing(state, move)] if self.is_tainted else guess.tainting(state, move)
                 if self.target and not _may_hold(state, part.term, self.target):
@@ -179,7 +182,10 @@ class UsesGuess(NamedTuple):
 
 
 class Tentative:
-    """Marks a test that may only undo what it has just done, which any guess passes. The checker can tell."""
+    """Marks a test that might only encrypt again what it has decrypted, which any guess passes.
+
+    The checker decides whether it is a real one, and rejecting such a trace is no sign of a fault.
+    """
 
     def moves(self, state: State, *, last: bool) -> None:
         return None

@@ -14,16 +14,12 @@ def linked(terms: Terms, one: Term, other: Term) -> Move:
 
 
 def _planted(state: State, variable: Term, goal: "Ingredient | HoldsSecret") -> list[Move]:
-    """The attacker hides in a free variable something that it took from an output before it supplied the variable."""
+    """The attacker makes the link itself: it hashes a part of an earlier output into a value that it supplies."""
     moves = []
     for session in range(1, state.sessions + 2):
         for source in state.space.sources.of(session):
             part = source.part
-            if (
-                part.term.head != VARIABLE
-                and not source.chosen
-                and state.space.approximation.opens(source) <= state.space.model.last_phase
-            ):
+            if part.term.head != VARIABLE and not source.chosen and state.space.approximation.may_open(source):
                 goals = (Carries(variable, part.term, goal), goal._replace(term=part.term, first=True))
                 reach = (source.output.point,)
                 moves.append(Move(state.nodes.get(variable), reach, (part.term,), part.equations, goals=goals))
@@ -35,7 +31,8 @@ class Ingredient(NamedTuple):
 
     part: Term
     term: Term
-    first: bool = False  # The term is the first output with this ingredient, so no free variable brought it there.
+    # The term is the earliest output that has this ingredient. So the attacker cannot have planted it there.
+    first: bool = False
 
     def moves(self, state: State, *, last: bool) -> list[Move] | None:
         space, part, term = state.space, state.values.apply(self.part), state.values.apply(self.term)
@@ -60,6 +57,8 @@ class Ingredient(NamedTuple):
 
 
 class HoldsSecret(NamedTuple):
+    """The term has a secret in it. `first` is as for `Ingredient`."""
+
     term: Term
     first: bool = False
 
@@ -75,7 +74,7 @@ class HoldsSecret(NamedTuple):
 
 
 class Carries(NamedTuple):
-    """If the variable stays free, the attacker hashes `cargo` into it. If not, the goal that asked for it returns."""
+    """The attacker hashes `cargo` into the variable. If the variable gets a value after all, `goal` is open again."""
 
     variable: Term
     cargo: Term

@@ -100,7 +100,7 @@ class State:
         self.events: dict[tuple[str, int, int], int] = {}
         self.nodes: dict[Term, int] = {}
         self.open: dict[int, Term] = {}
-        self.purposes: dict[int, object] = {}  # What each node is for, in words that mean the same in every state.
+        self.purposes: dict[int, object] = {}  # What each node is needed for, as a key that all states share.
         self.weights: dict[int, tuple[Term, float]] = {}  # The work that a node's term last seemed to need.
         self.stuck: tuple[Term, ...] = ()
         self.goals: tuple[Goal, ...] = ()

@@ -31,12 +31,12 @@ class Output(NamedTuple):
 
 @dataclass
 class Strand:
-    # Exact whatever the session's fate, so fit for asking what it does *not* do.
+    # These two do not assume that any check passes, so they also describe a session that stops.
     values: dict[str, Term]
     checks: dict[int, list[Check]] = field(default_factory=dict)
     # A check that can pass in just one way is solved once, here, and the later terms assume its solution.
     equations: dict[int, Equations] = field(default_factory=dict)
-    choices: dict[int, list[Check]] = field(default_factory=dict)
+    choices: dict[int, list[Check]] = field(default_factory=dict)  # The other checks, which the search must solve.
     outputs: list[Output] = field(default_factory=list)
     with_nonce: list[Output] = field(default_factory=list)  # The calls with a nonce, whether or not they are published.
     dealt: list[list[Output]] = field(default_factory=list)  # The shares of each sharing.

@@ -41,6 +41,7 @@ class Strategy:
         self._ranking = next(self._rankings)
 
     def blame(self, state: State, node: int, share: float) -> None:
+        """Notes a dead end. Goals with the same purpose go first from now on, as in the dom/wdeg heuristic."""
         purpose = state.purposes[node]
         self._failures[purpose] = self._failures.get(purpose, 0) + share
 
@@ -66,7 +67,10 @@ class Strategy:
         return best and (best[0], sorted(best[1], key=lambda move: _work(state, move)))
 
     def _cheaper_term(self, state: State, limit: float, awaited: int) -> Choice | None:
-        """The term with the least work for its urgency. A term's work is not weighed again until it is the least."""
+        """The open term with the least work for its urgency, if that is below the limit.
+
+        Listing a term's cases is slow, so its last known work stands until it comes to the front of the queue.
+        """
         watched = 0
         for term in state.values.all(self.violations.watched):
             watched |= term.variables

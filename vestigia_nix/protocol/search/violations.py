@@ -1,7 +1,7 @@
 """Each kind of query as the goals that its violation sets. By symmetry, the victim is in session 1.
 
-A variable that stays free becomes a fresh value of the attacker's. That is the best choice for every negative
-condition at once, so these conditions only need watching, never solving.
+Some goals are negative, such as that no session has sent a value. A variable that stays free becomes a fresh value of
+the attacker's, which equals nothing else. So such a goal is met unless the other goals force it to fail.
 """
 
 from collections.abc import Iterator

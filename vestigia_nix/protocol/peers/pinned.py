@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from vestigia_nix.protocol.honest import HonestRun
-from vestigia_nix.protocol.identities import Identity, identities
 from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, RECEIVE, call_inputs
+from vestigia_nix.protocol.peers.identities import Identity, identities
 from vestigia_nix.protocol.scenarios import Peer
 from vestigia_nix.protocol.syntax.tree import Call, Name
 from vestigia_nix.protocol.terms import HAS_GENERATED, PUBLIC, Term, subterms

@@ -6,15 +6,15 @@ The attacks on Woo-Lam and on tickets that do not name their owner need one.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from vestigia_nix.protocol.identities import identities
 from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, DECLARE, Model
+from vestigia_nix.protocol.peers.identities import identities
 from vestigia_nix.protocol.scenarios import Peer
 from vestigia_nix.protocol.terms import PASSWORD, PRIVATE
 
 
 def insiders(model: Model) -> Iterator[Peer]:
     """One in the place of each client. Its server has the attacker's key, and all others have the attacker's name."""
-    holders, named = _holders(model), identities(model)
+    holders, named = long_term_secrets(model), identities(model)
     pairwise: dict[str, dict[str, list[str]]] = defaultdict(dict)  # What a principal shares with just one other.
     for secret, principals in holders.items():
         for one, other in (principals, principals[::-1]) if len(principals) == 2 else ():
@@ -28,14 +28,14 @@ def insiders(model: Model) -> Iterator[Peer]:
             # With one client in the model, it takes a name to show that there are others, and a secret to matter.
             has_other_secret = any(server in each and client not in each for each in holders.values())
             if len(clients) > 1 or (names and has_other_secret):
-                peer = Peer(server, {}).binding(server, keys, ATTACKER_KEY, model)
+                peer = Peer(server, {}, client=client).binding(server, keys, ATTACKER_KEY, model)
                 for key, role in model.roles.items():
                     if key != client:
                         peer = peer.binding(key, [x for x in names if x in role.mentioned], ATTACKER_NAME, model)
                 yield peer
 
 
-def _holders(model: Model) -> dict[str, list[str]]:
+def long_term_secrets(model: Model) -> dict[str, list[str]]:
     """For each long-term secret, the principals that declare it."""
     holders = defaultdict(list)
     for step in model.steps:
