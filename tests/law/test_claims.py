@@ -19,6 +19,20 @@ VACUOUS = {
     "a short circuit": ("", N + "vestigia_assume(n > @); if (n > 999 && n % 2) abort();", "9", "300", "reaches"),
     "a store through null": (CHECK + "\nvoid f(int n) { if (n > @) CHECK(n); }", N + "f(n);", "9", "300", "reaches"),
     "compiled out": ("#define NDEBUG\n#include <assert.h>", "vestigia_assert(1); @(1);", "(void)", "assert", "NDEBUG"),
+    "compiled out in a stub": (
+        "#define NDEBUG\n#include <assert.h>\nvoid f(void) { @(1); }",
+        "vestigia_assert(1); f();",
+        "(void)",
+        "assert",
+        "NDEBUG",
+    ),
+    "a macro's two uses": (
+        "#define USE(n) vestigia_unique(n)",
+        "USE(1);\n@(1);",
+        "vestigia_unique",
+        "USE",
+        "never compared",
+    ),
     "only an invariant": ("", "while (nondet_bool()) @(1);", "assert", "vestigia_invariant", "claims nothing"),
 }
 

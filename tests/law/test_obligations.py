@@ -65,6 +65,19 @@ def test_an_invariant_must_be_preserved_by_the_iterations_that_go_on(summary_of)
     assert unmet(summary, [is_even(head(summary, "x"))]) == ["preserved"]
 
 
+def test_every_check_is_in_one_of_the_questions(summary_of):
+    summary = summary_of("".join(f"assert(nondet_u8() != {n});" for n in range(100)))
+    failures = [failure for question in Obligations(summary.events, 0).under({}) for failure in question.failures]
+    assert len(set(failures)) == 100
+
+
+def test_a_value_used_before_a_loop_is_remembered_in_it(summary_of):
+    for before, failing in (("", []), ("once(8);", ["entry"])):
+        body = before + "while (nondet_bool()) once(9);"
+        summary = summary_of(body, "void once(uint8_t n) { vestigia_unique(n); }")
+        assert [each for each in unmet(summary, [build.not_(head(summary, "seen"))]) if each == "entry"] == failing
+
+
 def test_a_large_conjunct_is_checked_like_a_small_one(summary_of):
     summary = summary_of(EVEN.replace("@", "0"))
     large = build.or_(*(build.is_(head(summary, "x"), value) for value in range(0, 80, 2)))

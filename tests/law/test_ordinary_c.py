@@ -100,6 +100,11 @@ def test_the_library_is_checked_too(twins, kind, before, body, right, wrong):
     assert [finding.kind for finding in twins(before, "assert(1);" + body, right, wrong).findings] == [kind]
 
 
+def test_the_preprocessed_text_is_not_expanded_again(decide):
+    before = '#undef unix\n#pragma pack(1)\nstruct { char unix; int é; } s = { 1 }; char *text = "é;{(";'
+    assert decide("assert(s.unix == 1 && sizeof s == 5);", before).verdict == "pass"
+
+
 def test_a_variable_that_changed_is_indeterminate_after_a_jump(twins):
     report = twins(JUMP, "@ int x = 0; if (!setjmp(out)) { x = 1; step(100); } assert(x);", "volatile", "")
     assert "uninitialised" in report.reasons[0].message

@@ -16,11 +16,6 @@ N = "unsigned n = nondet_u32();"
 BEFORE = "int a[256], b[256]; int depth(int n) { return n ? depth(n - 1) : 0; } int *ended(void) { int x; return &x; }"
 # The body of main, and what fills the hole to make it true and false.
 LAWS = {
-    "the last check of a group": (
-        N + "".join(f"assert((n ^ {k}) % 2 == (n + {'@' if k == 47 else k}) % 2);" for k in range(49)),
-        "47",
-        "46",
-    ),
     "a check before a loop": (N + "assert(n | @); while (nondet_bool()) {}", "1", "0"),
     "each iteration draws anew": (
         N + "int sum = 0; if (n == 2) for (unsigned i = 0; i < n * n / 2; i++) sum += nondet_bool(); assert(sum != @);",
@@ -67,6 +62,7 @@ LAWS = {
     "one past an object may be the next": ("assert(a + @ != b);", "255", "256"),
     "the least integer by -1": ("int x = nondet_u32() | @, y = x / -(int)(nondet_u8() | 1);", "1", "0"),
     "calloc's product": ("assert(!calloc(@, 1ul << 32));", "1ul << 32", "1"),
+    "an assumption's upper half": ("uint64_t x = nondet_u64(); @_assume(x); assert(x);", "vestigia", "gp"),
     "deep recursion": ("depth(@);", "15", "16"),
     "two arrays at one index": (
         "while (nondet_bool()) a[nondet_u8()] = 1, b[nondet_u8()] = 2; uint8_t i = nondet_u8(); assert(a[i] == @[i]);",

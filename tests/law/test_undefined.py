@@ -100,6 +100,13 @@ FAILING = {
         ",",
         "+",
     ),
+    "an unsequenced struct": (
+        "undefined",
+        "struct { int a; } s, t, u, *p = &@;",
+        "s = t; int x = (s = t).a + p->a;",
+        "u",
+        "s",
+    ),
     "a static bound": ("out-of-bounds", "void f(int a[static 4]) {}", "int a[@]; f(a);", "4", "3"),
     "a variable static bound": (
         "out-of-bounds",
@@ -311,6 +318,7 @@ def test_sequence_points_order_accesses(decide):
         do (*p)++; while ((*q)++ < 0);
         switch ((*p)++) { case 1: (*q)++; default: *p = 1; *q = 2; }
         *p = ({ *q = 1; *q + 1; }); *p += *q; x = (int)((*p)++, *q); *p = (*same)((*q)++);
+        struct { int n; } t[2] = { 0 }, *r = t; *r++ = t[0]; t[0] = *--r; *r = t[r->n];
         int u = (*p)++, v = (*q)++, w[2] = { (*p)++, (*q)++ };"""
     report = decide(body, "int same(int x) { return x; }")
     assert report.verdict == "pass", report

@@ -30,7 +30,7 @@ from vestigia_nix.report.law import LawCoverage, LawFinding
 from vestigia_nix.report.model import Reason
 
 _EFFORTS = (5, 40, 600)
-_FEW, _SEVERAL = 16, 130  # Iterations of a loop whose count is unknown, for it to be unrolled.
+_FEW, _SEVERAL = 16, 130  # A loop of unknown length is unrolled if it provably ends within so many iterations.
 _MOST_REPLAYS = 4
 
 
@@ -106,14 +106,14 @@ def _with_plain_loops(summary: Summary) -> Search | None:
 
 
 def _failing_runs(program: Program, cleared: Callable[[int], None]) -> Iterator[Run | None]:
-    """None marks a point at which it is no longer worth waiting for a run that is short enough to replay."""
+    """Candidates, from the cheapest search to the dearest. After it yields None, a run too long to replay will do."""
     summary = without_derived_variables(first_summary(program))
     search, (first, second, third) = Search(summary.events), (effort * summary.size for effort in _EFFORTS)
     if any(map(_calls_missing, walk(summary.events))):
         yield from search.by_simulation(_calls_missing, 60_000)
         yield from search.by_unfolding(_calls_missing, SHALLOW[:1], first)
     for fuel, plan in ((60_000, SHALLOW[:2]), (1_500_000, SHALLOW[2:])):
-        # A run with jumps is left for later, in case the solver finds a short one.
+        # Accelerated runs are left for later, since the solver may yet find a short run.
         runs = search.simulator.runs(fuel)
         failing = (run for run in runs if run.failure and _is_fault(run.failure) and not run.jumps)
         yield from shortened(failing, search, summary.size)

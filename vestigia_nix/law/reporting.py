@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from vestigia_nix.law.encoding import buffers, library
 from vestigia_nix.law.encoding.summary import Check, Draw, Loop, Reach, Site, Summary, loops_in, walk
-from vestigia_nix.law.front.claims import Claim, claims_of
+from vestigia_nix.law.front.claims import Claim, claims_of, copied_uses
 from vestigia_nix.law.front.debug import Name, Scalar
 from vestigia_nix.law.front.program import Program
 from vestigia_nix.law.logic import solver
@@ -231,6 +231,11 @@ def vacuous(program: Program, reached: list[Reach]) -> tuple[Reason, ...]:
         file = program.law.place_of("main").file
         messages.append(
             f"no run fails, but {file} has no assertion, so the law claims nothing; add a vestigia_assert()"
+        )
+    if copies := copied_uses(program):
+        messages.append(
+            f"a macro puts vestigia_unique at {copies[0]} and at {copies[1]}, and their values are never compared with"
+            " each other; call one function from both places, or write vestigia_unique at each if they are independent"
         )
     return tuple(Reason("vacuous", message) for message in dict.fromkeys(messages))
 

@@ -171,6 +171,7 @@ class Library:
         recorder = self.recorder
         condition = build.nonzero(recorder.integer(argument))
         if name in ASSUMPTIONS:
+            self.check_whole(call, condition)
             if not recorder.state.assume(condition):
                 raise PathEnds
             return
@@ -181,6 +182,14 @@ class Library:
             if self.program.sv_comp:
                 recorder.reach()
             recorder.check(condition, Fault.ASSERTION, "an assertion fails", operands=operands)
+
+    def check_whole(self, assumption: Instruction, condition: Term) -> None:
+        """These functions take an int. A wider condition that is true in its upper half alone would discard its run."""
+        source = self.recorder.frame.function.definitions.get(next(iter(assumption.registers), ""))
+        if source and source.op == "trunc" and not self.program.sv_comp:
+            whole = build.nonzero(self.instructions.value(source.operands[0]).bits)
+            message = "an assumption that is true only above the 32 bits that its function takes; use vestigia_assume"
+            self.recorder.check(build.implies(whole, condition), Fault.UNSUPPORTED, message)
 
     def exit(self, status: Value) -> None:
         if not self.program.sv_comp:

@@ -24,7 +24,7 @@ class Unrolling(NamedTuple):
     iterations: int
     nested_iterations: int  # With those of the loops inside it.
     instructions: int
-    bounded: int = 0  # If not zero, every other loop is unrolled this often and then left: good for a search alone.
+    bounded: int = 0  # If not zero, loops of unknown length are cut off after so many iterations. Unsound for a proof.
 
     def allows(self, iterations: int, nested_iterations: int, instructions: int) -> bool:
         return (
@@ -35,7 +35,7 @@ class Unrolling(NamedTuple):
 
 
 SHORT, LONG = Unrolling(64, 1200, 300_000), Unrolling(20_000, 60_000, 1_500_000)
-_MOST_CLAMPED = 16  # A count that is cut off at more tends to clear a ring, for which invariants are the cheaper.
+_MOST_CLAMPED = 16  # A loop to `min(n, more than this)` tends to clear a ring, and is better not unrolled.
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Loops:
         return (frame.path, frame.function.loops.get(header)) in self.learnt.long
 
     def note_exit_test(self, frame: Frame, label: str, ways: dict[str, Term]) -> None:
-        """A counter that is compared with an unknown counts as compared with the far end of that unknown's range."""
+        """Notes what an exit test compares, to guess the length. An unknown bound counts as its extreme value."""
         decided = all(when.op == "const" for when in ways.values())
         for test in (i for i in frame.function.blocks[label] if i.op == "icmp" and i.type.bits > 1):
             sides, predicate = self.instructions.values(test), test.flags[-1]
@@ -133,7 +133,7 @@ class Loops:
         events, checked = recorder.events, recorder.checked
         for name, term in named_values(frame, dict(entry.slots)):
             recorder.names.setdefault(term, name)
-        # What changed the last time spares the first rounds, which would multiply with each level of nesting.
+        # Start from the variables that changed at the last visit. Finding them anew is exponential in the nesting.
         known = self.changes.get((frame.path, loop), {})
         changes: Changes = {cell: {0: None} for cell in known if cell.part == "slot" and known[cell] == {0: None}}
         havoc = Havoc(self.memory, frame, _narrowed(entry), changes)

@@ -36,7 +36,7 @@ _RED_ZONE = 8  # How far past an object AddressSanitizer is sure to notice an ac
 
 
 class NewSpan(Exception):
-    """An object must be held differently, so execution starts again."""
+    """More of an object must be held as an SMT array (see `Span`), so execution starts again."""
 
 
 class Target(NamedTuple):
@@ -99,7 +99,7 @@ class Memory:
         return self.recorder.state.memory.get(target.number) or self.untouched.get(target.number)
 
     def end(self, target: Object) -> None:
-        """A thread's variable keeps its last value out of reach, so that an invariant can still speak of it."""
+        """Ends an object's lifetime. A thread's variable keeps its last value, which an invariant may mention."""
         content = self.recorder.state.memory.pop(target.number, None)
         if content and target.kind == "thread":
             self.recorder.state.memory[target.number] = Content(target, content.cells, content.words, FALSE)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from vestigia_nix.law.front.flow import reachable, successors
@@ -23,6 +24,8 @@ _CALL = re.compile(rf"(\w*)\s*\b({'|'.join(_CLAIMING)})\s*\((?:!!\()?(.{{0,80}})
 _NEVER_TRUE = re.compile(r'\s*(0\s*(\)|&&)|false\s*(\)|&&)|!\s*")')
 _NULL_TEST = re.compile(r"\s*(?:\w+(?:\.|->))*(\w+)\s*(!=\s*\(+void\s*\*\)0\)\s*)?\)\)")
 _STRING = re.compile(r"""(?<!')"(?:\\.|[^"\\])*\"""")
+_WRITTEN_USE = re.compile(r"\bvestigia_unique\s*\(")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _SHORT_CIRCUIT = ("land.lhs.", "lor.lhs.")
 _MID_STATEMENT = ("cont", "land.", "lor.", "cond.")
 _DEEPEST = 4
@@ -51,6 +54,21 @@ def claims_of(program: Program) -> list[Claim]:
     return found
 
 
+def copied_uses(program: Program) -> list[Place]:
+    """The places at which a macro of the user's expands to `vestigia_unique`, if there are several.
+
+    Each has its own history, though the user wrote one call and may expect them to share it.
+    """
+    users = _parsed(list(dict.fromkeys(program.undefined.get(USE, ()))))
+    calls = {module.debug.place(i.location) for module, f in users for i in f.instructions if i.callee == USE}
+    places = sorted(place for place in calls if place.file and place.line and Path(place.file).is_file())
+    texts = {file: Path(str(file)).read_text(errors="replace") for file in {place.file for place in places}}
+    lines = {file: text.split("\n") for file, text in texts.items()}
+    hidden = [p for p in places if not _WRITTEN_USE.search("".join(lines[p.file][(p.line or 1) - 1 : p.line]))]
+    written = sum(len(_WRITTEN_USE.findall(_COMMENT.sub("", text))) for text in texts.values())
+    return hidden if len(hidden) > 1 and len(places) > written else []
+
+
 def _parsed(symbols: list[tuple[Module, str]]) -> Iterator[tuple[Module, Function]]:
     for module, name in symbols:
         with suppress(Unsupported):
@@ -64,7 +82,7 @@ def _claims_in(program: Program, module: Module, function: Function) -> Iterator
         if name in _CLAIMING and not _is_false(instruction):
             if name != C_ASSERT or in_main or not _tests_pointer(function, instruction):
                 yield Claim(function.name, place, instruction, suffices=name != INVARIANT)
-        elif name == COMPILED_OUT and in_main:
+        elif name == COMPILED_OUT:
             yield Claim(function.name, place, None, suffices=False)
         elif way := _way_to_fail(program, module, function, instruction):
             test = _test_before(function, instruction)

@@ -119,7 +119,8 @@ class Build:
 
             def compile_text(text: str) -> tools.Finished:
                 expanded.write_bytes(text.encode("latin-1"))
-                return self.clang(*flags, *WARNINGS, "-S", "-emit-llvm", expanded)
+                # Without -undef, clang would expand its own macros, such as `unix`, a second time.
+                return self.clang(*flags, *WARNINGS, "-Xclang", "-undef", "-S", "-emit-llvm", expanded)
 
             done = self.clang(*flags, "-w", "-E", "-MD", "-MF", rule, *as_c(source))
             files.inputs.update(_prerequisites(rule) if rule.exists() else ())

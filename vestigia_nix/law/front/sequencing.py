@@ -11,7 +11,17 @@ from typing import NamedTuple
 
 from vestigia_nix.law.front.flow import analyse, immediate_dominators
 from vestigia_nix.law.front.function import plain_variables
-from vestigia_nix.law.front.ir import ADDRESS, INT, Blocks, Instruction, Operand, Unsupported, call_of, insert_before
+from vestigia_nix.law.front.ir import (
+    ADDRESS,
+    INT,
+    Blocks,
+    Instruction,
+    Operand,
+    Type,
+    Unsupported,
+    call_of,
+    insert_before,
+)
 from vestigia_nix.law.front.module import Module
 from vestigia_nix.law.front.source import Group, Item, Token, split
 
@@ -45,7 +55,7 @@ def check_sequencing(module: Module, blocks: Blocks) -> None:
     plain = plain_variables([i for block in blocks.values() for i in block])
     pairs = [pair for pair in accesses.pairs if _may_overlap(module, pair, plain)]
     if pairs:
-        _add_checks(blocks, pairs)
+        _add_checks(blocks, pairs, accesses.copies)
 
 
 class _Accesses:
@@ -62,7 +72,24 @@ class _Accesses:
                 # The store of `x += 1` stands for its load. A store at another token initialises a variable.
                 if changes == (access.op == "store"):
                     (self.writes if changes else self.reads).setdefault(position, []).append(access)
+        self.copies: dict[Instruction, Instruction] = {}  # For a struct's copy: a load and a store that stand for it.
+        for copy in (i for block in blocks.values() for i in block if str(i.callee).startswith("llvm.memcpy")):
+            self.add_copy(module, copy)
         self.read, self.written = sorted(self.reads), sorted(self.writes)
+
+    def add_copy(self, module: Module, copy: Instruction) -> None:
+        """Clang places the assignment of a struct at its right side."""
+        position, (_, to, source, size, *_) = module.debug.position(copy.location), copy.operands
+        if position is None or size.kind != "number":
+            return
+        earlier = [item for item in module.source.tree.around(position).items if item.start < position]
+        operator = next((item for item in reversed(earlier) if item.text in ("=", ",", ";", "?", ":")), None)
+        if operator and operator.text == "=":
+            type_ = Type("array", size.value, 1)
+            load, store = Instruction("load", type_, [source]), _store(Operand("undefined", type_), to)
+            self.reads.setdefault(position, []).append(load)
+            self.writes.setdefault(operator.start, []).append(store)
+            self.copies |= {load: copy, store: copy}
 
     def conflict(self, some: list[Instruction], others: list[Instruction]) -> None:
         if len(self.pairs) + len(some) * len(others) > _MOST_PAIRS:
@@ -190,11 +217,12 @@ def _bit_field(module: Module, access: Instruction) -> str | None:
     return str(names[-1])
 
 
-def _add_checks(blocks: Blocks, pairs: list[Pair]) -> None:
+def _add_checks(blocks: Blocks, pairs: list[Pair], copies: dict[Instruction, Instruction]) -> None:
     """Each stands before the later access of its pair."""
     order = analyse(blocks)[0]
     dominators = immediate_dominators(blocks, order)
     home = {i: (label, index) for label in order for index, i in enumerate(blocks[label])}
+    home |= {access: home[copy] for access, copy in copies.items() if copy in home}
 
     def above(label: str) -> list[str]:
         found = [label]
@@ -205,7 +233,7 @@ def _add_checks(blocks: Blocks, pairs: list[Pair]) -> None:
     additions: dict[Instruction, list[Instruction]] = {}
     for serial, pair in enumerate(pair for pair in pairs if pair[0] in home and pair[1] in home):
         earlier, later = sorted(pair, key=lambda access: (order[home[access][0]], home[access][1]))
-        checks, (address, size) = additions.setdefault(later, []), _range(earlier)
+        checks, (address, size) = additions.setdefault(copies.get(later, later), []), _range(earlier)
         if earlier.address == later.address and home[earlier][0] in above(home[later][0]):
             checks.append(Instruction("undefined", subject=UNORDERED))
             continue
@@ -216,7 +244,9 @@ def _add_checks(blocks: Blocks, pairs: list[Pair]) -> None:
             additions.setdefault(blocks[fork][-1], []).extend(
                 [Instruction("alloca", ADDRESS, result=kept), _store(Operand("zero", ADDRESS), variable)]
             )
-            additions.setdefault(earlier, []).append(_store(address._replace(type=ADDRESS), variable))
+            additions.setdefault(copies.get(earlier, earlier), []).append(
+                _store(address._replace(type=ADDRESS), variable)
+            )
             checks.append(Instruction("load", ADDRESS, [variable], result=f"{kept} loaded"))
             address = Operand("register", ADDRESS, f"{kept} loaded")
         checks.append(call_of(UNSEQUENCED, address, size, *_range(later)))

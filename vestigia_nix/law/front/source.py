@@ -16,9 +16,11 @@ from vestigia_nix.law.front.ir import Place
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"([ \d]*)')
 _SILENCER = re.compile(r'#\s*pragma\s+(clang|GCC)\s+diagnostic\s+ignored\s+"-W(shift|integer|overflow|all|every).*')
 _TOKEN = re.compile(
-    r"""^\#.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[\w$\\\x80-\xff]+|\+\+|--|->|&&|\|\||(?:<<|>>|[-+*/%&|^<>=!])=?|\S""",
-    re.MULTILINE,
+    r"""^\#.* | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | [\w$\\\x80-\xff]+
+    | \+\+ | -- | -> | && | \|\| | <[:%] | [:%]> | (?:<<|>>|[-+*/%&|^<>=!])=? | \S""",
+    re.MULTILINE | re.VERBOSE | re.ASCII,
 )
+_DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}"}
 _LONGEST_LINE = 60_000  # LLVM keeps a column in 16 bits.
 
 
@@ -94,7 +96,7 @@ class Source:
         """The whole text, as tokens within brackets."""
         root = group = Group("{", -1, len(self.text), None)
         for token in _TOKEN.finditer(self.text):
-            text = token[0]
+            text = _DIGRAPHS.get(token[0], token[0])
             if text in "([{":
                 group.items.append(inner := Group(text, token.start(), len(self.text), group))
                 group = inner

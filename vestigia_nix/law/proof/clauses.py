@@ -14,8 +14,8 @@ from vestigia_nix.law.logic.evaluate import Evaluator, Valuation, evaluator
 from vestigia_nix.law.logic.term import FALSE, Term, variables
 
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
-_CASE_COST = 15  # A clause under the next case ranks as one whose claim stands so many places further back.
-_RARE, _RARITY_COST = 12, 150
+_CASE_COST = 15  # Clauses are ranked by the position of their claim, plus this much for each earlier case.
+_RARE, _RARITY_COST = 12, 150  # Premises that hold in under 1 of 12 samples rank this much lower.
 
 
 class Case(NamedTuple):
@@ -121,7 +121,7 @@ class Clauses:
             broken = self._implied(premises) & atoms.cases[premises] & unclaimed
             if not broken:
                 continue
-            unclaimed &= ~broken | 1  # A claim is offered only under its best premises. FALSE denies them.
+            unclaimed &= ~broken | 1  # Each claim is offered once, but for bit 0, which is FALSE.
             cost = rank * _CASE_COST + (_RARITY_COST if atoms.is_rare(premises) else 0)
             found += [(cost, premises, claim) for claim in _positions(broken & best)]
             others = islice(_positions(broken & ~best), 1 if premises else None)

@@ -62,7 +62,7 @@ def _shortened(vector: list[int], congruences: list[list[int]], width: int) -> l
 
 
 def equations(columns: list[Term], rows: Iterable[Sequence[int]]) -> list[Term]:
-    """Each tends to give a later column in terms of earlier ones. Those with odd-looking numbers are accidents."""
+    """The equations among the columns. One with very large factors is taken for a coincidence, and left out."""
     width, found = columns[0].width, []
     for relation in _relations(((1, *row) for row in rows), len(columns) + 1, width):
         if not any(relation[1:]):

@@ -16,7 +16,7 @@ Goals = dict[Loop, list[Term]]
 
 
 def _cause(check: Check) -> Term:
-    """What makes a check fail, without the path to it. A sanitizer's check is a branch, and the newest test is its."""
+    """What makes a check fail, without the path to it. For a sanitizer's check, that is the last test on the path."""
     return (
         build.not_(check.claim)
         if check.claim.op != "const"
@@ -36,13 +36,13 @@ def _indices(check: Check) -> list[Term]:
 
 
 def prophecies_for(summary: Summary) -> Prophecies:
-    """A variable for each index at which a check reads a long array, for the value that it has if the check fails.
+    """Prophecy variables: each stands for the index at which a check will read a long array when it fails.
 
     An invariant about that one element then does the work of one about all elements.
     """
     repeated = {unknown for loop in loops_in(summary.events) for unknown in bound_by(loop)}
     indices = dict.fromkeys(index for e in walk(summary.events) if isinstance(e, Check) for index in _indices(e))
-    watched = set()  # The law may watch one value by itself.
+    watched = set()  # Indices that the law compares with a fixed value need no prophecy.
     for scope in scopes(summary.events, {}).values() if indices else ():
         equations = equations_with_known_side(terms_of(summary.events), scope)
         watched |= {one for one, other in equations if other.op == "var" and other not in repeated}
@@ -152,7 +152,10 @@ def equations_with_known_side(roots: list[Term], scope: Scope) -> list[tuple[Ter
 
 
 def _without_inputs(failure: Term, scope: Scope) -> Iterator[Term]:
-    """The failure for the inputs that make its equalities true, less what it says of other inputs."""
+    """Restates a failure without the iteration's inputs, which an invariant may not mention.
+
+    An input that the failure equates with a known value is replaced by it. Conditions on the others are dropped.
+    """
     equations = [pair for pair in equations_with_known_side([failure], scope) if not scope.knows(pair[0])]
     watches = [pair for pair in equations if scope.is_fixed(pair[1])]
     instances = []

@@ -58,7 +58,7 @@ class _Inference:
     def __init__(self, obligations: Obligations, candidates: Mapping[Loop, Clauses], *, focused: bool) -> None:
         self.prophecies, self.candidates, self.focused = obligations.prophecies, candidates, focused
         self.scopes = scopes(obligations.events, self.prophecies)
-        self.chosen: dict[Chosen, Chosen | None] = {}  # Each with the clause that it is to help, if not a check.
+        self.chosen: dict[Chosen, Chosen | None] = {}  # Each with the clause that needs it, or None if a check does.
         self.lifted: dict[tuple[Chosen, Loop], list[Term]] = {}
 
     def run(self, progress: _Progress) -> Invariants | None:
@@ -82,9 +82,13 @@ class _Inference:
                 return None
 
     def _admit(self, broken: Chosen, state: Valuation) -> None:
-        """With a focus, the state may be absurd in other respects, so it counts only against claims like this one."""
+        """Drops the candidates that a state breaks, which is one step from a state that no candidate rules out.
+
+        If `focused`, that earlier state was only held against the candidates about the broken clause's variables. Its
+        other variables may have unreachable values, so candidates about those are kept.
+        """
         self.candidates[broken[0]].admit(state, set(variables([broken[1]])) if self.focused else None)
-        for (at, clause), helped in list(self.chosen.items()):  # A clause comes after the one that it helps.
+        for (at, clause), helped in list(self.chosen.items()):  # In order, so that helpers go with their clause.
             if not self.candidates[at].stands(clause) or (helped and helped not in self.chosen):
                 del self.chosen[at, clause]
 
@@ -101,7 +105,7 @@ class _Inference:
                 return [(loop, clause)]
         # Variables that the formula lacks are zero by default, which is no reason for a clause.
         mentioned = {*variables([obligation.formula]), *self.prophecies.values()}
-        batch = 1 + len(self.chosen) // _BATCH  # A proof that needs many should not take a question for each.
+        batch = 1 + len(self.chosen) // _BATCH  # Grows, so that n clauses take far fewer than n questions.
         wanted = _literals(helped[1]) if helped else []
         for within in (mentioned, None):
             offers = [

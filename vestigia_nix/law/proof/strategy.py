@@ -22,8 +22,8 @@ from vestigia_nix.law.search.run import Run
 from vestigia_nix.law.search.strategy import DEEP, SHALLOW, Search
 
 _TRIMMING_EFFORT, _LISTING_EFFORT = 4, 100
-_CLAIMS_PER_SHARE = 8  # Of fuel.
-_FUEL, _FUEL_IF_NESTED = 1_200_000, 3
+_CLAIMS_PER_SHARE = 8  # Each so many claims get one more share of simulation.
+_FUEL, _FUEL_IF_NESTED = 1_200_000, 3  # Fuel is the number of operations that a simulation may evaluate.
 
 
 class Proof(NamedTuple):
@@ -35,8 +35,8 @@ class Proof(NamedTuple):
 
 class Attempt(NamedTuple):
     atoms: str  # What its invariants are made of: "none", "written", "goals", "states", or a family of `Templates`.
-    share: int  # Of the effort.
-    depth: int = 0  # Of induction.
+    share: int  # It gets so many times the round's effort.
+    depth: int = 0  # The k of k-induction, less one.
     focused: bool = True  # See `infer`.
 
 
@@ -78,7 +78,7 @@ class Prover:
             raise Unprovable
 
     def samples(self, loop: Loop) -> list[Valuation]:
-        """A prophecy may have any value. The latest of its index is one that the state has to do with."""
+        """Simulation gives prophecy variables no value. Each gets one that its index has in this or another sample."""
         samples, indices = self.search.simulator.samples.of(loop), evaluator(list(self.prophecies))
         if not self.prophecies:
             return samples
@@ -207,7 +207,7 @@ class Prover:
         return any(self.search.by_unfolding(lambda event: isinstance(event, Check), SHALLOW[:2], effort))
 
     def witness(self) -> list[Reach]:
-        """The assertions that runs are seen to reach. Much effort goes into each claim, or else into the first."""
+        """The assertions that some run reaches. The search goes on until it has all claims, or without claims, any."""
         waiting = {event.claim or event.site for event in walk(self.events) if isinstance(event, Reach)}
         claims = {event.claim for event in walk(self.events) if isinstance(event, Reach) and event.claim}
 

@@ -69,7 +69,7 @@ class Templates:
         self.ordered = {
             op: comparable.kinds(*(side for t in everything if t.op == op for side in t.args)) for op in ("ult", "slt")
         }
-        self.bitmaps = bitmaps([build.or_(*(root for root in roots if root.width == 1))])  # These are no numbers.
+        self.bitmaps = bitmaps([build.or_(*(root for root in roots if root.width == 1))])  # Never ordered or added.
         tests = [t for t in dict.fromkeys(inside + everything) if t.op in ("eq", "ult", "slt") and t in self.varies]
         indices = Counter(test.args[0] for test in tests if test.op == "eq" and test.args[1].op == "const")
         tests = [t for t in tests if self._is_simple(t) and not (t.op == "eq" and self._is_index(t, indices))]
@@ -97,7 +97,7 @@ class Templates:
         self.everywhere = (1 << len(samples)) - 1
         self.columns: dict[Term, Sequence[int]] = {}
         self.truths: dict[Term, int] = {}
-        # Many flags that always agree, such as those for a buffer's uninitialised bytes, speak with one voice.
+        # Of many flags that agree in all samples, such as those for a buffer's uninitialised bytes, one stands for all.
         alike: dict[int, list[Term]] = {}
         for flag, truth in self.where(flags).items():
             alike.setdefault(truth, []).append(flag)
@@ -150,7 +150,7 @@ class Templates:
 
     @cached_property
     def progress(self) -> list[Term]:
-        """Where each variable stands to its target. One that may wrap is measured from its start, against a count."""
+        """Comparisons of each variable with its target. For one that may wrap, of distances from its start."""
         found = [
             claim
             for head, target in self.targets
@@ -220,7 +220,7 @@ class Templates:
                 yield from (e for e in equations(columns, rows) if any(term in self.first for term in below([e])))
 
     def _bounds(self, terms: list[Term], among: int) -> Iterator[Term]:
-        """Each term's least and greatest value, widened to a number that the law mentions."""
+        """Each term's least and greatest value, rounded outwards to a number that the law mentions."""
         self._load(terms)
         for term in terms:
             for signed in dict.fromkeys((any(map(_is_signed, build.linear_parts(term)[1])), False)):
@@ -283,9 +283,10 @@ class Templates:
 
     @cached_property
     def modes(self) -> list[Term]:
-        """Flags, numbers that serve as flags, and "the loop is past the position that the law watches".
+        """The premises that split a loop's states into phases.
 
-        A flag that can only be raised matters once it is.
+        They are flags, numbers that only take constant values, and "the loop is past the position that the law
+        watches". Of a flag that is never lowered, only the raised state is a phase.
         """
         passed = [
             build.less(target, head)

@@ -189,7 +189,7 @@ class Simulator:
         history: list[_Step] = []  # Since the last jump.
         arrays, wait, phase = [at for at, head in enumerate(heads) if head.array], _STEPS_BEFORE_JUMP, 0
         moves = self.moves[loop] if self.in_phases else []
-        if self.inputs.are_related and self.moves[loop]:  # Its narrow inputs tend to be what keeps the loop going.
+        if self.inputs.are_related and self.moves[loop]:  # Its flags tend to keep the loop going.
             self.inputs.fixed |= {
                 draw: n for draw, n in self.random.choice(self.moves[loop]).items() if draw.width == 1
             }

@@ -30,7 +30,7 @@ class Search:
         return Simulator(self.events)
 
     def by_simulation(self, wanted: Wanted, fuel: int, *, patient: bool = False) -> Iterator[Run]:
-        """Each run that it yields jumps much less far than the one before, if it jumps at all."""
+        """Runs that reach a wanted event. An accelerated one is yielded only if it is far shorter than the last."""
         doubted, furthest = 0, inf
         for run in self.simulator.runs(fuel, patient=patient):
             promising = not run.jumps or (doubted < _MOST_DOUBTED and run.jumped_instructions < furthest / 16)

@@ -86,7 +86,7 @@ class Unfolding:
             at[unknown] = last
 
     def _accelerate(self, loop: Loop, at: Substitution, state: State, active: Term) -> State:
-        """Guesses that many iterations add the same strides. Only the first and last are required to, for now."""
+        """Skips an unknown number of iterations. The formula checks the first and last; `_confirmed` checks all."""
         rounds = variable(64)
         inputs = {event.input: like(event.input) for event in loop.body if isinstance(event, Draw)}
         first = Substitution(at | inputs | state)
