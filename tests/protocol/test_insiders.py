@@ -21,6 +21,16 @@ PROTOCOLS = {
         .replace(" B -> C: n", " B[generates n] B -> C: n"),
         SECRET,
     ),
+    "the same, with private identities, and data that the clients share": (
+        TICKET.replace("knows public ida, idb", "knows private ida, data; _ = ASSERT(data, data)?")
+        .replace("private kbs", "private kbs, ida, data")
+        .replace("private kas, kbs", "private kas, kbs, ida"),
+        SECRET,
+    ),
+    "the same, with a derived key": (
+        TICKET.replace("u = ENC(kas, k)", "z = CONCAT(kas, nil); u = ENC(HASH(z), k)"),
+        SECRET,
+    ),
     "Woo-Lam: the server's answer does not name the client": (
         SERVER + " B[generates n] B -> A: n; A[p = ENC(kas, n)] A -> B: p; B[q = ENC(kbs, CONCAT(ida, p))] B -> C: q;"
         " C[who, x = SPLIT(DEC(kbs, q))?; _ = ASSERT(who, ida)?; r = ENC(kbs, HASH({ida|nil}, DEC(kas, x)))] C -> B: r;"
@@ -68,7 +78,7 @@ def test_an_insider_breaks_the_protocol_and_not_its_repair(name):
 def test_the_report_lists_the_insiders():
     assert report_of(model(twins(TICKET)[0], SECRET)).coverage.scenarios == [
         "@2: C has the attacker's key as kas, and the attacker's name stands for ida",
-        "@3: C has the attacker's key as kbs",
+        "@3: C has the attacker's key as kbs, and uses no constant like id_B to tell it from B",
     ]
 
 
@@ -90,12 +100,14 @@ def test_only_a_server_has_insiders_and_only_in_place_of_a_client():
     chain = " A[knows private i; generates s] B[knows private i, j; _ = HASH(i, j)]"
     chain += " C[knows private j, k; _ = HASH(j, k)] M[knows private k]"
     made = ["@2: B has the attacker's key as i", "@3: C has the attacker's key as k"]
-    assert report_of(model(chain, SECRET)).coverage.scenarios == made
+    assert [each.partition(",")[0] for each in report_of(model(chain, SECRET)).coverage.scenarios] == made
 
 
 def test_an_identity_is_known_by_its_spelling():
     text = """attacker[active]
-    principal Client[knows public idC, client_name, cname, client, c_tag, id, id_s, server_id  knows private c, cid]
+    principal Client[knows public idC, client_name, cname, client, c_tag, id, id_s, server_id
+      knows private c, cid, id_cl
+      _ = PUBKEY(cid)]
     principal Server[knows private uid_client] principal Service[]
     Server -> Service: uid_client
     queries[]"""
@@ -105,5 +117,6 @@ def test_an_identity_is_known_by_its_spelling():
         ("cname", "Client", False),
         ("client", "Client", False),
         ("server_id", "Server", True),
+        ("id_cl", "Client", False),
         ("uid_client", "Client", True),
     ]

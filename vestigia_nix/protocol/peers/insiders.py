@@ -6,19 +6,24 @@ The attacks on Woo-Lam and on tickets that do not name their owner need one.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, DECLARE, Model
+from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, DECLARE, Model, Role, call_inputs
 from vestigia_nix.protocol.peers.identities import identities
 from vestigia_nix.protocol.scenarios import Peer
+from vestigia_nix.protocol.syntax.tree import names_in
 from vestigia_nix.protocol.terms import PASSWORD, PRIVATE
+from vestigia_nix.protocol.theory import PRIMITIVES, TUPLE
+
+_HASHES = ("HASH", "PW_HASH", "HKDF")
 
 
 def insiders(model: Model) -> Iterator[Peer]:
     """One in the place of each client. Its server has the attacker's key, and all others have the attacker's name."""
     holders, named = long_term_secrets(model), identities(model)
     pairwise: dict[str, dict[str, list[str]]] = defaultdict(dict)  # What a principal shares with just one other.
+    key_material = {key: _key_material(role) - {each.constant for each in named} for key, role in model.roles.items()}
     for secret, principals in holders.items():
         for one, other in (principals, principals[::-1]) if len(principals) == 2 else ():
-            if secret in model.roles[one].mentioned:
+            if secret in key_material[one]:
                 pairwise[one].setdefault(other, []).append(secret)
     for server, clients in pairwise.items():
         for client, keys in clients.items():
@@ -33,6 +38,19 @@ def insiders(model: Model) -> Iterator[Peer]:
                     if key != client:
                         peer = peer.binding(key, [x for x in names if x in role.mentioned], ATTACKER_NAME, model)
                 yield peer
+
+
+def _key_material(role: Role) -> set[str]:
+    """The names that go into its keys and hashes, unlike shared data that it only compares or encrypts."""
+    names: set[str] = set()
+    for step in reversed(role.steps):
+        for call in step.call.calls() if step.call else ():
+            is_part_of_key = call is step.call and call.primitive == TUPLE and step.names[0] in names
+            if is_part_of_key or call.primitive in _HASHES:
+                names.update(call_inputs(call))
+            for position in PRIMITIVES[call.primitive].position("key", "private_key"):
+                names.update(name.key for name in names_in(call.arguments[position]))
+    return names
 
 
 def long_term_secrets(model: Model) -> dict[str, list[str]]:

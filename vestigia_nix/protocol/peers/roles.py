@@ -41,6 +41,9 @@ def _described(model: Model, peer: Peer) -> str:
     text = f"{model.roles[peer.principal].name} has the attacker's key as {keys}"
     if names:
         text += f", and the attacker's name stands for {names}"
+    elif peer.client:
+        client = model.roles[peer.client].name
+        text += f", and uses no constant like id_{client} to tell it from {client}"
     if secrets:
         text += f", and gives it a stand-in for {secrets}"
     return text
