@@ -73,8 +73,10 @@ static bool is_implied(Pointer pointer, Block *block, uint64_t place, Pointers *
 void accesses_watch(struct qemu_plugin_insn *insn, const Decoded *decoded, Block *block, uint64_t place, Pointers *seen) {
   watch_stack(insn, decoded, block, place);
   if (decoded->guard.holds && decoded->role != ROLE_DIVISION) watch_guard(insn, decoded->guard, block, place);
-  if (decoded->has_hidden_accesses)
-    operands_watch_addresses(insn, decoded, trace_add_slot(block, place, SITE_HIDDEN_ACCESSES));
+  if (decoded->has_hidden_accesses) {
+    SiteKind kind = decoded->has_hidden_mask ? SITE_HIDDEN_MASK : SITE_HIDDEN_ACCESSES;
+    operands_watch_addresses(insn, decoded, trace_add_slot(block, place, kind));
+  }
   if (decoded->role == ROLE_PREFETCH) watch_sum(insn, decoded, block, place);
   if (decoded->access == ACCESS_ANY ||
       (decoded->access == ACCESS_POINTER && !is_implied(decoded->pointer, block, place, seen)))

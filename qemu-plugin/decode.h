@@ -70,6 +70,7 @@ typedef struct Decoded {
   /* QEMU reports only some of its accesses, or a mask decides which happen. The operands then are the registers that
    * choose the addresses which go unreported. */
   bool has_hidden_accesses;
+  bool has_hidden_mask; /* Even so, a part of what chooses them cannot be read. */
   Guard guard;
   Role role;
   Mode next_mode;

@@ -6,7 +6,7 @@ enum { RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RBP = 5 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 typedef struct {
-  bool is_64_bit, repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_vex_w, has_modrm;
+  bool is_64_bit, repeats, locks, is_16_bit, has_segment_base, has_short_address, is_vex, has_vex_w, has_256_bits, has_modrm;
   unsigned rex, map, opcode, vex_register;
   unsigned mod, digit, reg, rm; /* `digit` is the bare reg field, which extends some opcodes. */
   const uint8_t *rest;
@@ -47,6 +47,7 @@ static Fields split(const uint8_t *at, bool is_64_bit) {
   if ((*at == 0xc4 || *at == 0xc5) && (is_64_bit || at[1] >= 0xc0)) {
     bool is_long = *at == 0xc4;
     f.is_vex = true;
+    f.has_256_bits = at[1 + is_long] & 4;
     f.has_vex_w = is_long && at[2] >> 7;
     f.rex = is_64_bit ? ~at[1] >> 5 & (is_long ? 7 : REX_R) : 0;
     f.map = is_long ? at[1] & 31 : 1;
@@ -114,6 +115,7 @@ static void decode_hidden_accesses(const Fields *f, Decoded *decoded) {
   if (is_masked_load(f)) { /* QEMU loads every element. It shows the lower half of the mask, whose signs decide. */
     char name[8];
     snprintf(name, sizeof name, "xmm%u", f->vex_register);
+    decoded->has_hidden_mask = f->has_256_bits;
     bool has_wide_elements = f->opcode == 0x2d || (f->opcode == 0x8c && f->has_vex_w);
     add_operand(decoded, guest_register(name), 16)->ignored = has_wide_elements ? INT64_MAX : 0x7fffffff7fffffff;
   } else if (is_unreported(f)) {

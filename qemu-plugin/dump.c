@@ -33,6 +33,8 @@ static void list_instructions(GArray *table) {
   }
 }
 
+static bool has_hidden_mask;
+
 static int by_id(const void *a, const void *b) {
   uint64_t first = (*(Site **)a)->id, second = (*(Site **)b)->id;
   return (first > second) - (first < second);
@@ -46,6 +48,7 @@ static void list_contexts(GArray *table, GArray *sites) {
     context->is_allocator |= context->caller && context->caller->is_allocator;
     for (guint s = 0; s < context->sites->len && !context->is_allocator; s++) {
       Site *site = context->sites->pdata[s];
+      has_hidden_mask |= site->id >> KIND_SHIFT == SITE_HIDDEN_MASK;
       if (site->count) g_array_append_vals(sites, site, sizeof *site / sizeof(uint64_t)), used++;
     }
     uint64_t row[] = {context->key, context->caller ? context->caller->key : 0, context->return_place, used};
@@ -75,6 +78,7 @@ void dump_write(const char *path) {
   intercept_describe(json);
   layout_describe(json);
   g_string_append_printf(json, "\"is_threaded\":%s,", is_threaded ? "true" : "false");
+  g_string_append_printf(json, "\"has_hidden_mask\":%s,", has_hidden_mask ? "true" : "false");
   g_string_append(json, "\"tables\":[");
   for (int t = 0; t < TABLE_COUNT; t++) g_string_append_printf(json, "%s%" PRIu64, t ? "," : "", tables[t]->len * UINT64_C(8));
 

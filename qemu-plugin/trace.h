@@ -19,6 +19,7 @@ typedef enum {
   SITE_PARTLY_OUTSIDE,
   SITE_HIDDEN_ACCESSES, /* One value for each execution of the instruction, however many accesses it makes. */
   SITE_SYSCALL,
+  SITE_HIDDEN_MASK, /* Like SITE_HIDDEN_ACCESSES, but QEMU shows only half of the mask. */
 } SiteKind;
 
 /* A site is one thing that is recorded of one instruction in one calling context, such as the address that it loads. */

@@ -14,8 +14,8 @@ X86 = {
         "save": "lea (%0,%1,2), %%rax; fxsave (%%rax)",
     },
     None: {
-        "low_bits_of_a_mask": "vpmaskmovd (%0), %%ymm1, %%ymm0",
-        "low_halves_of_a_mask": MASK + "vpsrlq $32, %%ymm2, %%ymm2; vpmaskmovq (%0), %%ymm2, %%ymm0",
+        "low_bits_of_a_mask": "vpmaskmovd (%0), %%xmm1, %%xmm0",
+        "low_halves_of_a_mask": MASK + "vpsrlq $32, %%ymm2, %%ymm2; vpmaskmovq (%0), %%xmm2, %%xmm0",
     },
 }
 AARCH64 = {
@@ -123,3 +123,10 @@ def test_a_contract_compares_each_input_of_an_outside_instruction(compare, build
     harness = build(source + main("SECRET(k);" + "".join(f"{name}(k);" for name in cases)), cc=COMPILERS[target])
     findings = compare(harness, "--seeds", 2, "--contract", contract)["findings"]
     assert {each["instruction"].split()[0] for each in findings} >= cases.keys()
+
+
+def test_a_mask_that_qemu_shows_only_half_of_is_no_pass(compare, build):
+    code = "vmovd %1, %%xmm1; vpxor %%ymm2, %%ymm2, %%ymm2; vinserti128 $1, %%xmm1, %%ymm2, %%ymm2;"
+    code += "vpmaskmovd (%0), %%ymm2, %%ymm0"
+    harness = build(main(f'SECRET(k); __asm__ volatile("{code}" : : "r"(table), "r"(k << 31))'))
+    assert compare(harness, "--seeds", 2)["doubts"] == ["uncompared"]

@@ -32,6 +32,7 @@ _LEAK_KINDS: dict[Kind, LeakKind] = {
     Kind.OUTSIDE: "outside",
     Kind.PARTLY_OUTSIDE: "outside",
     Kind.HIDDEN_ACCESSES: "address",
+    Kind.HIDDEN_MASK: "address",
     Kind.SYSCALL: "syscall",
 }
 _ALLOCATOR = {*ALLOCATORS, "cfree"}

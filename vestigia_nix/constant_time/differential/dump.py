@@ -35,6 +35,7 @@ class Kind(IntEnum):
     PARTLY_OUTSIDE = 5
     HIDDEN_ACCESSES = 6
     SYSCALL = 7
+    HIDDEN_MASK = 8
 
 
 class Table(IntEnum):
@@ -124,6 +125,7 @@ class Header:
     has_public_randomness: bool = False
     forks: int = 0
     has_unmarked_transfer: bool = False  # From a secret file.
+    has_hidden_mask: bool = False  # Whether any site is of that kind.
     is_threaded: bool = False
     entry_stack: int = 0
     mappings: list[Mapping] = field(default_factory=list)

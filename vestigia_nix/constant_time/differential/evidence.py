@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from vestigia_nix.constant_time.binary.frames import file_of, functions_at, symbol_at
+from vestigia_nix.constant_time.binary.locations import Location
 from vestigia_nix.constant_time.binary.symbols import symbols_of
 from vestigia_nix.constant_time.differential.causality import Experiment
 from vestigia_nix.constant_time.differential.comparable import require_comparable, require_repeat
@@ -51,13 +52,24 @@ def _weigh_partly_read(comparison: Comparison, scope: Scope, evidence: Evidence)
         evidence.reasons.append(Reason("uncompared", message))
 
 
+def _functions_at(places: Iterable[Location]) -> str:
+    return ", ".join(sorted({symbol_at(each.object, each.offset) or each.object.name for each in places})[:5])
+
+
+def _hidden_masks(comparison: Comparison, scope: Scope, evidence: Evidence) -> Iterator[Reason]:
+    found = {leak.stack for leak in evidence.leaks}
+    stacks = map(comparison.stack_at, comparison.sites(Kind.HIDDEN_MASK))
+    if places := {stack[0] for stack in stacks if scope.covers(stack) and stack not in found}:
+        message = f"QEMU hides half of the mask of a 256-bit load in {_functions_at(places)}"
+        yield Reason("uncompared", f"{message}; let taint run too")
+
+
 def _reached_by_one_run(comparison: Comparison, scope: Scope) -> Iterator[Reason]:
     """Accepting a secret branch does not accept what its arms do, and one run of an arm shows nothing about that."""
     stacks = (comparison.stack_at(site) for site in comparison.in_one_run() if site.kind != Kind.TARGET)
     places = {stack[0] for stack in stacks if scope.covers(stack) and not stack[0].object.is_runtime}
     if places:
-        names = sorted({symbol_at(each.object, each.offset) or each.object.name for each in places})
-        message = f"behind an accepted branch, only one run reached code in {', '.join(names[:5])}"
+        message = f"behind an accepted branch, only one run reached code in {_functions_at(places)}"
         yield Reason("uncompared", f"{message}, so it was compared with nothing; add runs, or let taint run too")
 
 
@@ -107,7 +119,7 @@ def differential_evidence(
     evidence.has_public_randomness = header.has_public_randomness
     evidence.digest = header.digest
     evidence.builds = {Path(each.path).name: each.digest for each in header.mappings if each.digest}
-    experiment = None
+    experiment, has_hidden_mask = None, False
     runs: list[RecordedRun] = []
     secrets: set[int] = set()
     names: set[str] = set()
@@ -121,6 +133,7 @@ def differential_evidence(
             require_repeat(first, dump)
         elif dump.name in names:
             dump.name += f"#{len(runs) + 1}"
+        has_hidden_mask |= dump.header.has_hidden_mask
         names.add(dump.name)
         runs.append(RecordedRun(name=dump.name, role=role, arguments=dump.header.arguments, seed=dump.header.seed))
         evidence.reasons += _doubts(dump, first)
@@ -155,6 +168,8 @@ def differential_evidence(
             experiment.weigh(scope, evidence)
         if not has_taint and any(leak.kind == "control" for leak in evidence.leaks):
             evidence.reasons_if_accepted += _reached_by_one_run(experiment.runs, scope)
+        if not has_taint and has_hidden_mask:
+            evidence.reasons += _hidden_masks(experiment.runs, scope, evidence)
         if header.contract:
             _weigh_partly_read(experiment.runs, scope, evidence)
         evidence.reasons += _weigh_coverage(experiment.runs, scope, coverage)
