@@ -13,6 +13,17 @@ WATCH = "uint64_t watched = nondet_u64(); int seen = 0;"
 ONCE = "{ assert(!seen); seen = 1; }"
 # Each with what replaces the @ in a true law, and in a false one.
 CASES = {
+    "a counter for each direction": (
+        """uint64_t counts[2] = { 0 };
+        while (nondet_bool()) {
+            bool up = nondet_bool();
+            if (counts[up] >> @) continue;
+            uint64_t nonce = up ? counts[1]++ | 1 << 7 : counts[0]++;
+            vestigia_unique(nonce);
+        }""",
+        "7",
+        "8",
+    ),
     "a carry that stops at an unknown byte": (
         """uint8_t c[8] = { 0 }; unsigned i, top = nondet_bool() ? 2 : 0; uint64_t least = 0;
         do { assert(load(c) >= least); least = load(c) + 1; for (i = 8; i > top && !++c[i - 1]; i--); } while (@);""",

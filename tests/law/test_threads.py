@@ -166,6 +166,14 @@ CASES = {
         "< UINT64_MAX",
         "| 1",
     ),
+    "nonces by compare and exchange": (
+        "assertion",
+        """_Atomic uint32_t next; THREAD(f, while (nondet_bool()) { uint32_t n = next;
+            if (n != UINT32_MAX && (atomic_compare_exchange_strong(&next, &n, n + 1) || @)) vestigia_unique(n); })""",
+        "BOTH(f, f)",
+        "0",
+        "1",
+    ),
     "freed too soon": (
         "lifetime",
         "_Atomic int n; THREAD(f, n++; *(char *)argument = 0)",

@@ -78,6 +78,9 @@ def _undone(term: Term, pieces: list[Piece], masks: Test, offsets: Test) -> Iter
     elif op in ("bor", "bxor") and not args[0].ones & args[1].ones:
         for whole in _assembled(pieces, term.width):
             yield from ((side, (0, build.binary("band", whole, const(side.ones, side.width)))) for side in args)
+    elif op == "bor" and args[1].op == "const":  # A flag beside a counter, which the counter is taken not to reach.
+        for whole in _assembled(pieces, term.width):
+            yield args[0], (0, build.binary("band", whole, const(~args[1].value, term.width)))
     elif op == "bxor":
         for side, other in (pair for pair in (args, args[::-1]) if masks(pair[1])):
             for low, value in pieces:

@@ -43,6 +43,7 @@ class Attempt(NamedTuple):
 _USUAL = (
     *(Attempt("none", 1, depth) for depth in range(3)),
     Attempt("goals", 12, focused=False),
+    Attempt("nonces", 4, focused=False),
     Attempt("plain", 20),
     Attempt("states", 20, focused=False),
     Attempt("conditional", 10),
@@ -132,10 +133,12 @@ class Prover:
         found = {}
         for fitted in self.templates(_FUEL * 6 if name == "intricate" else _FUEL):
             claims, cases = getattr(fitted, name)
-            goals = self.goals[fitted.loop]
+            goals = [] if name == "nonces" else self.goals[fitted.loop]
             # A large goal of an inner loop speaks of one iteration of the outer, whose own invariant says it better.
             early = [goal for goal in goals if fitted.loop in self.events or not is_large(goal)]
-            listed = [self.states[fitted.loop]] if name != "plain" and fitted.loop in self.states else []
+            listed = (
+                [self.states[fitted.loop]] if name not in ("nonces", "plain") and fitted.loop in self.states else []
+            )
             found[fitted.loop] = Atoms([*listed, *early, *claims, *goals], cases, fitted.samples)
         return found
 

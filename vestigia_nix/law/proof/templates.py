@@ -206,9 +206,9 @@ class Templates:
                 ]
         return found + _literals(self.tests)
 
-    def _equations(self, among: int, *, squares: bool = False) -> Iterator[Term]:
+    def _equations(self, among: int, only: list[Term] | None = None, *, squares: bool = False) -> Iterator[Term]:
         for width in sorted({head.width for head in self.numbers}):
-            terms = [*self.context, *self.numbers, *self.derived]
+            terms = [t for t in only if t.width == width] if only else [*self.context, *self.numbers, *self.derived]
             terms = [t for t in terms if (t.width <= width or t in self.first) and t.op != "sum"][-_MOST_COLUMNS:]
             columns = list(dict.fromkeys(build.resize(term, width, signed=_is_signed(term)) for term in terms))
             if squares:
@@ -309,6 +309,24 @@ class Templates:
         unmoved = [build.equal(head, self.first[head]) for head in self.numbers[:4]]
         tests = [*self.flags, *self.tests, *unmoved, *self.fixed_tests]
         return [premise for premise in dict.fromkeys(self.modes + _literals(tests)) if premise.op != "const"]
+
+    @cached_property
+    def nonces(self) -> Family:
+        """Only "the counter is past the watched nonce", with what holds in each phase. So few are quick to try."""
+        targets = [(head, target) for head, target in self.targets if self.scope.is_fixed(target)]
+        if not targets:
+            return [], []
+        targets += [(head, target) for _, target in targets for head in self.numbers if self._alike(head, target)]
+        past = [order(target, head) for order in (build.less, build.at_most) for head, target in dict.fromkeys(targets)]
+        modes = list(dict.fromkeys([*self.modes, *_literals(self.flags)]))[: 2 * _MOST_MODES]
+        # Where several counters make nonces, the law's tests, put to the watched nonce, tell whose it is.
+        restated = (build.Substitution({head: target})(test) for head, target in targets for test in self.tests)
+        owners = _literals([test for test in dict.fromkeys(restated) if test.args and self.scope.is_fixed(test)])
+        pairs = [*combinations(modes, 2), *product(modes, owners)]
+        claims = list(past)
+        for among in self._under(modes):
+            claims += [*self._equations(among, self.numbers), *self._bounds(self.numbers[:_MOST_NUMBERS], among)]
+        return claims, [Case((mode,)) for mode in modes] + [Case(pair, past) for pair in pairs]
 
     @cached_property
     def plain(self) -> Family:
