@@ -33,6 +33,7 @@ _TO_IR = (
 _DROPPED = re.compile(r"-w|--no-warnings|-Werror.*|-pedantic-errors|-f(debug|file)-prefix-map=.*")
 _OTHER_LANGUAGES = {".rs": "Rust"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C", ".hpp", ".hh"), "C++")
 _WITH_COLUMNS = ("-fno-color-diagnostics", "-fdiagnostics-show-option", "-fshow-column", "-gcolumn-info")
+_AS_PREPROCESSED = ("-Qunused-arguments", "-Xclang", "-undef")  # Or macros such as `unix` would expand a second time.
 _UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument:?|unsupported option) '([^']+)'")
 
 
@@ -119,8 +120,7 @@ class Build:
 
             def compile_text(text: str) -> tools.Finished:
                 expanded.write_bytes(text.encode("latin-1"))
-                # Without -undef, clang would expand its own macros, such as `unix`, a second time.
-                return self.clang(*flags, *WARNINGS, "-Xclang", "-undef", "-S", "-emit-llvm", expanded)
+                return self.clang(*flags, *WARNINGS, *_AS_PREPROCESSED, "-S", "-emit-llvm", expanded)
 
             done = self.clang(*flags, "-w", "-E", "-MD", "-MF", rule, *as_c(source))
             files.inputs.update(_prerequisites(rule) if rule.exists() else ())

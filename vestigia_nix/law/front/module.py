@@ -149,7 +149,10 @@ class Module:
                 allocates="noalias" in call.flags,
             )
             blocks = self.blocks(name)
-            self.lower(self, name, signature, blocks)
+            try:
+                self.lower(self, name, signature, blocks)
+            except RecursionError:
+                raise Unsupported(f"the function {name}, whose text is nested hundreds deep") from None
             self.functions[name] = Function(name, signature, blocks)
         return self.functions[name]
 

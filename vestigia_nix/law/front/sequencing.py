@@ -48,10 +48,7 @@ def check_sequencing(module: Module, blocks: Blocks) -> None:
     accesses = _Accesses(module, blocks)
     if not accesses.written:
         return
-    try:
-        accesses.of_group(module.source.outermost(accesses.written[-1]))
-    except RecursionError:
-        raise Unsupported("an assignment inside hundreds of brackets or other assignments") from None
+    accesses.of_group(module.source.outermost(accesses.written[-1]))
     plain = plain_variables([i for block in blocks.values() for i in block])
     pairs = [pair for pair in accesses.pairs if _may_overlap(module, pair, plain)]
     if pairs:
@@ -119,10 +116,11 @@ class _Accesses:
             if item.text in _ASSIGNMENTS:
                 operands = self.unordered([self.of_logic(items[:index]), self.of_expression(items[index + 1 :])])
                 return self.then(operands, [], self.writes.get(item.start, []))
-            if item.text in ("?", ":"):
-                test, rest = self.of_logic(items[:index]), self.of_expression(items[index + 1 :])
-                found = _in_order([test, rest])
-                return found._replace(pending=test.pending + rest.pending) if item.text == ":" else found
+            if item.text == "?":
+                colon = _colon_of(items, index)
+                then, otherwise = self.of_expression(items[index + 1 : colon]), self.of_expression(items[colon + 1 :])
+                found = _in_order([self.of_logic(items[:index]), then, otherwise])
+                return found._replace(pending=then.pending + otherwise.pending)
         return self.of_logic(items)
 
     def of_logic(self, items: list[Item]) -> _Effects:
@@ -148,18 +146,28 @@ def _between(positions: list[int], group: Group) -> list[int]:
     return positions[bisect_left(positions, group.start + 1) : bisect_left(positions, group.end)]
 
 
+def _colon_of(items: list[Item], question_mark: int) -> int:
+    depth = 0
+    for index in range(question_mark, len(items)):
+        depth += {"?": 1, ":": -1}.get(items[index].text, 0)
+        if not depth:
+            return index
+    return len(items)
+
+
 def _in_order(parts: list[_Effects]) -> _Effects:
     reads, writes = [i for part in parts for i in part.reads], [i for part in parts for i in part.writes]
     return _Effects(reads, writes, parts[-1].pending)
 
 
 def _sequenced(items: list[Item]) -> Iterator[list[Item]]:
-    """The statements, the conditions of `if` and its kin, and the operands of commas."""
+    """The statements, labels, conditions of `if` and its kin, and operands of commas."""
     for part in split(items, ";", ",", "else", "do"):
-        start = 0
+        start = open_choices = 0
         for index, item in enumerate(part):
-            is_body = item.text == "{" and (index == start or part[index - 1].text == ":")
-            if is_body or (index and part[index - 1].text in _CONTROL):
+            ends_label = item.text == ":" and not open_choices
+            open_choices += {"?": 1, ":": -1}.get(item.text, 0) if not ends_label else 0
+            if ends_label or (item.text == "{" and index == start) or (index and part[index - 1].text in _CONTROL):
                 yield part[start : index + 1]
                 start = index + 1
         if start < len(part) or not part:
