@@ -25,6 +25,7 @@ CASES = [
     ("ratchet with an unguarded key, 25 messages", ratchet(25, pinned=False)),
     ("one key and one shape, 5 messages", one_key(5)),
     ("one key and one shape, 25 messages", one_key(25)),
+    ("one key and one shape, 50 messages", one_key(50)),
 ]
 
 

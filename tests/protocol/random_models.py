@@ -5,7 +5,7 @@ from random import Random
 
 from vestigia_nix.protocol.syntax.tree import Call, Name, Span
 from vestigia_nix.protocol.terms import GENERATED, Terms, passes
-from vestigia_nix.protocol.theory import DESTRUCTORS, JOIN, PRIMITIVES, SYMBOLS, primitive_of
+from vestigia_nix.protocol.theory import DESTRUCTORS, JOIN, PRIMITIVES, SHARE, SYMBOLS, primitive_of
 
 FAMILIES = [
     ["ENC", "DEC", "HASH", "CONCAT", "SPLIT"],
@@ -181,3 +181,27 @@ def random_model(seed, messages, families=FAMILIES, *, has_server=False):
             role = recipient
     attacker = "passive" if random.random() < 0.05 else "active"
     return "\n".join([f"attacker[{attacker}]", *writer.lines, "queries[", *writer.queries(), "]\n"])
+
+
+def random_disclosure(seed):
+    """One principal computes random terms and leaks some. The attacker has no choices, so one execution tells all."""
+    random = Random(seed)
+    is_new = random.random() < 0.3
+    lines = ["knows private k", "generates m, n", "knows private p" if is_new else "knows password p, q"]
+    names = ["k", "m", "n", "p", "p", "nil"] + ([] if is_new else ["q"])
+    rows = [row for name, row in PRIMITIVES.items() if name not in (IN_1_6 if is_new else IN_1_6.values())]
+    rows = random.sample(rows, 5) + [PRIMITIVES[name] for name in ("ENC", "PUBKEY")]
+    computed = []
+    for number in range(random.randint(3, 7)):
+        row = random.choice(rows)
+        width = 3 + is_new if row.name.startswith("AEAD") else random.choice(row.arguments[:2])
+        weak = f"[{random.choice(row.capabilities)}]" if row.capabilities and random.random() < 0.3 else ""
+        outputs = [f"v{number}_{index}" for index in range(row.outputs[0])]
+        arguments = [random.choice(names + computed[-3:] * 2) for _ in range(width)]
+        lines.append(f"{', '.join(outputs)} = {row.name}{'[2]' if row.name == SHARE else weak}({', '.join(arguments)})")
+        computed += outputs
+    leaked = random.sample(computed, random.randint(2, 3))
+    lines.append(f"leaks {', '.join(leaked + random.sample(names[:3], random.choice([0, 0, 1])))}")
+    queries = [f"confidentiality? {name}" for name in ("k", "m", "p", *computed)]
+    queries.append(f"unlinkability? {leaked[0]}, {leaked[1]}")
+    return "\n".join(["attacker[active]", "principal Alice[", *lines, "]", "queries[", *queries, "]\n"])

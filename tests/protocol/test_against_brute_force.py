@@ -1,16 +1,18 @@
 """The search's evidence, on seeded random models. Its attacks need none, since the checker replays each."""
 
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from protocol.brute_force import attacked_queries
 from protocol.deciding import analysed
-from protocol.random_models import random_model
+from protocol.random_models import random_disclosure, random_model
 
 from vestigia_nix.protocol.replay.queries import replay
 from vestigia_nix.protocol.search import deduction, space
 from vestigia_nix.protocol.search.approximation import OverApproximation
 from vestigia_nix.protocol.search.head_start import HeadStart
+from vestigia_nix.protocol.syntax.tree import ModelError
 
 
 def attacks_of(analysis):
@@ -41,6 +43,16 @@ def test_the_same_holds_with_insiders():
         assert attacked_queries(analysis, 1, 1, limit=100) <= attacks_of(analysis), text
         through_insider += attacks_of(analysis) > attacks_of(analysed(text, sessions=1, peers="fixed", codes_only=True))
     assert through_insider, "the models are too tame to test much"
+
+
+def test_the_search_deduces_from_leaked_terms_just_what_the_checker_does():
+    compared = 0
+    for text in map(random_disclosure, range(200)):
+        with suppress(ModelError):  # A public key may have come to stand for a private one.
+            analysis = analysed(text, sessions=1, codes_only=True)
+            assert attacks_of(analysis) == attacked_queries(analysis, 1, 0), text
+            compared += 1
+    assert compared > 150
 
 
 def test_a_proved_query_has_no_attack_at_a_higher_bound_without_pruning(monkeypatch):

@@ -55,6 +55,10 @@ SMALL = {
         SECRET,
     ),
     "a tuple confirms a guess": (" A[knows password s; generates m; e = ENC(s, {HASH|CONCAT}(m, m)); leaks e]", SECRET),
+    "a broken password hash shows what confirms a guess": (
+        " A[knows password s; h = PW_HASH{|[weak]}(HASH(s)); leaks h]",
+        SECRET,
+    ),
     "a guess in two steps": (
         " A[knows password s; generates m, n; e = ENC(s, m); f = ENC(m, n); h = HASH(n); leaks e, f{|, h}]",
         SECRET,

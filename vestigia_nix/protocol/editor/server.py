@@ -123,6 +123,7 @@ def _decide(current: _Open, analysis: Analysis) -> None:
         for outcome in analysis.run():
             if outcome:
                 tell_attacks()
+                analysis.terms.checkpoint = checkpoint  # The reporter has switched it off.
             checkpoint()
     analysis.terms.checkpoint = lambda: None
     if not current.cancelled.is_set():

@@ -9,13 +9,14 @@ SUPPOSED = "SUPPOSED"
 
 
 def exposed_passwords(sources: Sources) -> set[Term]:
-    """The passwords that are published anywhere other than inside a password hash."""
+    """The passwords that are published anywhere other than inside a password hash that the attacker cannot open."""
     model = sources.strands.model
     queue, seen = [each.output.term for each in sources.published(1)], set()
     while queue:
         term = queue.pop()
         if term.content & HAS_PASSWORD and term not in seen:
             seen.add(term)
-            if not (model.trusts_password_hashes and primitive_of(term.head).resists_guessing):
+            is_slow = model.trusts_password_hashes and primitive_of(term.head).resists_guessing
+            if not is_slow or any(sources.deconstructions(term)):
                 queue += term.args
     return {term for term in seen if term.head == PASSWORD}
