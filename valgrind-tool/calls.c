@@ -8,6 +8,7 @@
 typedef struct {
   Addr return_address; /* 0 where a signal handler begins: what it interrupted did not call it. */
   Addr stack_pointer;  /* As it will be after the return. */
+  Addr computed_target; /* 0 for a direct call. */
   Bool is_tail_call;   /* Then `return_address` is the end of its jump. */
   const Chain *chain;  /* Up to and with this frame. NULL until it is asked for. */
 } Frame;
@@ -44,20 +45,20 @@ static void on_return(Addr stack_pointer) {
   while (running->depth && running->frames[running->depth - 1].stack_pointer <= stack_pointer) running->depth--;
 }
 
-static void on_call(Addr return_address, Addr stack_pointer) {
+static void on_call(Addr return_address, Addr stack_pointer, Addr computed_target) {
   on_return(stack_pointer + arch.return_address_size);
-  push(running, (Frame){return_address, stack_pointer + arch.return_address_size});
+  push(running, (Frame){return_address, stack_pointer + arch.return_address_size, computed_target});
 }
 
 /* A function that ends in a jump stays in the chain, as if it had made a call. The next return drops both frames. */
-static void on_tail_call(Addr jump_end) {
+static void on_tail_call(Addr jump_end, Addr computed_target) {
   if (!running->depth) return;
   for (SizeT i = running->depth; running->frames[i - 1].is_tail_call; i--)
-    if (running->frames[i - 1].return_address == jump_end) { /* A cycle of tail calls. */
-      running->depth = i;
+    if (running->frames[i - 1].return_address == jump_end && running->frames[i - 1].computed_target == computed_target) {
+      running->depth = i; /* A cycle of tail calls. */
       return;
     }
-  push(running, (Frame){jump_end, running->frames[running->depth - 1].stack_pointer, True});
+  push(running, (Frame){jump_end, running->frames[running->depth - 1].stack_pointer, computed_target, True});
 }
 
 static Bool is_tail_call(Addr jump, Addr target) {
@@ -77,7 +78,7 @@ static void on_computed_jump(Addr jump_end, Addr target, Addr stack_pointer) {
     known->jump_end = jump_end, known->target = target;
     known->is_tail_call = is_tail_call(jump_end - 1, code_address(target));
   }
-  if (known->is_tail_call) on_tail_call(jump_end);
+  if (known->is_tail_call) on_tail_call(jump_end, target);
 }
 
 void calls_begin_handler(ThreadId thread, Bool has_own_stack) {
@@ -95,7 +96,7 @@ void calls_end_handler(ThreadId thread) {
 }
 
 static IRStmt *tail_call_if(IRExpr *condition, Addr jump_end) {
-  IRDirty *call = CALL(on_tail_call, mkIRExprVec_1(word(jump_end)));
+  IRDirty *call = CALL(on_tail_call, mkIRExprVec_2(word(jump_end), word(0)));
   if (condition) call->guard = condition;
   return IRStmt_Dirty(call);
 }
@@ -135,7 +136,10 @@ void calls_instrument(IRSB *block, Span span) {
   Bool is_jump =
       block->jumpkind == Ijk_Call && arch.is_false_call && arch.is_false_call((const UChar *)span.last);
   switch (is_jump ? Ijk_Boring : block->jumpkind) {
-    case Ijk_Call: return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_2(word(span.end), stack_pointer))));
+    case Ijk_Call: {
+      IRExpr *computed_target = block->next->tag == Iex_Const ? word(0) : block->next;
+      return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_3(word(span.end), stack_pointer, computed_target))));
+    }
     case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_1(stack_pointer))));
     case Ijk_Boring: return instrument_jump(block, stack_pointer, span);
     default: return store_variable(&requesting_instruction, word(span.last));
@@ -144,17 +148,20 @@ void calls_instrument(IRSB *block, Span span) {
 
 static Word compare_chains(const void *left, const void *right) {
   const Chain *a = left, *b = right;
-  return a->outer != b->outer || a->return_address != b->return_address;
+  return a->outer != b->outer || a->return_address != b->return_address || a->computed_target != b->computed_target;
 }
 
 static const Chain *extended(const Chain *outer, const Frame *frame) {
   Addr return_address = frame->return_address;
-  /* Recursion adds no new chain, or there would be no end of them. */
-  for (const Chain *link = outer; link; link = link->outer)
-    if (link->return_address == return_address) return link;
+  /* Recursion adds no new chain, or there would be no end of them. But a dispatcher that is entered again to call
+   * another function is no recursion, so a cycle with a computed call in it closes only when that call repeats. */
+  for (const Chain *link = outer; link; link = link->outer) {
+    if (link->return_address == return_address && link->computed_target == frame->computed_target) return link;
+    if (link->computed_target && !frame->computed_target) break;
+  }
   /* The object counts too, since another may take its addresses when it is unloaded. */
   UWord key = scramble(scramble((outer ? outer->key : 0) + object_at(return_address - 1)->number) + return_address);
-  Chain wanted = {NULL, key, outer, return_address, frame->is_tail_call};
+  Chain wanted = {NULL, key, outer, return_address, frame->computed_target, frame->is_tail_call};
   Chain *chain = VG_(HT_gen_lookup)(chains, &wanted, compare_chains);
   if (!chain) {
     chain = ALLOCATE(sizeof *chain);

@@ -9,6 +9,7 @@ typedef struct Chain {
   UWord key;          /* A digest, the same in every run of a program. */
   const struct Chain *outer;
   Addr return_address; /* For a tail call, the end of its jump. */
+  Addr computed_target; /* 0 for a direct call. */
   Bool is_tail_call;
   UInt logged_in; /* The number of the log that has it, or 0. */
 } Chain;

@@ -100,3 +100,19 @@ def test_files_that_have_no_tail_calls_serve_while_one_path_fits_each_chain(verd
     old.write_text(f'version = 1\n[[accept]]\nkind = "address"\n{fields}')
     for option in (("--accept", accept), ("--baseline", baseline), ("--accept", old)):
         assert verdicts(*option, paths=["0", "01"]) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_dispatcher_that_is_entered_again_is_no_recursion(audit, build, level):
+    source = """typedef void (*Step)(uint32_t);
+        static volatile int rounds = 100;
+        __attribute__((noipa)) void dispatch(Step step, uint32_t k) { step(k); }
+        __attribute__((noipa)) void apply(Step step, uint32_t k) { dispatch(step, k); }
+        void fetch(uint32_t k) { sink = table[k & 255]; }
+        void sign(uint32_t k) {
+          apply(fetch, k);
+          apply(fetch, k + 1);
+          if (rounds--) apply(sign, k);
+        }\n"""
+    (finding,) = audit("run", "--", build(source + main("SECRET(k); apply(sign, k)"), level), 5)["findings"]
+    assert len(finding["chains"]) == 2
