@@ -5,6 +5,11 @@
 #include "hooks.h"
 #include "objects.h"
 
+enum {
+  RESUMED = 1,           /* In place of a return address. */
+  LARGE_FRAME = 1 << 16, /* A stack pointer that falls further within one call has moved to another stack. */
+};
+
 typedef struct {
   Addr return_address; /* 0 where a signal handler begins: what it interrupted did not call it. */
   Addr stack_pointer;  /* As it will be after the return. */
@@ -19,13 +24,14 @@ typedef struct {
 } CallStack;
 
 static CallStack *stacks, *running;
-static VgHashTable *chains;
+static VgHashTable *chains, *suspended;
 static UInt log_number = 1;
 UWord requesting_instruction;
 
 void calls_start(void) {
   stacks = ALLOCATE(VG_N_THREADS * sizeof *stacks);
   chains = VG_(HT_construct)("chains");
+  suspended = VG_(HT_construct)("suspended calls");
 }
 
 void calls_switch_to(ThreadId thread) { running = &stacks[thread]; }
@@ -40,14 +46,34 @@ static void push(CallStack *stack, Frame frame) {
   stack->frames[stack->depth++] = frame;
 }
 
-/* Going by the stack pointer also drops the frames that a longjmp or an exception left. */
-static void on_return(Addr stack_pointer) {
+static void drop_frames_below(Addr stack_pointer) {
   while (running->depth && running->frames[running->depth - 1].stack_pointer <= stack_pointer) running->depth--;
 }
 
-static void on_call(Addr return_address, Addr stack_pointer, Addr computed_target) {
-  on_return(stack_pointer + arch.return_address_size);
-  push(running, (Frame){return_address, stack_pointer + arch.return_address_size, computed_target});
+/* A call that was left without a return. After a longjmp or an exception it is over, but a coroutine's may return later. */
+typedef struct Suspended {
+  struct Suspended *next; /* For valgrind's hash table, as is `stack_pointer`. */
+  UWord stack_pointer;
+  Addr return_address;
+  const Chain *outer;
+} Suspended;
+
+static void suspend_frames_below(Addr stack_pointer) {
+  if (!running->depth || running->frames[running->depth - 1].stack_pointer > stack_pointer) return;
+  chain_of(VG_(get_running_tid)()); /* It fills in each frame's chain. */
+  for (SizeT i = running->depth; i-- && running->frames[i].stack_pointer <= stack_pointer;) {
+    const Frame *frame = &running->frames[i];
+    if (frame->is_tail_call) continue;
+    Suspended *call = VG_(HT_lookup)(suspended, frame->stack_pointer);
+    if (!call) {
+      call = ALLOCATE(sizeof *call);
+      call->stack_pointer = frame->stack_pointer;
+      VG_(HT_add_node)(suspended, call);
+    }
+    call->return_address = frame->return_address;
+    call->outer = i ? frame[-1].chain : NULL;
+  }
+  drop_frames_below(stack_pointer);
 }
 
 /* A function that ends in a jump stays in the chain, as if it had made a call. The next return drops both frames. */
@@ -61,6 +87,34 @@ static void on_tail_call(Addr jump_end, Addr computed_target) {
   push(running, (Frame){jump_end, running->frames[running->depth - 1].stack_pointer, computed_target, True});
 }
 
+/* For a jump, or a return that matches no call, which may have switched to a coroutine. */
+static void follow_switch(Addr jump_end, Addr target, Addr stack_pointer) {
+  const Suspended *call = VG_(HT_lookup)(suspended, stack_pointer);
+  if (call && call->return_address == code_address(target) && call->outer) {
+    /* One frame stands for all the callers of the function that is resumed, until it returns. */
+    drop_frames_below(stack_pointer + 1);
+    push(running, (Frame){.return_address = RESUMED, .stack_pointer = stack_pointer + 1, .chain = call->outer});
+  } else if (running->depth && running->frames[running->depth - 1].stack_pointer > stack_pointer + LARGE_FRAME) {
+    on_tail_call(jump_end, target); /* A new coroutine, whose calls are no recursion of those that started it. */
+  }
+}
+
+static void on_return(Addr end, Addr target, Addr stack_pointer) {
+  SizeT depth = running->depth;
+  while (depth && running->frames[depth - 1].is_tail_call) depth--;
+  const Frame *call = depth ? &running->frames[depth - 1] : NULL;
+  /* On i686, a function that returns a structure also pops the pointer to it. */
+  if (call && call->return_address == code_address(target) && stack_pointer - call->stack_pointer <= sizeof(Addr))
+    return drop_frames_below(stack_pointer);
+  suspend_frames_below(stack_pointer);
+  follow_switch(end, target, stack_pointer);
+}
+
+static void on_call(Addr return_address, Addr stack_pointer, Addr computed_target) {
+  drop_frames_below(stack_pointer + arch.return_address_size);
+  push(running, (Frame){return_address, stack_pointer + arch.return_address_size, computed_target});
+}
+
 static Bool is_tail_call(Addr jump, Addr target) {
   Region from = hooks_region_at(jump);
   if (from.kind != REGION_FUNCTION || target - from.start < from.size) return False;
@@ -72,7 +126,9 @@ static Bool is_tail_call(Addr jump, Addr target) {
 static void on_computed_jump(Addr jump_end, Addr target, Addr stack_pointer) {
   /* A table of functions is used over and over, so the answers are remembered. */
   static struct { Addr jump_end, target; Bool is_tail_call; } answers[251], *known;
-  on_return(stack_pointer + arch.return_address_size - 1); /* It may be a longjmp. */
+  /* It may be a longjmp, or a switch to another coroutine. */
+  suspend_frames_below(stack_pointer + arch.return_address_size - 1);
+  follow_switch(jump_end, target, stack_pointer);
   known = &answers[(jump_end ^ target) % COUNT_OF(answers)];
   if (known->jump_end != jump_end || known->target != target) {
     known->jump_end = jump_end, known->target = target;
@@ -140,7 +196,7 @@ void calls_instrument(IRSB *block, Span span) {
       IRExpr *computed_target = block->next->tag == Iex_Const ? word(0) : block->next;
       return emit(IRStmt_Dirty(CALL(on_call, mkIRExprVec_3(word(span.end), stack_pointer, computed_target))));
     }
-    case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_1(stack_pointer))));
+    case Ijk_Ret: return emit(IRStmt_Dirty(CALL(on_return, mkIRExprVec_3(word(span.end), block->next, stack_pointer))));
     case Ijk_Boring: return instrument_jump(block, stack_pointer, span);
     default: return store_variable(&requesting_instruction, word(span.last));
   }

@@ -1,4 +1,4 @@
-"""A function that ends in a jump is in the chain of callers, under both instruments alike."""
+"""Chains of callers through tail calls, dispatchers and coroutines."""
 
 import json
 import re
@@ -116,3 +116,25 @@ def test_a_dispatcher_that_is_entered_again_is_no_recursion(audit, build, level)
         }\n"""
     (finding,) = audit("run", "--", build(source + main("SECRET(k); apply(sign, k)"), level), 5)["findings"]
     assert len(finding["chains"]) == 2
+
+
+@pytest.mark.parametrize("cc", ["gcc", "aarch64-linux-gnu-gcc"])
+@pytest.mark.parametrize("stack", ["malloc(1 << 16)", "above"], ids=["below", "above"])
+def test_a_coroutine_and_its_resumer_keep_their_callers(audit, build, cc, stack):
+    source = """#include <ucontext.h>
+        static ucontext_t contexts[2];
+        static uint32_t key;
+        AUDITED void yield(int from) { swapcontext(&contexts[from], &contexts[!from]); sink = 0; }
+        AUDITED void use(int from) { yield(from); sink = table[key & 255]; }
+        AUDITED void of_nonce(int from) { use(from); sink = 0; }
+        AUDITED void of_key(int from) { use(from); sink = 1; }
+        AUDITED void coroutine(void) { of_nonce(1), of_key(1), yield(1); }
+        AUDITED void resumer(void) { of_nonce(0), of_key(0), yield(0); }\n"""
+    body = f"""SECRET(k); key = k; char above[1 << 16]; getcontext(&contexts[1]);
+        contexts[1].uc_stack = (stack_t){{.ss_sp = {stack}, .ss_size = 1 << 16}};
+        makecontext(&contexts[1], coroutine, 0), resumer()"""
+    report = audit("run", "--", build(source + main(body), "-static", cc=cc), 5)
+    calls = [report["calls"][chain["call"]] for chain in report["findings"][0]["chains"]]
+    assert sorted((call["function"], report["calls"][call["caller"]]["function"]) for call in calls) == [
+        (inner, outer) for inner in ("of_key", "of_nonce") for outer in ("coroutine", "resumer")
+    ]
