@@ -117,7 +117,7 @@ def test_each_form_taints_just_what_it_names(target, program):
     execution = execute(harness, [], Deadline(600))
     assert {symbols_of(executable).enclosing(stack[0].offset) for _, stack in execution.log.leaks} == USERS
     assert (execution.reasons, set(execution.outside_marks.values())) == ([], {None})
-    assert len(execution.log.in_play) == len(SECRET) + 1
+    assert len(execution.log.read_marks) == len(SECRET) + 1
 
 
 def test_a_pass_lists_its_marks(program, vestigia):
