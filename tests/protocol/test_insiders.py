@@ -42,6 +42,13 @@ PROTOCOLS = {
         " C[k, who = SPLIT(DEC(kas, p))?; _ = ASSERT(who, {idb|nil})?; q = ENC(kbs, CONCAT(k, ida))] C -> B: q",
         SECRET,
     ),
+    "a login by token gets an assertion that does not name the client": (
+        " C[knows public ida; knows private token, c; p = PUBKEY(c)] C -> A: [p]; C -> B: [p]; B[generates n]"
+        " B -> A: n; A[knows private token; r = PKE_ENC(p, CONCAT(token, n))] A -> C: r;"
+        " C[x, y = SPLIT(PKE_DEC(c, r))?; _ = ASSERT(x, token)?; t = SIGN(c, HASH(y, {ida|nil}))] C -> B: t;"
+        " B[_ = SIGNVERIF(p, HASH(n, {ida|nil}), t)?]",
+        "authentication? C -> B: t",
+    ),
     "a resumption ticket does not name the client": (
         " A[knows public ida; knows private k] B[knows private k, j; generates r; u = ENC(k, r);"
         " t = AEAD_ENC(j, r, {ida|nil})] B -> A: u, t; A[v = CONCAT(t, nil)] A -> B: v;"

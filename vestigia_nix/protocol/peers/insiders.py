@@ -3,7 +3,7 @@
 The attacks on Woo-Lam and on tickets that do not name their owner need one.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from vestigia_nix.protocol.model import ATTACKER_KEY, ATTACKER_NAME, DECLARE, Model, Role, call_inputs
@@ -19,12 +19,7 @@ _HASHES = ("HASH", "PW_HASH", "HKDF")
 def insiders(model: Model) -> Iterator[Peer]:
     """One in the place of each client. Its server has the attacker's key, and all others have the attacker's name."""
     holders, named = long_term_secrets(model), identities(model)
-    pairwise: dict[str, dict[str, list[str]]] = defaultdict(dict)  # What a principal shares with just one other.
-    key_material = {key: _key_material(role) - {each.constant for each in named} for key, role in model.roles.items()}
-    for secret, principals in holders.items():
-        for one, other in (principals, principals[::-1]) if len(principals) == 2 else ():
-            if secret in key_material[one]:
-                pairwise[one].setdefault(other, []).append(secret)
+    pairwise = _credentials(model, holders, {each.constant for each in named})
     for server, clients in pairwise.items():
         for client, keys in clients.items():
             if len(pairwise.get(client, ())) > 1:  # Another server is trusted, as in Kerberos.
@@ -38,6 +33,22 @@ def insiders(model: Model) -> Iterator[Peer]:
                     if key != client:
                         peer = peer.binding(key, [x for x in names if x in role.mentioned], ATTACKER_NAME, model)
                 yield peer
+
+
+def _credentials(model: Model, holders: dict[str, list[str]], names: set[str]) -> dict[str, dict[str, list[str]]]:
+    """For each principal, the secrets by which it knows each other one, and which no third has.
+
+    One that is no key, such as a token that is only compared, counts if the other has nothing else to show.
+    """
+    pairs = {secret: each for secret, each in holders.items() if len(each) == 2 and secret not in names}
+    shared = Counter(principal for each in pairs.values() for principal in each)
+    key_material = {key: _key_material(role) for key, role in model.roles.items()}
+    credentials: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for secret, principals in pairs.items():
+        for one, other in (principals, principals[::-1]):
+            if secret in key_material[one] or (secret in model.roles[one].mentioned and shared[other] == 1):
+                credentials[one].setdefault(other, []).append(secret)
+    return credentials
 
 
 def _key_material(role: Role) -> set[str]:
