@@ -153,7 +153,7 @@ class Prover:
 
     @cached_property
     def parts(self) -> "list[Prover]":
-        return [Prover(part, self.prophecies) for part in independent_parts(self.summary)]
+        return [type(self)(part, self.prophecies) for part in independent_parts(self.summary)]
 
     def prove(self, effort: int, *, thorough: bool) -> Proof | None:
         self.proof = self.proof or self._by_parts(effort, thorough=thorough) or self._whole(effort, thorough=thorough)
