@@ -197,7 +197,7 @@ def test_a_thread_that_spins_does_not_hide_a_race(twins):
 
 
 def test_a_counted_loop_that_never_ends_does_not_hide_the_other_threads(twins):
-    before = PRELUDE + "_Atomic int n; THREAD(f, n = @; for (uint8_t i = 0; i < 300; i++) {}) THREAD(g, assert(!n))"
+    before = PRELUDE + "_Atomic int n; THREAD(f, n = @; for (uint8_t i = 0; i != 3; i += 2) {}) THREAD(g, assert(!n))"
     assert [finding.kind for finding in twins(before, "BOTH(f, g)", "0", "1").findings] == ["assertion"]
 
 

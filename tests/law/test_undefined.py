@@ -262,6 +262,10 @@ def test_what_an_optimiser_may_read_otherwise_is_inconclusive(decide, twins, wor
             "LONG_MAX",
         ),
         ("endless loop", "void halt(void) { for (;;) {} }", N + "assert(1); if (n > @) halt();", "255", "254"),
+        ("endless loop", "", N + "assert(1); while (n == @) {}", "256", "255"),
+        ("endless loop", "", N + "assert(1); for (unsigned spins = 0; n == @;) spins++;", "256", "255"),
+        ("endless loop", "volatile int led;", N + "assert(1); if (n > @) for (;;) led ^= 1;", "255", "254"),
+        ("endless loop", "", N + "assert(1); for (unsigned i = 0; i < 99; i += n + @) {}", "1", "0"),
         ("compilers disagree", "enum { LIMIT = 1 << @ };", "assert(LIMIT);", "30", "40"),
         ("compilers disagree", "#define M(n) (n == 64 ? -1 : (1 << n) - 1)\nlong m = M(@);", "assert(m);", "64", "48"),
         ("compilers disagree", "", "static long m = 1 << @; assert(m);", "30", "40"),
@@ -281,6 +285,23 @@ def test_what_an_optimiser_may_read_otherwise_is_inconclusive(decide, twins, wor
 )
 def test_what_depends_on_the_build_is_inconclusive(twins, words, before, body, right, wrong):
     assert words in twins(before, body, right, wrong).reasons[0].message
+
+
+def test_a_thread_may_not_hang_either(twins):
+    before = "#include <pthread.h>\nint n; void *work(void *unused) { while (n == @) {} return 0; }"
+    body = "pthread_t t; n = nondet_u8(); pthread_create(&t, 0, work, 0); assert(1);"
+    assert "endless loop" in twins(before, body, "256", "255").reasons[0].message
+
+
+def test_an_optimiser_may_or_may_not_know_the_size_of_an_object(twins):
+    before = "size_t room(char *p) { return __builtin_object_size(p, 0); }"
+    body = "char key[8]; size_t size = room(key + 2); assert(@);"
+    for wrong in ("size == 6", "size == -1"):
+        assert twins(before, body, "size == 6 || size == -1", wrong, ["-O2"]).verdict != "pass"
+
+
+def test_the_code_does_not_see_the_provers_own_sanitizers(twins):
+    assert twins("", "assert(__has_feature(undefined_behavior_sanitizer) == @);", "0", "1").verdict != "pass"
 
 
 def test_ordinary_idioms_are_not_taken_for_faults(decide):

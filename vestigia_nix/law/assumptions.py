@@ -19,7 +19,7 @@ _OF_FUNCTIONS = {
 def assumptions(program: Program, build: Build) -> list[str]:
     dialects = [module.unit.dialect for module in program.modules if not module.is_runtime]
     char = "unsigned" if program.law.unit.dialect.unsigned_char else "signed"
-    found = [f"{program.target.data_model}, little-endian, char is {char}", "clang's order of evaluation"]
+    found = [f"{program.target.data_model}, little-endian, char is {char}", "clang's macros and order of evaluation"]
     found.append("threads start" if program.has_threads else "one thread")
     found.append("runs need not end")
     if any(dialect.wraps for dialect in dialects):

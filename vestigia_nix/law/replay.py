@@ -14,10 +14,10 @@ from vestigia_nix.errors import ToolFailure
 from vestigia_nix.law.encoding import buffers, library
 from vestigia_nix.law.encoding.instructions import SPURIOUS
 from vestigia_nix.law.encoding.summary import Fault
-from vestigia_nix.law.encoding.threads import STALLS
 from vestigia_nix.law.front import claims
 from vestigia_nix.law.front.clang import RUNTIME_DIR, Build, as_c
 from vestigia_nix.law.front.program import LIBC, THREADS, Program
+from vestigia_nix.law.front.scheduling import STALLS
 from vestigia_nix.law.logic.term import FALSE
 from vestigia_nix.law.platforms import Platform, platforms
 from vestigia_nix.law.search.run import Input, Jump, Run

@@ -224,7 +224,7 @@ class Library:
             "va_end": lambda: self.variadic.end(*arguments),
             "va_copy": lambda: self.variadic.copy(*arguments),
             "ptrmask": lambda: arithmetic.masked(self.memory, *arguments),
-            "objectsize": lambda: number(const(arguments[1].bits.value - 1, call.type.bits)),  # It is unknown.
+            "objectsize": lambda: self.object_size(arguments[0], arguments[1], call.type.bits),
         }
         if kind in others and not name.startswith("llvm.is.fpclass"):
             return others[kind]()
@@ -248,10 +248,18 @@ class Library:
         return [number(arithmetic.wrapping(kind[1:], *terms)), number(overflow)]
 
     def is_constant(self) -> Value:
-        """An optimiser may or may not see that the argument of __builtin_constant_p is constant."""
+        return number(self._optimiser_knows("__builtin_constant_p()"))
+
+    def object_size(self, pointer: Value, wants_least: Value, width: int) -> Value:
+        unknown = const(0 if wants_least.bits.value else -1, width)
+        size = build.resize(self.memory.room_after(pointer, otherwise=build.resize(unknown, 64)), width)
+        return number(build.ite(self._optimiser_knows("(__builtin_object_size knows the size)"), size, unknown))
+
+    def _optimiser_knows(self, name: str) -> Term:
+        """With -O, the answer of some builtins depends on how much the optimiser inlines. So both answers count."""
         if self.recorder.frame.module.unit.dialect.level == "0":
-            return number(FALSE)
-        return number(self.recorder.draw(1, Name("__builtin_constant_p()"), native=False))
+            return FALSE
+        return self.recorder.draw(1, Name(name), native=False)
 
 
 def _as_declared(name: str, call: Instruction, result: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from vestigia_nix.law.encoding.hangs import refuse_hang
 from vestigia_nix.law.encoding.havoc import Changes, Havoc
 from vestigia_nix.law.encoding.instructions import Instructions
 from vestigia_nix.law.encoding.recorder import named_values, site_of
@@ -150,6 +151,8 @@ class Loops:
         self.changes[frame.path, loop] = havoc.changes
         frame.at = next((i for i in frame.function.blocks[loop.header] if i.location), frame.at)
         carried, again = havoc.carried(back or havoc.head), back.when if back else FALSE
+        if back and not self._may_hang(frame):
+            refuse_hang(recorder, carried, back)
         cost = recorder.executed - executed
         events.append(Loop(entry.when, carried, recorder.events, again, site_of(frame), cost, outer))
         recorder.events, recorder.checked = events, checked
@@ -157,6 +160,11 @@ class Loops:
             state.facts, state.when = entry.facts | state.facts, build.and_(entry.when, state.when)
             state.context = entry.context
         return exits
+
+    def _may_hang(self, frame: Frame) -> bool:
+        """SV-COMP's tasks may loop for ever, and so may a `main` that leaves the work to its threads."""
+        program = self.instructions.program
+        return program.sv_comp or frame.module.is_runtime or (program.has_threads and frame.function.name == "main")
 
 
 def _narrowed(state: State) -> State:

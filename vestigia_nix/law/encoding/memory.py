@@ -237,6 +237,14 @@ class Memory:
                 fits = build.and_(content.live, _within(pointer.bits, length, target.size), in_view)
             self.recorder.check(build.or_(elsewhere, fits), Fault.BOUNDS, message, visible=FALSE)
 
+    def room_after(self, pointer: Value, *, otherwise: Term) -> Term:
+        """The bytes from a pointer to the end of its object, if it has one."""
+        room = otherwise
+        for leaf in leaves(pointer.provenance):
+            if leaf is not LOST and (target := self.object(leaf)):
+                room = build.ite(build.equal(pointer.provenance, leaf), build.subtract(target.size, pointer.bits), room)
+        return room
+
     def load(self, pointer: Value, size: int, align: int, by: Instruction | None = None) -> Value:
         targets = self.targets(pointer, const(size, 64), writing=False, align=align, by=by)
         return self.get(targets, pointer.bits, size, align)

@@ -191,15 +191,21 @@ def restate_all(events: list[Event], at: Callable[[Term], Term]) -> None:
             restate_all(event.body, at)
 
 
-def sliced(summary: Summary) -> Summary:
-    """Drops the loops' variables that no condition depends on, through any number of iterations."""
-    loops = loops_in(summary.events)
-    sources = {head: (first, following) for loop in loops for head, first, following in loop.carried}
-    needed: set[Term] = set()
-    roots = [event.when for event in walk(summary.events)] + [loop.again for loop in loops]
-    while new := below(roots, needed):
-        needed.update(new)
+def influences(roots: list[Term], carried: list[CarriedVariable]) -> set[Term]:
+    """The terms that these depend on, through any number of iterations: their cone of influence."""
+    sources = {head: (first, following) for head, first, following in carried}
+    found: set[Term] = set()
+    while new := below(roots, found):
+        found.update(new)
         roots = [source for term in new for source in sources.get(term, ())]
+    return found
+
+
+def sliced(summary: Summary) -> Summary:
+    """Drops the loops' variables that no condition depends on."""
+    loops = loops_in(summary.events)
+    conditions = [event.when for event in walk(summary.events)] + [loop.again for loop in loops]
+    needed = influences(conditions, [carried for loop in loops for carried in loop.carried])
     for loop in loops:
         loop.carried = [carried for carried in loop.carried if carried.head in needed]
         loop.outer = {head: value for head, value in loop.outer.items() if head in needed}

@@ -18,6 +18,7 @@ from vestigia_nix.law.front.debug import Name
 from vestigia_nix.law.front.function import Function
 from vestigia_nix.law.front.ir import Instruction, Unsupported, call_of
 from vestigia_nix.law.front.module import Module
+from vestigia_nix.law.front.scheduling import STALLS
 from vestigia_nix.law.logic import build
 from vestigia_nix.law.logic.term import FALSE, TRUE, Term, const
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from vestigia_nix.law.encoding.executor import Executor
 
 SUSPENDED = " "  # The label of the way out of a function by which its thread stops running.
-STALLS = "(the thread goes no further)"
 _MOST_THREADS = 8
 _FINISHED, _HALTED = 0, 255  # Program counters. A thread that was never created counts as finished.
 _FIRST_LEVEL = 1_000_000  # Deeper than any call of main's thread.

@@ -112,7 +112,7 @@ class Build:
             raise Refused(f"{source} is {language}, and laws are proved for C only")
         dialect = self.dialect(source)
         flags = [*self.flags_for(source), *self.overrides(source), *_TO_IR, "-o", "-", *_WITH_COLUMNS]
-        flags.append(f"-fsanitize={self.checks(source)}")
+        checks = f"-fsanitize={self.checks(source)}"  # Kept from the preprocessor, or __has_feature would show it.
         if source not in self.sources:
             flags += ["-ffreestanding", "-fno-strict-aliasing"]
         with tempfile.TemporaryDirectory(prefix="vestigia-") as scratch:
@@ -120,7 +120,7 @@ class Build:
 
             def compile_text(text: str) -> tools.Finished:
                 expanded.write_bytes(text.encode("latin-1"))
-                return self.clang(*flags, *WARNINGS, *_AS_PREPROCESSED, "-S", "-emit-llvm", expanded)
+                return self.clang(*flags, checks, *WARNINGS, *_AS_PREPROCESSED, "-S", "-emit-llvm", expanded)
 
             done = self.clang(*flags, "-w", "-E", "-MD", "-MF", rule, *as_c(source))
             files.inputs.update(_prerequisites(rule) if rule.exists() else ())

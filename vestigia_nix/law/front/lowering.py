@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from vestigia_nix.law.front.constants import UndefinedConstant
-from vestigia_nix.law.front.flow import reachable, successors
+from vestigia_nix.law.front.flow import successors
 from vestigia_nix.law.front.function import is_lifetime
 from vestigia_nix.law.front.ir import Blocks, Instruction, Operand, call_of, insert_before
 from vestigia_nix.law.front.module import Module
@@ -101,16 +101,6 @@ def _first_outside(blocks: Blocks, starts: list[tuple[str, int]], is_inside: _Sc
             waiting += [(successor, 0) for successor in successors(blocks[label]) if successor not in seen]
             seen.update(successors(blocks[label]))
     return found
-
-
-def refuse_hangs(blocks: Blocks) -> None:
-    """Firmware ends a failed assertion in `for (;;);`. That must not discard the run as an assumption would."""
-    idle = {label for label, block in blocks.items() if all(i.op in ("br", "fence") and not i.registers for i in block)}
-    busy = blocks.keys() - idle
-    for label in sorted(idle):
-        if all(idle.issuperset(successors(blocks[each])) for each in reachable(blocks, [label], busy)):
-            subject = "an endless loop that does nothing; if such runs do not matter, discard them by vestigia_assume"
-            blocks[label].insert(0, Instruction("unsupported", subject=subject, location=blocks[label][-1].location))
 
 
 def seal_constants(module: Module, blocks: Blocks) -> None:

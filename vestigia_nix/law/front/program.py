@@ -97,8 +97,6 @@ class Program:
         is_main = module is self.law and name == "main"
         if is_main and not self.sv_comp:
             lowering.check_status(blocks)
-        if not self.sv_comp and not (is_main and self.has_threads):
-            lowering.refuse_hangs(blocks)
         if self.has_threads:
             scheduling.add_yields(self, module, blocks, is_main=is_main)
         if self.undefined.keys() & (longjmp.LONGJMP | longjmp.SETJMP):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _YIELD, _HALT, MAY_STALL = "__vestigia_yield", "__vestigia_halt", "__vestigia_may_stall"
 _YIELDING = {_YIELD, *(f"pthread_{name}" for name in ("mutex_lock", "mutex_trylock", "spin_lock", "cond_wait", "join"))}
+STALLS = "(the thread goes no further)"  # The name of the input that MAY_STALL draws.
 _DEEPEST = 4
 
 
