@@ -22,6 +22,7 @@ static struct {
   Source source;
   Draw draw;
   const Rule *secret_file;
+  Buffer receiving;
 } *syscalls;
 
 static void forget(Addr start, SizeT size) {
@@ -53,6 +54,7 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
   Source source = syscalls[thread].source = source_of_syscall(number, arguments);
   syscalls[thread].draw = draw_of_syscall(thread, requesting_instruction, number, arguments, &source);
   syscalls[thread].secret_file = outside_rule_for_file(source.file.dev, source.file.ino);
+  syscalls[thread].receiving = buffer_of_receive(number, arguments);
 }
 
 static Bool takes_from_shared_secret(ThreadId thread) {
@@ -63,6 +65,12 @@ static Bool takes_from_shared_secret(ThreadId thread) {
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {
   cpu_after_syscall(thread, number, arguments, result);
   if (sr_isError(result)) return;
+  Buffer received = syscalls[thread].receiving;
+  if (received.start) {
+    received.size = VG_MIN(received.size, sr_Res(result));
+    marks_note_write(received.start, received.size);
+    memory_fill(received.start, received.size, PUBLIC_BYTE);
+  }
   if (number == __NR_rt_sigaction && arguments[0] == VKI_SIGILL && arguments[1]) decoder_expect_probes();
   shared_after_syscall(number, arguments);
   Bool is_source_secret = syscalls[thread].secret_file || takes_from_shared_secret(thread) ||
@@ -98,6 +106,8 @@ static void on_register_write(CorePart part, ThreadId thread, PtrdiffT offset, S
 }
 
 static void on_memory_write(CorePart part, ThreadId thread, Addr start, SizeT size) {
+  /* valgrind says that recv() wrote its whole buffer, though a secret may remain behind a short message. */
+  if (part == Vg_CoreSysCall && start == syscalls[thread].receiving.start) return;
   Bool is_data = part == Vg_CoreSysCall && !syscalls[thread].source.is_passed;
   marks_note_write(start, size);
   memory_fill(start, size, is_data && takes_from_shared_secret(thread) ? SECRET_BYTE : PUBLIC_BYTE);

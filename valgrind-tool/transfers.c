@@ -25,6 +25,20 @@ Source source_of_syscall(UInt number, const UWord *arguments) {
   return VG_(fstat)(descriptor, &source.file) ? (Source){0} : source;
 }
 
+Buffer buffer_of_receive(UInt number, const UWord *arguments) {
+  Bool receives = number == __NR_recvfrom;
+#ifdef __NR_recv
+  receives |= number == __NR_recv;
+#endif
+#ifdef __NR_socketcall /* Its second argument points at those of the real call. */
+  if (number == __NR_socketcall && (arguments[0] == VKI_SYS_RECV || arguments[0] == VKI_SYS_RECVFROM)) {
+    receives = VG_(am_is_valid_for_client)(arguments[1], 3 * sizeof(UWord), VKI_PROT_READ);
+    arguments = (const UWord *)arguments[1];
+  }
+#endif
+  return receives ? (Buffer){arguments[1], arguments[2]} : (Buffer){0};
+}
+
 /* Whether it is /proc/PID/mem. */
 static Bool is_memory(Int descriptor, const struct vg_stat *file) {
   if (!VKI_S_ISREG(file->mode) || file->size) return False;

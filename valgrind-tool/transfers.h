@@ -14,5 +14,13 @@ typedef struct {
 
 Source source_of_syscall(UInt number, const UWord *arguments);
 
+typedef struct {
+  Addr start;
+  SizeT size;
+} Buffer;
+
+/* The buffer of recv() or recvfrom(). For any other call, it starts at 0. */
+Buffer buffer_of_receive(UInt number, const UWord *arguments);
+
 /* Logs a doubt if the call, which has succeeded, may have copied a secret without its shadow. */
 void doubt_unseen_copy(UInt number, const UWord *arguments, const Source *source, Bool is_source_secret);

@@ -11,6 +11,7 @@ COMMON = """#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
@@ -46,6 +47,13 @@ SYSTEM_V = """int segment = shmget(IPC_PRIVATE, 4096, 0600);
   shmctl(segment, IPC_RMID, NULL);
   *first = k;
   USE(leak_by_system_v, *second);
+"""
+SHORT_MESSAGE = """int sockets[2];
+  socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets);
+  uint32_t buffer[2] = {k, k};
+  send(sockets[0], "four", 4, 0), recv(sockets[1], buffer, sizeof buffer, 0);
+  USE(clean_received, buffer[0]);
+  USE(leak_behind_short_message, buffer[1]);
 """
 # For each target, two registers that calls preserve, and their places in the context.
 REGISTERS = {
@@ -89,7 +97,7 @@ def test_shared_memory_signal_frames_and_prefetches(audit, build, target):
     source += "".join(
         f"AUDITED void {name}(uintptr_t at) {{ {prefetch}; sink = 0; }}\n" for name in ("leak_hint", "clean_hint")
     )
-    body = SHARED + SYSTEM_V * (target == "x86_64") + SIGNAL % (a, b)
+    body = SHARED + SHORT_MESSAGE + SYSTEM_V * (target == "x86_64") + SIGNAL % (a, b)
     source += main(f"SECRET(k); leak_hint(k), clean_hint(argc); {body}")
     flags = ["-msse"] if target == "i686" else []
     assert_finds_its_leaks(audit, build(COMMON + source, "-static", "-fno-pic", *flags, cc=COMPILERS[target]), source)
