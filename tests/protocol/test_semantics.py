@@ -201,6 +201,21 @@ def test_depth_bounds_the_substitutions_and_their_nesting():
 def test_a_query_that_cannot_fail_says_so():
     report = report_of(model(" A[knows private x, y]", "freshness? x; unlinkability? x, y"))
     assert all("but only because" in query.coverage for query in report.queries)
+    assert [reason.kind for reason in report.reasons] == ["vacuous"] * 2
+
+
+def test_an_automatic_query_that_cannot_fail_casts_no_doubt(checkout):
+    (text,) = re.findall(r"## Scenarios\s+```verifpal c0\n(.*?)```", (checkout / "docs/protocols.md").read_text(), re.S)
+    report = report_of(text, auto_queries=True)
+    assert any("but only because" in query.coverage for query in report.queries)
+    assert report.reasons == []
+
+
+def test_a_replayed_key_that_nobody_uses_is_no_pass():
+    text = " A[knows private k; generates s, n; e = AEAD_ENC(k, n, s, nil)] A -> B: n, e;"
+    text += " B[knows private k; key = AEAD_DEC(k, n, e, nil)?%s]"
+    verdicts = [report_of(model(text % use, "freshness? key")).verdict for use in ("", "; t = MAC(key, nil)")]
+    assert verdicts == ["inconclusive", "fail"]
 
 
 def test_long_protocols_are_decided():

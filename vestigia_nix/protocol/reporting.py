@@ -68,6 +68,10 @@ class Reporter:
             elif outcome.status is Status.UNDECIDED and outcome.is_final:
                 found = f"{query} has no attack with {_sessions(outcome.searched)}, but is not proved for more"
                 yield Reason("unproved", f"{found}; --sessions {min(outcome.searched, 16)} accepts that bound")
+            elif outcome.question and outcome.question.vacuity and outcome.query in self.model.tree.queries:
+                # Only a written query: nobody could remove one that --auto-queries made.
+                problem = f"{query} cannot fail, since {outcome.question.vacuity}"
+                yield Reason("vacuous", f"{problem}; use or send what it names, or remove the query")
         if not all(outcome.is_final for outcome in outcomes):
             left = sum(outcome.status is Status.UNDECIDED for outcome in outcomes)
             state = f"with {left} of {len(outcomes)} queries undecided" if left else "while finishing the report"
@@ -90,8 +94,6 @@ class Reporter:
                 yield Notice(
                     "attack-past-bound", f"{query} has an attack with {_sessions(outcome.trace.sessions)}, {bound}"
                 )
-            elif outcome.question and outcome.question.vacuity:
-                yield Notice("vacuous", f"{query} holds only because {outcome.question.vacuity}")
 
     def result(self, outcome: Outcome) -> QueryResult:
         holds = outcome.status is Status.HOLDS
