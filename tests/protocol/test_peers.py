@@ -113,6 +113,8 @@ def test_a_key_that_cannot_be_replaced_is_no_pass_unless_peers_are_fixed(other):
     (reason,) = report_of(text).reasons
     assert reason.kind == "fixed-peer" and "A talks to a long-term key that no guard pins" in reason.message
     assert report_of(text, peers="fixed").verdict == "pass"
+    beside_an_attack = report_of(broken(needham_schroeder(keys), SECRET + "; confidentiality? pb"))
+    assert (beside_an_attack.code, beside_an_attack.reasons) == ("c0c1", [reason])
 
 
 def test_a_replay_is_called_one_and_can_be_allowed():

@@ -77,8 +77,8 @@ class Reporter:
             state = f"with {left} of {len(outcomes)} queries undecided" if left else "while finishing the report"
             message = f"stopped after {self.options.timeout:g} s, {state}"
             yield Reason(TIMEOUT, f"{message}; raise --timeout, or accept a lower bound with --sessions")
-        # Lowe's attack would go unseen. With an attack in hand, that adds nothing.
-        for name in self.model.unpinned if all(each.status is Status.HOLDS for each in outcomes) else ():
+        # Lowe's attack would go unseen. That matters to each query that holds, since --expect may rely on it.
+        for name in self.model.unpinned if any(each.status is Status.HOLDS for each in outcomes) else ():
             problem = f"{name} talks to a long-term key that no guard pins, so no dishonest peer could be made for it"
             yield Reason(FIXED_PEER, f"{problem}; write `scenarios`, or accept that with --peers fixed")
         if not outcomes:
