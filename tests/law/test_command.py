@@ -145,3 +145,24 @@ def test_a_time_out_says_how_deep_the_search_got(vestigia, law_file):
     assert [reason["kind"] for reason in done.json["reasons"]] == ["timeout"]
     depth = done.json["coverage"]["depth"]  # It depends on the machine's speed, but the message must agree.
     assert (f"at most {depth} time" if depth else "not yet cleared") in done.json["reasons"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags", "status"),
+    [
+        ("ccache /usr/bin/gcc-12", [], 0),
+        ("'C:\\tools\\arm-none-eabi-gcc.exe'", [], 1),
+        ("ccache i686-linux-gnu-g++-12", [], 1),
+        ("emcc", [], 2),
+        ("cl.exe", [], 2),
+        ("clang -arch armv7", [], 2),
+        ("iccarm", ["--cflag=--target=thumbv7m-none-eabi"], 1),
+        ("iccarm", ["--cflag=--target=aarch64-none-elf"], 0),
+    ],
+)
+def test_a_database_s_compiler_is_never_taken_for_this_machine_s(vestigia, tmp_path, compiler, flags, status):
+    (tmp_path / "law.c").write_text("#include <vestigia_law.h>\nint main(void) { vestigia_assert(-1ul > -1u); }")
+    entry = {"directory": ".", "file": "law.c", "command": f"{compiler} -ffreestanding -c law.c"}
+    (tmp_path / "database.json").write_text(json.dumps([entry]))
+    outcome = vestigia("prove", "--compile-commands=database.json", *flags, "law.c", cwd=tmp_path)
+    assert (outcome.status, "--target" in outcome.err) == (status, status == 2), outcome

@@ -67,7 +67,7 @@ def prove(
     compile_commands: Path | None = None,
     malloc_succeeds: bool = False,
 ) -> Result:
-    project_flags = from_database(compile_commands, sources) if compile_commands else {}
+    project_flags = from_database(compile_commands, sources, flags) if compile_commands else {}
     build, depth = Build(sources, flags, Deadline(timeout), project_flags), _Depth()
     program = None
     try:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import orjson
@@ -12,12 +12,14 @@ from vestigia_nix import files
 from vestigia_nix.errors import Refused
 
 _WITH_PATH = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "--sysroot")
-_WITH_WORD = ("-D", "-U", "-target")
 _SKIPPED_WITH_WORD = ("-o", "-x", "-MF", "-MT", "-MQ", "-Xlinker", "-Xassembler", "-Xclang", "-mllvm", "--param")
 # The flags that can change what C means. The others only choose outputs and warnings.
 _MEANINGFUL = re.compile(r"-[fmO].*|--?std=.*|--target=.*|-ansi|-pthread|-nostdinc|-undef|-Wno-(implicit|int-conv).*")
 _INSTRUMENTS = re.compile(r"-f(plugin|pass-plugin|profile|coverage|test-coverage|lto|syntax-only|instrument).*")
-_CROSS_COMPILER = re.compile(r"(\w+(?:-\w+){1,3})-(?:gcc|cc|clang)(?:-[\d.]+)?")
+_DRIVER = r"(?:g?cc|[cg]\+\+|clang(?:\+\+)?)(?:-[\d.]+|-posix|-win32)*"
+_NATIVE_COMPILER = re.compile(rf"(?:musl-)?{_DRIVER}")
+_CROSS_COMPILER = re.compile(rf"(\w+(?:-\w+){{1,3}})-{_DRIVER}(?:\.exe)?")
+_LAUNCHER = re.compile(r"s?ccache|distcc|icecc|env|\w+=.*")
 _INCLUDED_SOURCE = re.compile(r'^\s*#\s*include\s*["<](.*\.c)[">]', re.MULTILINE)
 
 
@@ -27,10 +29,11 @@ class _Entry(NamedTuple):
     command: list[str]
 
 
-def from_database(database: Path, sources: Sequence[Path]) -> dict[Path, list[str]]:
+def from_database(database: Path, sources: Sequence[Path], given_flags: Sequence[str]) -> dict[Path, list[str]]:
     """A source that the project does not build, such as the law, takes the flags of the code that it tests."""
     files.inputs.add(database)
-    entries = _read(database)
+    given_target = [flag for flag in given_flags if flag.startswith("--target=")]
+    entries = [entry._replace(command=entry.command + given_target) for entry in _read(database)]
     own = {source: flags for source in sources if (flags := _flags_for(source.resolve(), entries)) is not None}
     found = dict(own)
     for source in (source for source in sources if source not in own):
@@ -94,7 +97,27 @@ def _flags_for(source: Path, entries: list[_Entry]) -> list[str] | None:
     return list(min(choices)) if choices else None
 
 
-def _flags(entry: _Entry, old_root: Path, new_root: Path) -> Iterator[str]:
+def _flags(entry: _Entry, old_root: Path, new_root: Path) -> list[str]:
+    flags = list(_meaningful(entry, old_root, new_root))
+    has_target = any(flag.startswith("--target=") for flag in flags)
+    return flags if has_target else _implied_target(entry) + flags
+
+
+def _implied_target(entry: _Entry) -> list[str]:
+    """The flag for the machine that the compiler's name implies. A guess could give `long` the wrong width."""
+    names = (PureWindowsPath(word).name for word in entry.command)  # It splits at either kind of slash.
+    compiler = next((name for name in names if not _LAUNCHER.fullmatch(name)), "")
+    if cross := _CROSS_COMPILER.fullmatch(compiler):
+        return [f"--target={cross[1]}"]
+    if _NATIVE_COMPILER.fullmatch(compiler) and {"-arch", "-mthumb"}.isdisjoint(entry.command):
+        return []
+    raise Refused(
+        f"the compilation database builds {entry.file.name} with `{compiler}`, and does not show for which machine;"
+        " name that, as in --cflag=--target=thumbv7m-none-eabi"
+    )
+
+
+def _meaningful(entry: _Entry, old_root: Path, new_root: Path) -> Iterator[str]:
     words = iter(entry.command)
     for word in words:
         option = next((option for option in _WITH_PATH if word.startswith(option)), None)
@@ -102,16 +125,16 @@ def _flags(entry: _Entry, old_root: Path, new_root: Path) -> Iterator[str]:
             path = (entry.directory / (word.removeprefix(option).removeprefix("=") or next(words, ""))).resolve()
             path = new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
             yield from (option, str(path))
-        elif word in _WITH_WORD:
-            yield "--target=" + next(words, "") if word == "-target" else word + next(words, "")
+        elif word == "-target":
+            yield "--target=" + next(words, "")
+        elif word in ("-D", "-U"):
+            yield word + next(words, "")
         elif word in _SKIPPED_WITH_WORD:
             next(words, None)
         elif word.startswith("@"):
             given = shlex.split((entry.directory / word[1:]).read_text())
-            yield from _flags(entry._replace(command=[w for w in given if w[:1] != "@"]), old_root, new_root)
+            yield from _meaningful(entry._replace(command=[w for w in given if w[:1] != "@"]), old_root, new_root)
         elif word.startswith("-Wp,"):
             yield from (part for part in word.split(",") if part.startswith(("-D", "-U")))
         elif word.startswith(("-D", "-U")) or (_MEANINGFUL.fullmatch(word) and not _INSTRUMENTS.fullmatch(word)):
             yield word
-        elif not word.startswith("-") and (cross := _CROSS_COMPILER.fullmatch(Path(word).name)):
-            yield f"--target={cross[1]}"
