@@ -50,7 +50,8 @@ def gather(
     other_seeds = runs[1:] if harness.takes_seed else []
     tracking = TaintSettings(scope.must_reach, settings.randomness)
     compared = Seeds()
-    total, done = has_taint + (seeds + 1) * ("differential" in instruments), count(1)
+    planned = {"taint": 1, "differential": seeds + 1}
+    total, done = sum(planned[instrument] for instrument in instruments), count(1)
     on_progress(0, total)
 
     pool = ThreadPoolExecutor(tools.cores())

@@ -112,7 +112,8 @@ class Loops:
             state, left = self._iteration(frame, loop, state)
             exits += left
             done += 1
-            idle += self.tests in ([], previous)
+            if self.tests in ([], previous):  # No exit test has come closer to ending the loop.
+                idle += 1
             total, previous = done + _iterations_left(previous, self.tests), self.tests
             costs = (
                 total,

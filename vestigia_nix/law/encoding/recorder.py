@@ -74,9 +74,8 @@ class Recorder:
     def draw(self, width: int, name: Name, *, when: Term = TRUE, native: bool = True) -> Term:
         drawn = variable(width, signed=name.signed)
         self.names[drawn] = name
-        self.events.append(
-            Draw(build.and_(self.state.when, when), drawn, (width + 7) // 8 * native, name, site_of(self.frame))
-        )
+        size = (width + 7) // 8 if native else 0
+        self.events.append(Draw(build.and_(self.state.when, when), drawn, size, name, site_of(self.frame)))
         return drawn
 
     def defined(self, value: Value) -> Value:
