@@ -120,6 +120,11 @@ def test_induction_of_any_depth_sees_a_failure_in_the_first_iterations(summary_o
     assert unmet(summary, depth=depth) == ["check"]
 
 
+def test_the_earlier_iterations_of_an_induction_have_inputs_of_their_own(summary_of):
+    body = "int last = -1; while (nondet_bool()) { int x = nondet_u8(); assert(last < 0 || x == last); last = x; }"
+    assert unmet(summary_of(body), depth=1) == ["check"]
+
+
 def test_a_prophecy_covers_every_element_and_is_not_assumed_by_the_invariant(summary_of):
     body = "while (nondet_bool()) { table[nondet_u8()] = 2; @ assert(table[nondet_u8()] != 1); }"
     for write, failing in (("", []), ("table[200] = 1;", ["check", "preserved"])):

@@ -202,6 +202,20 @@ TWINS = {
         AUTHENTIC,
         3,
     ),
+    "each of two weak hashes needs a session of its own": (
+        " A[knows private k, x, y; generates s; e = ENC(k, x); f = ENC(k, y); p = HASH(x); q = HASH(y);"
+        " box = ENC(HASH(x, y), s); leaks p, q, box{|, f}] A -> B: e;"
+        " B[knows private k; _ = HASH[weak](DEC(k, e))]",
+        SECRET,
+        2,
+    ),
+    "a challenge that the attacker can choose ties no session": (
+        ORACLE + " B[generates n] B -> A: n; A[generates z; x = ENC(HASH(k, n), z)] A -> B: x;"
+        " B[c = DEC(HASH(l, n), x)] B -> M: c; M[knows private i; e = MAC(i, c)] M -> B: e;"
+        " B[knows private i; _ = ASSERT(e, MAC(i, c))?]",
+        "authentication? M -> B: e",
+        5,
+    ),
     "a dishonest peer has all of one owner's keys": (
         PEERS + " B[knows private c; pc = PUBKEY(c)] B -> A: [pc]; B[generates s; x = PKE_ENC(pa, s)] B -> A: x;"
         " A[e = PKE_ENC(pb, PKE_ENC(pc, {HASH|CONCAT}(PKE_DEC(a, x), nil))); leaks e]",
