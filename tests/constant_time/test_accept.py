@@ -195,7 +195,7 @@ def test_an_old_entry_with_a_mnemonic_matches_only_the_one_in_its_function(
     source = f"static AUDITED void branch(uint32_t k) {{ if (k & 1) sink = 1; {body} }}\n"
     harness = build(source + main("SECRET(k); branch(k)"), "-g0", *([] if name else ["-Wl,--discard-all"]))
     fields = f'function = "{name}"\ncode = "je"' if name else 'code = "je"'
-    (tmp_path / "old.toml").write_text(OLD_ENTRY("control", fields, "main"))
+    (tmp_path / "old.toml").write_text(OLD_ENTRY("control", fields, "main").replace("count = 1\n", ""))
     report = compare(harness, "--seeds", 2, "--accept", tmp_path / "old.toml")
     assert (report["verdict"], bool(report["warnings"])) == (verdict, verdict == "fail")
 

@@ -154,6 +154,25 @@ def test_randomness_can_be_the_only_secret(vestigia, audit, build, flags):
     assert audit("run", "--randomness", "secret", "--", harness, "leak")["found"] == [("address", "fetch")]
 
 
+def test_randomness_that_the_runtime_draws_for_the_program_is_secret(audit, build):
+    report = audit(
+        "check", "--seeds", 2, "--", build(LOOKUP + main("SECRET(k); sink = k; fetch(arc4random())")), "{seed}"
+    )
+    assert [(each["function"], each["instruments"]) for each in report["findings"]] == [
+        ("fetch", ["taint", "differential"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("index", "verdict"), [("99", "fail"), ("100", "pass"), ("99 + SIZE", "pass"), ("100 + SIZE", "fail")]
+)
+def test_declassifying_a_large_range_leaves_the_bytes_beside_it_secret(audit, build, index, verdict):
+    body = f"""enum {{ SIZE = 1 << 20 }}; static _Alignas(4096) volatile uint8_t room[2 * SIZE];
+        vestigia_secret((void *)room, sizeof room); sink = room[0];
+        vestigia_public((void *)room + 100, SIZE); fetch(room[{index}])"""
+    assert audit("run", "--", build(LOOKUP + main(body)))["verdict"] == verdict
+
+
 def test_a_pass_shows_the_sizes_of_its_marks(vestigia, build):
     body = "SECRET(k); sink = k; char *key = calloc(1, 32); vestigia_secret(key, sizeof key); sink = *key"
     assert "secret marks, in bytes: 4, 8\n" in vestigia("run", "--", build(main(body)), 5).out

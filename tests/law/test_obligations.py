@@ -120,8 +120,10 @@ def test_induction_of_any_depth_sees_a_failure_in_the_first_iterations(summary_o
     assert unmet(summary, depth=depth) == ["check"]
 
 
-def test_the_earlier_iterations_of_an_induction_have_inputs_of_their_own(summary_of):
-    body = "int last = -1; while (nondet_bool()) { int x = nondet_u8(); assert(last < 0 || x == last); last = x; }"
+@pytest.mark.parametrize("choice", ["x = nondet_u8();", "while (nondet_bool()) x++;"], ids=["input", "inner loop"])
+def test_the_earlier_iterations_of_an_induction_have_values_of_their_own(summary_of, choice):
+    iteration = f"uint8_t x = 0; {choice} assert(last < 0 || x == last); last = x;"
+    body = f"int last = -1; while (nondet_bool()) {{ {iteration} }}"
     assert unmet(summary_of(body), depth=1) == ["check"]
 
 

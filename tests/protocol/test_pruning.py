@@ -203,7 +203,7 @@ TWINS = {
         3,
     ),
     "each of two weak hashes needs a session of its own": (
-        " A[knows private k, x, y; generates s; e = ENC(k, x); f = ENC(k, y); p = HASH(x); q = HASH(y);"
+        " A[knows private k; generates x, y, s; e = ENC(k, x); f = ENC(k, y); p = HASH(x); q = HASH(y);"
         " box = ENC(HASH(x, y), s); leaks p, q, box{|, f}] A -> B: e;"
         " B[knows private k; _ = HASH[weak](DEC(k, e))]",
         SECRET,
