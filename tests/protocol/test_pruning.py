@@ -90,6 +90,18 @@ TWINS = {
         "unlinkability? x, y",
         1,
     ),
+    "what is planted comes from another session": (
+        " A[knows private k; generates m, n; e = ENC(k, m)] A -> B: e, {[n]|n};"
+        " B[knows private k; generates z; y = MAC(z, n); h = HASH(DEC(k, e), nil); leaks y, z, h]"
+        " phase[1] A[x = HASH(m); leaks x, m]",
+        "unlinkability? x, y",
+        2,
+    ),
+    "a guess is confirmed by comparing two sessions": (
+        " A[knows password s; {generates|knows private} k; generates r; e = ENC(HASH(s, r), k); leaks r, e]",
+        SECRET,
+        2,
+    ),
     "a check on the peer, in a written scenario": (
         PEERS + " M[leaks m] A[knows public peer] B[generates n; t = SIGN(b, n)] B -> A: n, t;"
         " A[{_ = SIGNVERIF(pb, n, t)?|_ = SIGNVERIF(peer, n, t)?}; e = SIGN(a, n)] A -> B: e;"
