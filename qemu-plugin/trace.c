@@ -9,6 +9,9 @@
 #include "secrets.h"
 #include "threads.h"
 
+/* Keeps a function out of its callers, whose usual path then takes no jump. */
+#define SELDOM __attribute__((noinline, cold))
+
 enum {
   EARLY = 64,              /* A site's first executions, of which more is kept than their digest. */
   MOST_CONTEXTS = 1 << 18, /* Past this, new contexts remember only their last call. */
@@ -119,7 +122,7 @@ static Visit *visit_of(Block *block) {
   return visit;
 }
 
-static G_GNUC_NO_INLINE void sample(Site *site, uint64_t value) {
+static SELDOM void sample(Site *site, uint64_t value) {
   int index = site->count == 16 ? 3 : site->count == 4 ? 2 : site->count <= 2 ? (int)site->count - 1 : -1;
   if (index < 0) return;
   site->samples[index].path = scramble(now.path) | 1;
@@ -354,7 +357,7 @@ void trace_address(void *slot, uint64_t address) {
   note(site, relative);
 }
 
-static G_GNUC_NO_INLINE void trace_any_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
+static SELDOM void trace_any_access(unsigned thread, qemu_plugin_meminfo_t info, uint64_t address, void *slot) {
   if (thread != recorded_thread) return;
   secrets_note_access(info, address);
   trace_address(slot, address);
